@@ -1,0 +1,1 @@
+//! Runs fanq cells: the writer loop, group commit and the body cache.

@@ -1,0 +1,1 @@
+//! The filter language of fanq: parsing, evaluation and an index.

@@ -1,0 +1,169 @@
+//! What a cell needs from its storage, whatever holds the bytes.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::JournalError;
+
+/// Bytes that precede the records of every batch.
+pub const BATCH_HEADER_BYTES: u32 = 40;
+/// Bytes that precede the first batch of every segment.
+pub const SEGMENT_HEADER_BYTES: u32 = 64;
+
+/// Counts batches from 1 without gaps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Sequence(pub u64);
+
+/// Counts segments from 1. A number is never used twice, even when its file is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SegmentId(pub u32);
+
+/// The address of one byte: its segment in the high half, its offset in the low half.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position(pub u64);
+
+impl Position {
+    pub fn new(segment: SegmentId, offset: u32) -> Self {
+        Self(u64::from(segment.0) << 32 | u64::from(offset))
+    }
+
+    pub fn segment(self) -> SegmentId {
+        SegmentId((self.0 >> 32) as u32)
+    }
+
+    pub fn offset(self) -> u32 {
+        self.0 as u32
+    }
+}
+
+/// Where the next batch goes. It is pure arithmetic, so that a record's address is known before
+/// the record is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cursor {
+    pub sequence: Sequence,
+    /// The first byte of the batch's header.
+    pub position: Position,
+}
+
+impl Cursor {
+    /// The address of the first record of the batch.
+    pub fn records_position(self) -> Position {
+        Position(self.position.0 + u64::from(BATCH_HEADER_BYTES))
+    }
+
+    /// The cursor that follows a batch with `records_len` bytes of records. A batch never spans
+    /// segments: the one that reaches `segment_bytes` overruns it and is its segment's last.
+    pub fn after(self, records_len: u32, segment_bytes: u32) -> Self {
+        let end = Position(self.records_position().0 + u64::from(records_len));
+        let position = if end.offset() < segment_bytes {
+            end
+        } else {
+            Position::new(SegmentId(end.segment().0 + 1), SEGMENT_HEADER_BYTES)
+        };
+        Self { sequence: Sequence(self.sequence.0 + 1), position }
+    }
+}
+
+/// Records that become durable together or not at all. At most 1 GiB.
+#[derive(Clone, Debug)]
+pub struct Batch {
+    pub at: Cursor,
+    pub records: Bytes,
+}
+
+/// Holds the journals of all cells, by name. A name is lower-case letters and digits.
+pub trait Store: Send + Sync {
+    fn list(&self) -> Result<Vec<String>, JournalError>;
+
+    /// Opens a journal, creating it if it is absent, and feeds what it holds to `replay`.
+    /// All that was replayed is durable by the time this returns.
+    fn open(&self, name: &str, replay: &mut dyn Replay) -> Result<Opened, JournalError>;
+
+    /// Removes a closed journal, all at once as far as a crash can tell.
+    fn remove(&self, name: &str) -> Result<(), JournalError>;
+}
+
+/// Why the caller cannot use bytes that passed their checksum. The journal adds file and offset.
+pub type ReplayError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Rebuilds a cell from its newest checkpoint, if there is one, and every later batch in order.
+pub trait Replay {
+    /// `snapshot` yields only bytes that passed their checksum.
+    fn checkpoint(&mut self, snapshot: &mut dyn Read) -> Result<(), ReplayError>;
+
+    /// `position` is the address of `records[0]`.
+    fn batch(&mut self, position: Position, records: &[u8]) -> Result<(), ReplayError>;
+
+    /// The segments that the rebuilt state still reads from. One that is missing is damage.
+    fn needed_segments(&mut self) -> Vec<SegmentId>;
+}
+
+pub struct Opened {
+    pub appender: Box<dyn Appender>,
+    pub archive: Arc<dyn Archive>,
+    pub next: Cursor,
+    /// The value to pass to [`Cursor::after`].
+    pub segment_bytes: u32,
+    /// Whether the last run ended with [`Appender::close`], or there was none.
+    pub stopped_cleanly: bool,
+    /// The size of the checkpoint that was replayed, or 0.
+    pub checkpoint_bytes: u64,
+    /// The size of the batches that were replayed after it.
+    pub tail_bytes: u64,
+}
+
+/// The writing end. After any error it refuses all further work: only reopening can tell what is
+/// stored.
+pub trait Appender: Send {
+    /// Writes consecutive batches. They can be read at once, and are durable after `sync`.
+    fn append(&mut self, batches: &[Batch]) -> Result<(), JournalError>;
+
+    fn sync(&mut self) -> Result<(), JournalError>;
+
+    /// Syncs and leaves the seal of a clean stop.
+    fn close(self: Box<Self>) -> Result<(), JournalError>;
+}
+
+/// Everything but appending. It is used from other threads and never holds the appender up.
+pub trait Archive: Send + Sync {
+    /// Reads appended bytes within one segment: at least `needed`, and up to `wanted` where that
+    /// many have been appended.
+    fn read(&self, from: Position, needed: u32, wanted: u32) -> Result<Bytes, JournalError>;
+
+    /// Names a position for a person: the file and the offset.
+    fn describe(&self, position: Position) -> String;
+
+    /// Durably stores the state that the batches before `next` produce, and returns its size.
+    /// Those batches must be synced. The two newest checkpoints are retained. A failure leaves
+    /// nothing behind and harms nothing.
+    fn write_checkpoint(
+        &self,
+        next: Cursor,
+        snapshot: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<u64, JournalError>;
+
+    /// Lets go of those of `dead` that no retained checkpoint needs for its replay.
+    fn trim(&self, dead: &[SegmentId]) -> Result<(), JournalError>;
+
+    /// Gives back the space that is kept for reuse.
+    fn drop_spares(&self) -> Result<(), JournalError>;
+
+    /// Answers from memory, but for one question to the file system.
+    fn usage(&self) -> Result<Usage, JournalError>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Usage {
+    /// Each segment in order, with the bytes that it takes up.
+    pub segments: Vec<(SegmentId, u64)>,
+    /// The first segment that a retained checkpoint replays: it and all later ones stay.
+    pub replay_from: u32,
+    /// Segments, spares and checkpoints together.
+    pub stored_bytes: u64,
+    pub spare_bytes: u64,
+    /// What the file system still offers, and its whole size.
+    pub free_bytes: u64,
+    pub capacity_bytes: u64,
+}
