@@ -1,0 +1,21 @@
+"""Runs the real binary for the client suites. The fixtures are in tests/conftest.py."""
+
+from .binary import ROOT, fanq_binary, run_fanq
+from .metrics import Metrics
+from .ports import free_port
+from .prerequisites import require
+from .rest import Response
+from .server import Server
+from .waiting import eventually
+
+__all__ = [
+    "ROOT",
+    "Metrics",
+    "Response",
+    "Server",
+    "eventually",
+    "fanq_binary",
+    "free_port",
+    "require",
+    "run_fanq",
+]

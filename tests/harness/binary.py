@@ -1,0 +1,40 @@
+"""Finds the binary under test and runs its commands."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def fanq_binary() -> Path:
+    path = Path(os.environ.get("FANQ_BIN") or ROOT / "target/debug/fanq").resolve()
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} is missing; run `cargo build -p fanq` or set FANQ_BIN")
+    return path
+
+
+def fanq_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The environment without the developer's FANQ_* settings, which fanq would obey."""
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("FANQ_")}
+    return {**inherited, **(extra or {})}
+
+
+def run_fanq(
+    *args: str | Path,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    cwd: Path | None = None,
+    timeout: float = 60,
+) -> subprocess.CompletedProcess[str]:
+    """Runs `fanq ARGS` to its end. The caller judges the exit status."""
+    return subprocess.run(
+        [fanq_binary(), *args],
+        env=fanq_environment(env),
+        input=stdin,
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+    )
