@@ -6,7 +6,7 @@ from .ports import free_port
 from .prerequisites import require
 from .rest import Response
 from .server import Server
-from .waiting import eventually
+from .waiting import eventually, sleep_past
 
 __all__ = [
     "ROOT",
@@ -18,4 +18,5 @@ __all__ = [
     "free_port",
     "require",
     "run_fanq",
+    "sleep_past",
 ]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from datetime import datetime
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,3 +16,8 @@ def eventually(check: Callable[[], T | None], what: str, timeout: float = 20) ->
             raise AssertionError(f"waited {timeout} s for {what}")
         time.sleep(0.05)
     return result
+
+
+def sleep_past(moment: datetime) -> None:
+    """For checking that nothing happens at a deadline, which no condition can show."""
+    time.sleep(max(0, moment.timestamp() + 0.2 - time.time()))
