@@ -1,0 +1,196 @@
+//! The bytes of queues, groups and work requests.
+//!
+//! Settings are numbered fields, so a later version adds one without changing what is stored. A
+//! number is never given a new meaning.
+
+use fanq_filter::{Filter, Syntax};
+
+use crate::codec::{BadRecord, Decoded, Decoder, Put};
+use crate::ids::{GroupId, QueueId, Timestamp, WorkId};
+use crate::ocid::CellId;
+use crate::settings::{
+    Capability, GroupInfo, GroupSettings, Identity, Labels, PrimaryOptions, QueueInfo,
+    QueueSettings, Revision,
+};
+use crate::work::{Operation, RetryToken, WorkRequest};
+
+pub(crate) trait Stow: Sized {
+    fn stow(&self, out: &mut Vec<u8>);
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self>;
+}
+
+/// Writes a numbered field, unless it has no value.
+pub(crate) fn optional<T>(
+    out: &mut Vec<u8>,
+    code: u8,
+    value: Option<T>,
+    put: impl FnOnce(&mut Vec<u8>, T) -> &mut Vec<u8>,
+) {
+    if let Some(value) = value {
+        put(out.number(code), value);
+    }
+}
+
+impl Stow for Identity {
+    fn stow(&self, out: &mut Vec<u8>) {
+        out.number(self.id.0).bytes(self.secret).bytes(&self.name);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        Ok(Self {
+            id: CellId(from.u64()?),
+            secret: from.bytes()?.try_into().map_err(|_| BadRecord::Malformed)?,
+            name: from.string()?,
+        })
+    }
+}
+
+impl Stow for Revision {
+    fn stow(&self, out: &mut Vec<u8>) {
+        out.number(self.created.0).number(self.updated.0).number(self.number);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        let (created, updated) = (Timestamp(from.u64()?), Timestamp(from.u64()?));
+        Ok(Self { created, updated, number: from.u64()? })
+    }
+}
+
+impl Stow for Labels {
+    fn stow(&self, out: &mut Vec<u8>) {
+        out.bytes(&self.freeform).bytes(&self.defined);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        Ok(Self { freeform: from.string()?, defined: from.string()? })
+    }
+}
+
+impl Stow for PrimaryOptions {
+    fn stow(&self, out: &mut Vec<u8>) {
+        optional(out, 1, self.enabled, Put::number);
+        optional(out, 2, self.display_name.as_ref(), Put::bytes);
+        optional(out, 3, self.filter.as_ref(), Put::bytes);
+        optional(out, 4, self.max_deliveries, Put::number);
+        out.push(0);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        let mut options = Self::default();
+        from.fields("option of the primary group", |code, from| {
+            match code {
+                1 => options.enabled = Some(from.flag()?),
+                2 => options.display_name = Some(from.string()?),
+                3 => options.filter = Some(from.string()?),
+                4 => options.max_deliveries = Some(from.number()?),
+                _ => return Ok(false),
+            }
+            Ok(true)
+        })?;
+        Ok(options)
+    }
+}
+
+impl Stow for QueueInfo {
+    fn stow(&self, out: &mut Vec<u8>) {
+        let settings = &self.settings;
+        self.revision.stow(out.number(self.id.0).bytes(&self.name));
+        out.bytes(&settings.display_name).bytes(&settings.compartment);
+        optional(out, 1, settings.retention, Put::span);
+        out.number(2u8).span(settings.visibility);
+        out.number(3u8).span(settings.poll_timeout);
+        out.number(4u8).number(settings.max_deliveries);
+        out.number(5u8).number(settings.channel_percent);
+        out.number(6u8).bytes(&settings.encryption_key);
+        settings.labels.stow(out.number(7u8));
+        for capability in &settings.capabilities {
+            match capability {
+                Capability::ConsumerGroups(options) => options.stow(out.number(8u8)),
+                Capability::LargeMessages => _ = out.number(9u8),
+            }
+        }
+        out.push(0);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        let (id, name, revision) = (QueueId(from.u64()?), from.string()?, Stow::fetch(from)?);
+        let mut settings = QueueSettings::new(from.text()?, from.text()?);
+        settings.retention = None;
+        from.fields("queue setting", |code, from| {
+            match code {
+                1 => settings.retention = Some(from.span()?),
+                2 => settings.visibility = from.span()?,
+                3 => settings.poll_timeout = from.span()?,
+                4 => settings.max_deliveries = from.number()?,
+                5 => settings.channel_percent = from.number()?,
+                6 => settings.encryption_key = from.string()?,
+                7 => settings.labels = Stow::fetch(from)?,
+                8 => settings.capabilities.push(Capability::ConsumerGroups(Stow::fetch(from)?)),
+                9 => settings.capabilities.push(Capability::LargeMessages),
+                _ => return Ok(false),
+            }
+            Ok(true)
+        })?;
+        Ok(Self { id, name, revision, settings })
+    }
+}
+
+impl Stow for GroupInfo {
+    fn stow(&self, out: &mut Vec<u8>) {
+        let settings = &self.settings;
+        self.revision.stow(out.number(self.id.0).number(self.queue.0));
+        out.bytes(&settings.name);
+        out.number(1u8).bytes(settings.filter.source());
+        out.number(2u8).number(settings.enabled);
+        optional(out, 3, settings.max_deliveries, Put::number);
+        settings.labels.stow(out.number(4u8));
+        out.push(0);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        let (id, queue, revision) =
+            (GroupId(from.u64()?), QueueId(from.u64()?), Stow::fetch(from)?);
+        let mut settings = GroupSettings::new(from.text()?);
+        from.fields("group setting", |code, from| {
+            match code {
+                // Under the widest syntax, since the server's limits may have been lowered since.
+                1 => {
+                    settings.filter = Filter::parse(from.text()?, Syntax::WIDEST)
+                        .map_err(|_| BadRecord::Inconsistent("a stored filter does not parse"))?;
+                }
+                2 => settings.enabled = from.flag()?,
+                3 => settings.max_deliveries = Some(from.number()?),
+                4 => settings.labels = Stow::fetch(from)?,
+                _ => return Ok(false),
+            }
+            Ok(true)
+        })?;
+        Ok(Self { id, queue, revision, settings })
+    }
+}
+
+impl Stow for WorkRequest {
+    fn stow(&self, out: &mut Vec<u8>) {
+        out.number(self.id.0).number(self.operation as u8);
+        out.number(self.queue.0).number(self.group.0).bytes(&self.compartment).number(self.at.0);
+        out.number(self.retry.is_some());
+        if let Some(retry) = &self.retry {
+            out.bytes(&retry.token).number(retry.request_hash);
+        }
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        Ok(Self {
+            id: WorkId(from.u64()?),
+            operation: from.one_of("operation", &Operation::ALL)?,
+            queue: QueueId(from.u64()?),
+            group: GroupId(from.u64()?),
+            compartment: from.string()?,
+            at: Timestamp(from.u64()?),
+            retry: match from.flag()? {
+                true => Some(RetryToken { token: from.string()?, request_hash: from.u64()? }),
+                false => None,
+            },
+        })
+    }
+}

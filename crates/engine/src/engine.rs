@@ -1,0 +1,130 @@
+//! The engine itself: how it is driven, and how its decisions become records.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use crate::ids::{BacklogId, MessageId, PollId, Source, Timestamp};
+use crate::limits::Limits;
+use crate::log::Log;
+use crate::polls::{Answer, WaitingPoll};
+use crate::publish::Scratch;
+use crate::record::{Record, Step, Steps};
+use crate::refusal::Refusal;
+use crate::settings::Identity;
+use crate::state::{Group, State};
+use crate::timers::Timer;
+
+/// How many messages one piece of background work touches before commands get their turn.
+pub(crate) const SLICE: usize = 4096;
+
+/// One cell's queues. A turn is `advance`, any commands, then `settle`; after it the caller takes
+/// the records, and lets an answer out only once those before it are durable.
+#[derive(Debug)]
+pub struct Engine {
+    pub(crate) state: State,
+    pub(crate) limits: Limits,
+    /// How many bytes of records the disk can spare, those not yet taken included.
+    pub(crate) room: u64,
+    pub(crate) log: Log,
+    pub(crate) timers: BTreeSet<(Timestamp, Timer)>,
+    pub(crate) polls: HashMap<PollId, WaitingPoll>,
+    pub(crate) answers: Vec<Answer>,
+    pub(crate) scratch: Scratch,
+}
+
+impl Engine {
+    pub(crate) fn new(state: State, limits: Limits) -> Self {
+        Self {
+            state,
+            limits,
+            room: u64::MAX,
+            log: Log::default(),
+            timers: BTreeSet::new(),
+            polls: HashMap::default(),
+            answers: Vec::new(),
+            scratch: Scratch::default(),
+        }
+    }
+
+    pub fn identity(&self) -> &Identity {
+        self.state.identity.as_ref().expect("a cell is founded before it serves")
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.state.now
+    }
+
+    /// Publishes that would make the next batch larger than this are refused. All else goes on.
+    pub fn set_room(&mut self, bytes: u64) {
+        self.room = bytes;
+    }
+
+    /// Starts a turn. A time before the cell's own is ignored.
+    pub fn advance(&mut self, now: Timestamp) {
+        self.state.now = self.state.now.max(now);
+        self.state.work.forget_old(self.state.now);
+        self.fire_timers();
+    }
+
+    /// Ends a turn: hands out what can be handed out, and does a slice of deferred work.
+    pub fn settle(&mut self) {
+        self.dispatch();
+        self.state.messages.do_chores(SLICE);
+    }
+
+    /// When the next turn is due if no command comes.
+    pub fn next_turn(&self) -> Option<Timestamp> {
+        if self.state.messages.has_chores() || !self.state.groups.touched.is_empty() {
+            return Some(self.now());
+        }
+        self.timers.first().map(|&(due, _)| due)
+    }
+
+    /// The size of the records not yet taken. 0 means that there are none.
+    pub fn records_len(&self) -> usize {
+        self.log.len()
+    }
+
+    /// Takes the records, which must be stored whole or not at all, and writes on into the empty
+    /// `spare`. Call `place_records` before the next command.
+    pub fn take_records(&mut self, spare: Vec<u8>) -> Vec<u8> {
+        self.log.take(spare)
+    }
+
+    /// Says where the journal will put the next records.
+    pub fn place_records(&mut self, position: u64) {
+        self.log.begin(position);
+    }
+
+    #[inline]
+    pub(crate) fn commit(&mut self, record: &Record<'_>) {
+        let end = self.log.push(self.state.now, record);
+        self.state.apply(record, end).expect("the engine decides only what it can apply");
+    }
+
+    #[inline]
+    pub(crate) fn commit_step(&mut self, backlog: BacklogId, id: MessageId, step: Step) {
+        self.log.push_steps(self.state.now, Steps { backlog, step, first: id, count: 1 });
+        self.state.step(backlog, id, step).expect("the engine decides only what it can apply");
+    }
+
+    pub(crate) fn next_object(&self) -> u64 {
+        self.state.last.object + 1
+    }
+
+    /// For a backlog that is known to exist.
+    #[inline]
+    pub(crate) fn group_of(&self, backlog: BacklogId) -> &Group {
+        self.state.groups.get(backlog.group).expect("a backlog that was just looked up")
+    }
+
+    pub(crate) fn resolve(&self, source: Source) -> Result<BacklogId, Refusal> {
+        let queue = self.queue(source.queue)?;
+        if source.group != source.queue.primary() && queue.settings.primary_options().is_none() {
+            return Err(Refusal::GroupsOff);
+        }
+        let belongs = self.group(source.group)?.queue == source.queue;
+        if belongs { Ok(source.group.side(source.side)) } else { Err(Refusal::NoGroup) }
+    }
+}

@@ -1,0 +1,75 @@
+//! What the holder of a receipt can do, and what happens when a lease ends.
+
+use std::time::Duration;
+
+use crate::backlog::History;
+use crate::engine::Engine;
+use crate::ids::{BacklogId, Lease, LeaseSerial, MessageId, Source, Timestamp};
+use crate::record::{Fate, Step};
+use crate::refusal::Refusal;
+
+impl Engine {
+    /// One result for each lease, in order.
+    pub fn delete(
+        &mut self,
+        source: Source,
+        leases: &[Lease],
+    ) -> Result<Vec<Result<(), Refusal>>, Refusal> {
+        let backlog = self.resolve(source)?;
+        let delete = |&lease: &Lease| {
+            self.check_receipt(backlog, lease)?;
+            self.commit_step(backlog, lease.message, Step::Removed(Fate::Deleted));
+            Ok(())
+        };
+        Ok(leases.iter().map(delete).collect())
+    }
+
+    /// Hides each message for its span from now, and says until when. Zero releases it.
+    pub fn extend(
+        &mut self,
+        source: Source,
+        leases: &[(Lease, Duration)],
+    ) -> Result<Vec<Result<Timestamp, Refusal>>, Refusal> {
+        let backlog = self.resolve(source)?;
+        let extend = |&(lease, span): &(Lease, Duration)| {
+            let (history, expiry) = self.check_receipt(backlog, lease)?;
+            let until = self.now() + span;
+            if !span.is_zero() {
+                self.commit_step(backlog, lease.message, Step::Extended { until });
+            } else if history.leased_until.is_some() {
+                self.end_lease(backlog, lease.message);
+            }
+            Ok(until.min(expiry))
+        };
+        Ok(leases.iter().map(extend).collect())
+    }
+
+    /// Undoes deliveries that could not be handed over, so that they do not count.
+    pub fn take_back(&mut self, source: Source, leases: impl IntoIterator<Item = Lease>) {
+        let Ok(backlog) = self.resolve(source) else { return };
+        for lease in leases {
+            if self.check_receipt(backlog, lease).is_ok() {
+                self.commit_step(backlog, lease.message, Step::TakenBack);
+            }
+        }
+    }
+
+    pub(crate) fn end_lease(&mut self, backlog: BacklogId, id: MessageId) {
+        let group = self.group_of(backlog);
+        let count = group.backlog(backlog.side).history(id).count;
+        let last = group.exhausts(backlog.side, count);
+        self.commit_step(backlog, id, if last { Step::Exhausted } else { Step::Released });
+    }
+
+    /// Returns the message's history, and when it expires.
+    fn check_receipt(&self, id: BacklogId, lease: Lease) -> Result<(History, Timestamp), Refusal> {
+        let group = self.group_of(id);
+        let history = group.backlog(id.side).history(lease.message);
+        if history.serial != lease.serial || lease.serial == LeaseSerial::NONE {
+            return Err(Refusal::StaleReceipt);
+        }
+        let expiry = group.expiry(&self.state.messages.held(lease.message));
+        let expiry = expiry.unwrap_or(Timestamp::NEVER);
+        if self.now() < expiry { Ok((history, expiry)) } else { Err(Refusal::StaleReceipt) }
+    }
+}

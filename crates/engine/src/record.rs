@@ -1,0 +1,237 @@
+//! What the journal says happened, and its bytes (`docs/storage-format.md`).
+//!
+//! A record holds an outcome, never a request: applying it takes no decision and evaluates no
+//! filter, so replay cannot come out differently under other settings or another version.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::catalog_codec::Stow;
+use crate::codec::{BadRecord, Decoded, Decoder, Put};
+use crate::ids::{BacklogId, GroupId, LeaseSerial, MessageId, QueueId, Side, Timestamp};
+use crate::settings::{GroupInfo, Identity, QueueInfo};
+use crate::work::WorkRequest;
+
+/// How a message left a backlog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Deleted,
+    Expired,
+    DeadLettered,
+}
+
+const FATES: [Fate; 3] = [Fate::Deleted, Fate::Expired, Fate::DeadLettered];
+
+/// What happened to some messages of one backlog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Step {
+    Leased {
+        serial: LeaseSerial,
+        until: Timestamp,
+    },
+    /// The latest lease runs on, or again, without a new delivery.
+    Extended {
+        until: Timestamp,
+    },
+    Released,
+    /// Released, and the delivery does not count, since it reached nobody.
+    TakenBack,
+    /// Moved to the group's dead letters, after its last delivery.
+    Exhausted,
+    Removed(Fate),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Steps {
+    pub(crate) backlog: BacklogId,
+    pub(crate) step: Step,
+    pub(crate) first: MessageId,
+    /// Consecutive ids.
+    pub(crate) count: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum PurgeScope {
+    Everything,
+    Channels(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Publication<'a> {
+    pub(crate) id: MessageId,
+    pub(crate) class: &'a [u8],
+    pub(crate) size: u32,
+    pub(crate) body_len: u32,
+    /// The groups of one queue stand together.
+    pub(crate) groups: Cow<'a, [GroupId]>,
+    pub(crate) payload: &'a [u8],
+}
+
+/// A record that holds a payload ends with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Record<'a> {
+    Founded(Identity),
+    /// The time of the records that follow.
+    Clock(Timestamp),
+    /// A start after a crash. Ids below this may have been given out in batches that were lost.
+    Recovered {
+        next_message: MessageId,
+    },
+    QueueSaved(Arc<QueueInfo>),
+    QueueDeleted(QueueId),
+    GroupSaved(Arc<GroupInfo>),
+    GroupDeleted(GroupId),
+    WorkDone(Arc<WorkRequest>),
+    Published(Publication<'a>),
+    /// No group of the queue took the message.
+    Dropped {
+        queue: QueueId,
+        id: MessageId,
+    },
+    Stepped(Steps),
+    Purged {
+        backlog: BacklogId,
+        scope: PurgeScope,
+    },
+    CopiedForward {
+        id: MessageId,
+        payload: &'a [u8],
+    },
+}
+
+impl<'a> Record<'a> {
+    #[inline]
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Founded(identity) => identity.stow(out.number(1u8)),
+            Self::Clock(now) => _ = out.number(2u8).number(now.0),
+            Self::Recovered { next_message } => _ = out.number(3u8).number(next_message.0),
+            Self::QueueSaved(queue) => queue.stow(out.number(4u8)),
+            Self::QueueDeleted(queue) => _ = out.number(5u8).number(queue.0),
+            Self::GroupSaved(group) => group.stow(out.number(6u8)),
+            Self::GroupDeleted(group) => _ = out.number(7u8).number(group.0),
+            Self::WorkDone(work) => work.stow(out.number(8u8)),
+            Self::Published(publication) => publication.encode(out.number(9u8)),
+            Self::Dropped { queue, id } => _ = out.number(10u8).number(queue.0).number(id.0),
+            Self::Stepped(steps) => steps.stow(out.number(11u8)),
+            Self::Purged { backlog, scope } => {
+                backlog.stow(out.number(12u8));
+                scope.stow(out);
+            }
+            Self::CopiedForward { id, payload } => _ = out.number(13u8).number(id.0).bytes(payload),
+        }
+    }
+
+    pub(crate) fn decode(from: &mut Decoder<'a>) -> Decoded<Self> {
+        Ok(match from.u64()? {
+            1 => Self::Founded(Stow::fetch(from)?),
+            2 => Self::Clock(Timestamp(from.u64()?)),
+            3 => Self::Recovered { next_message: MessageId(from.u64()?) },
+            4 => Self::QueueSaved(Arc::new(Stow::fetch(from)?)),
+            5 => Self::QueueDeleted(QueueId(from.u64()?)),
+            6 => Self::GroupSaved(Arc::new(Stow::fetch(from)?)),
+            7 => Self::GroupDeleted(GroupId(from.u64()?)),
+            8 => Self::WorkDone(Arc::new(Stow::fetch(from)?)),
+            9 => Self::Published(Publication::decode(from)?),
+            10 => Self::Dropped { queue: QueueId(from.u64()?), id: MessageId(from.u64()?) },
+            11 => Self::Stepped(Stow::fetch(from)?),
+            12 => Self::Purged { backlog: Stow::fetch(from)?, scope: Stow::fetch(from)? },
+            13 => Self::CopiedForward { id: MessageId(from.u64()?), payload: from.bytes()? },
+            code => return Err(BadRecord::Unknown { what: "record kind", code }),
+        })
+    }
+}
+
+impl<'a> Publication<'a> {
+    #[inline]
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.number(self.id.0).bytes(self.class).number(self.size).number(self.body_len);
+        out.count(self.groups.len());
+        let mut previous = 0;
+        for group in self.groups.iter() {
+            out.step(std::mem::replace(&mut previous, group.0), group.0);
+        }
+        out.bytes(self.payload);
+    }
+
+    fn decode(from: &mut Decoder<'a>) -> Decoded<Self> {
+        let mut previous = 0;
+        let group = |from: &mut Decoder<'_>| {
+            previous = from.step(previous)?;
+            Ok(GroupId(previous))
+        };
+        Ok(Self {
+            id: MessageId(from.u64()?),
+            class: from.bytes()?,
+            size: from.number()?,
+            body_len: from.number()?,
+            groups: from.list(group)?.into(),
+            payload: from.bytes()?,
+        })
+    }
+}
+
+impl Stow for BacklogId {
+    fn stow(&self, out: &mut Vec<u8>) {
+        out.number(self.group.0).number(self.side as u8);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        Ok(GroupId(from.u64()?).side(from.one_of("side", &Side::ALL)?))
+    }
+}
+
+impl Stow for Steps {
+    fn stow(&self, out: &mut Vec<u8>) {
+        self.backlog.stow(out);
+        out.number(self.first.0).number(self.count);
+        match self.step {
+            // One more, so that the lease without a deadline is a single 0.
+            Step::Leased { serial, until } => {
+                out.number(1u8).number(serial.0).number(until.0.wrapping_add(1))
+            }
+            Step::Extended { until } => out.number(2u8).number(until.0),
+            Step::Released => out.number(3u8),
+            Step::TakenBack => out.number(4u8),
+            Step::Exhausted => out.number(5u8),
+            Step::Removed(fate) => out.number(6u8).number(fate as u8),
+        };
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        let (backlog, first, count) = (Stow::fetch(from)?, MessageId(from.u64()?), from.u64()?);
+        let step = match from.u64()? {
+            1 => Step::Leased {
+                serial: LeaseSerial(from.u64()?),
+                until: Timestamp(from.u64()?.wrapping_sub(1)),
+            },
+            2 => Step::Extended { until: Timestamp(from.u64()?) },
+            3 => Step::Released,
+            4 => Step::TakenBack,
+            5 => Step::Exhausted,
+            6 => Step::Removed(from.one_of("fate", &FATES)?),
+            code => return Err(BadRecord::Unknown { what: "step", code }),
+        };
+        Ok(Self { backlog, step, first, count })
+    }
+}
+
+impl Stow for PurgeScope {
+    fn stow(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Everything => _ = out.number(0u8),
+            Self::Channels(names) => {
+                out.number(1u8).count(names.len());
+                names.iter().for_each(|name| _ = out.bytes(name));
+            }
+        }
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        match from.u64()? {
+            0 => Ok(Self::Everything),
+            1 => from.list(Decoder::string).map(Self::Channels),
+            code => Err(BadRecord::Unknown { what: "purge scope", code }),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Rebuilding an engine from a snapshot and the records after it.
+
+use std::io::Read;
+
+use crate::codec::{BadRecord, Decoder};
+use crate::engine::{Engine, SLICE};
+use crate::ids::{MessageId, Timestamp};
+use crate::limits::Limits;
+use crate::record::Record;
+use crate::settings::Identity;
+use crate::snapshot::{self, RestoreError};
+use crate::state::State;
+
+/// Far more ids than back-pressure lets a cell give out ahead of a sync.
+const IDS_SKIPPED_AFTER_A_CRASH: u64 = 1 << 24;
+
+#[derive(Debug, Default)]
+pub struct Recovery {
+    state: State,
+}
+
+/// How a cell starts serving.
+#[derive(Clone, Debug)]
+pub struct Start {
+    /// Used only if the journal is empty.
+    pub identity: Identity,
+    pub limits: Limits,
+    pub now: Timestamp,
+    pub stopped_cleanly: bool,
+    /// Where the journal will put the next records.
+    pub position: u64,
+}
+
+impl Recovery {
+    pub fn restore(&mut self, snapshot: &mut dyn Read) -> Result<(), RestoreError> {
+        self.state = snapshot::restore(snapshot)?;
+        Ok(())
+    }
+
+    /// `position` is where the journal holds `records[0]`.
+    pub fn replay(&mut self, position: u64, records: &[u8]) -> Result<(), BadRecord> {
+        let mut from = Decoder(records);
+        while !from.is_empty() {
+            let record = Record::decode(&mut from)?;
+            self.state.apply(&record, position + (records.len() - from.0.len()) as u64)?;
+        }
+        self.state.messages.do_chores(SLICE);
+        Ok(())
+    }
+
+    /// Whether anything was stored.
+    pub fn is_founded(&self) -> bool {
+        self.state.identity.is_some()
+    }
+
+    /// The segments that hold payloads still needed.
+    pub fn needed_segments(&mut self) -> Vec<u32> {
+        while self.state.messages.has_chores() {
+            self.state.messages.do_chores(SLICE);
+        }
+        self.state.messages.live_bytes().map(|(segment, _)| segment).collect()
+    }
+
+    /// The engine comes with records to take, which must be durable before it serves.
+    pub fn finish(self, start: Start) -> Engine {
+        let founded = self.is_founded();
+        let mut engine = Engine::new(self.state, start.limits);
+        engine.place_records(start.position);
+        engine.state.now = engine.state.now.max(start.now);
+        if !founded {
+            engine.commit(&Record::Founded(start.identity));
+        } else if !start.stopped_cleanly {
+            let next_message = MessageId(engine.state.last.message.0 + IDS_SKIPPED_AFTER_A_CRASH);
+            engine.commit(&Record::Recovered { next_message });
+        }
+        engine.settle();
+        engine
+    }
+}

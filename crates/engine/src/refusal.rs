@@ -1,0 +1,72 @@
+//! Why the engine turned a command down. A refused command has changed nothing.
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("there is no such queue")]
+    NoQueue,
+    #[error("the queue has no such consumer group")]
+    NoGroup,
+    #[error("there is no such work request")]
+    NoWorkRequest,
+    #[error(
+        "the queue does not have the CONSUMER_GROUPS capability; \
+         add it to the queue's capabilities first"
+    )]
+    GroupsOff,
+    #[error(
+        "the CONSUMER_GROUPS capability cannot be removed from capabilities while the queue has \
+         consumer groups besides the primary; delete those first"
+    )]
+    GroupsRemain,
+    #[error(
+        "the primary group takes every message and cannot have a filter; \
+         disable it and create a group with the filter instead"
+    )]
+    PrimaryFiltered,
+    #[error(
+        "the primary group's deadLetterQueueDeliveryCount cannot be set on the group; \
+         set it on the queue"
+    )]
+    PrimaryMaxDeliveries,
+    #[error("the primary group cannot be deleted; disable it instead")]
+    PrimaryDeleted,
+    #[error(
+        "the queue already has a consumer group with the displayName {0:?}, ignoring case; \
+         choose another name"
+    )]
+    DuplicateGroup(String),
+    #[error("the name {0:?} is taken; choose another displayName")]
+    DuplicateQueue(String),
+    #[error("the limit of {limit} {what} is reached; raise {setting} to allow more")]
+    Quota { what: &'static str, limit: u64, setting: &'static str },
+    #[error(
+        "messages[{index}] has {size} bytes of content and attributes, \
+         over the limit of {limit} that {setting} sets"
+    )]
+    MessageTooLarge { index: usize, size: u32, limit: u32, setting: &'static str },
+    #[error(
+        "the messages have {size} bytes together, over the limit of {limit} that --oci-limits \
+         sets; send fewer in one call"
+    )]
+    PublishTooLarge { size: u64, limit: u32 },
+    #[error(
+        "the channel {channel:?} has used its {percent}% of the queue; consume from it, or raise \
+         the queue's channelConsumptionLimit"
+    )]
+    ChannelFull { channel: String, percent: u8 },
+    #[error(
+        "the server's disk is nearly full, so nothing new is stored; consume or purge messages, \
+         or free space, and publishing resumes by itself"
+    )]
+    DiskFull,
+    #[error(
+        "the receipt is no longer good: its message was delivered again, dead-lettered, expired \
+         or deleted, or belongs to another consumer group"
+    )]
+    StaleReceipt,
+    #[error(
+        "this opc-retry-token was used for a different request, or what it created has been \
+         deleted; use a new token"
+    )]
+    RetryTokenSpent,
+}

@@ -1,0 +1,158 @@
+//! What users say about queues and groups, and what is kept beside it.
+
+use std::fmt;
+use std::time::Duration;
+
+use fanq_filter::Filter;
+
+use crate::ids::{GroupId, QueueId, Timestamp};
+use crate::ocid::CellId;
+
+pub const DEFAULT_PRIMARY_NAME: &str = "Primary Consumer Group";
+
+/// What a cell is given when it is made, and keeps for good.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Identity {
+    pub id: CellId,
+    /// Signs receipts.
+    pub secret: [u8; 16],
+    pub name: String,
+}
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Identity").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// OCI's resource tags as JSON objects, which the engine only keeps. Empty text means none.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Labels {
+    pub freeform: String,
+    pub defined: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueueSettings {
+    pub display_name: String,
+    pub compartment: String,
+    /// Fixed at creation. `None` keeps messages for ever.
+    pub retention: Option<Duration>,
+    pub visibility: Duration,
+    pub poll_timeout: Duration,
+    /// 0 means no maximum.
+    pub max_deliveries: u32,
+    /// The share of the queue's size limit that one channel may fill.
+    pub channel_percent: u8,
+    /// In the order given.
+    pub capabilities: Vec<Capability>,
+    /// Only kept, for clients that expect it back. Empty means none.
+    pub encryption_key: String,
+    pub labels: Labels,
+}
+
+impl QueueSettings {
+    /// OCI's defaults.
+    pub fn new(display_name: impl Into<String>, compartment: impl Into<String>) -> Self {
+        Self {
+            display_name: display_name.into(),
+            compartment: compartment.into(),
+            retention: Some(Duration::from_secs(86_400)),
+            visibility: Duration::from_secs(30),
+            poll_timeout: Duration::from_secs(30),
+            max_deliveries: 0,
+            channel_percent: 100,
+            capabilities: Vec::new(),
+            encryption_key: String::new(),
+            labels: Labels::default(),
+        }
+    }
+
+    /// `Some` when the consumer-groups capability is on.
+    pub fn primary_options(&self) -> Option<&PrimaryOptions> {
+        self.capabilities.iter().find_map(|capability| match capability {
+            Capability::ConsumerGroups(options) => Some(options),
+            Capability::LargeMessages => None,
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Capability {
+    ConsumerGroups(PrimaryOptions),
+    LargeMessages,
+}
+
+/// What was said of the primary group when the capability was added. It counts only then, and is
+/// kept as given so that it can be shown again.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PrimaryOptions {
+    pub enabled: Option<bool>,
+    pub display_name: Option<String>,
+    pub filter: Option<String>,
+    pub max_deliveries: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupSettings {
+    pub name: String,
+    pub filter: Filter,
+    pub enabled: bool,
+    /// `None` follows the queue, and 0 means no maximum.
+    pub max_deliveries: Option<u32>,
+    pub labels: Labels,
+}
+
+impl GroupSettings {
+    /// An enabled group that takes everything.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            filter: Filter::default(),
+            enabled: true,
+            max_deliveries: None,
+            labels: Labels::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Revision {
+    pub created: Timestamp,
+    pub updated: Timestamp,
+    /// Rises with each update and never with traffic, so it serves as the etag.
+    pub number: u64,
+}
+
+impl Revision {
+    pub(crate) fn first(now: Timestamp) -> Self {
+        Self { created: now, updated: now, number: 1 }
+    }
+
+    pub(crate) fn next(self, now: Timestamp) -> Self {
+        Self { created: self.created, updated: now, number: self.number + 1 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct QueueInfo {
+    pub id: QueueId,
+    /// Unique in the cell and fixed at creation: the display name if that was free, else the OCID.
+    pub name: String,
+    pub revision: Revision,
+    pub settings: QueueSettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupInfo {
+    pub id: GroupId,
+    pub queue: QueueId,
+    pub revision: Revision,
+    pub settings: GroupSettings,
+}
+
+impl GroupInfo {
+    pub fn is_primary(&self) -> bool {
+        self.id == self.queue.primary()
+    }
+}

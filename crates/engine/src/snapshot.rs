@@ -1,0 +1,290 @@
+//! The whole state at one moment, and its bytes (`docs/storage-format.md`).
+//!
+//! Taking one only shares or copies compressed structures. The work that grows with the number of
+//! messages is in `write_to`, which runs on another thread.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use crate::backlog::History;
+use crate::catalog_codec::Stow;
+use crate::chunk::Stored;
+use crate::codec::{BadRecord, Decoded, Decoder, Put};
+use crate::engine::Engine;
+use crate::id_set::IdSet;
+use crate::ids::{BacklogId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
+use crate::messages::{Chunks, entries};
+use crate::record::Record;
+use crate::state::{Counters, NO_MESSAGE, State};
+use crate::tally::Ledger;
+
+const VERSION: u64 = 1;
+/// Long lists are cut into sections of about this size, so that neither side buffers much.
+const SECTION_BYTES: usize = 256 * 1024;
+
+const END: u8 = 0;
+const RECORDS: u8 = 1;
+const CLASSES: u8 = 2;
+const MESSAGES: u8 = 3;
+const QUEUE_COUNTS: u8 = 4;
+const LEDGERS: u8 = 5;
+const MEMBERS: u8 = 6;
+const HISTORIES: u8 = 7;
+const COUNTERS: u8 = 8;
+
+#[derive(Debug)]
+struct BacklogCopy {
+    id: BacklogId,
+    ledger: Ledger,
+    members: IdSet,
+    histories: Vec<(MessageId, History)>,
+}
+
+#[derive(Debug)]
+pub struct Snapshot {
+    catalog: Vec<Record<'static>>,
+    last: Counters,
+    classes: Vec<Arc<[u8]>>,
+    chunks: Chunks,
+    queue_counts: Vec<(QueueId, u64, u64)>,
+    backlogs: Vec<BacklogCopy>,
+}
+
+impl Engine {
+    /// The state that all records so far produce.
+    pub fn snapshot(&self) -> Snapshot {
+        let state = &self.state;
+        let mut catalog = vec![Record::Founded(self.identity().clone()), Record::Clock(state.now)];
+        let (mut queue_counts, mut backlogs) = (Vec::new(), Vec::new());
+        for queue in state.queues.values() {
+            catalog.push(Record::QueueSaved(Arc::clone(&queue.info)));
+            queue_counts.push((queue.info.id, queue.published, queue.dropped));
+            for group in queue.groups.iter().filter_map(|&id| state.groups.get(id)) {
+                catalog.push(Record::GroupSaved(Arc::clone(&group.info)));
+                let sides = Side::ALL.into_iter().zip(&group.backlogs);
+                let used = sides.filter(|(_, backlog)| backlog.ledger != Ledger::default());
+                backlogs.extend(used.map(|(side, backlog)| BacklogCopy {
+                    id: group.info.id.side(side),
+                    ledger: backlog.ledger,
+                    members: backlog.members.clone(),
+                    histories: backlog.histories.iter().map(|(&id, &it)| (id, it)).collect(),
+                }));
+            }
+        }
+        catalog.extend(self.work_requests().cloned().map(Record::WorkDone));
+        let (classes, chunks) = (state.messages.classes.encodings(), state.messages.chunks());
+        Snapshot { catalog, last: state.last, classes, chunks, queue_counts, backlogs }
+    }
+}
+
+/// Writes `items` as sections of one kind. Each section starts with `prefix` and a fresh `P`, the
+/// previous values that an item's distances count from.
+fn write_sections<T, P: Default>(
+    out: &mut dyn Write,
+    (kind, prefix): (u8, &[u8]),
+    items: impl IntoIterator<Item = T>,
+    mut put: impl FnMut(&mut Vec<u8>, &mut P, T),
+) -> io::Result<()> {
+    let mut items = items.into_iter().peekable();
+    while items.peek().is_some() {
+        let (mut section, mut previous) = (prefix.to_vec(), P::default());
+        while section.len() < SECTION_BYTES
+            && let Some(item) = items.next()
+        {
+            put(&mut section, &mut previous, item);
+        }
+        out.write_all(&[kind])?;
+        out.write_all(&(section.len() as u32).to_be_bytes())?;
+        out.write_all(&section)?;
+    }
+    Ok(())
+}
+
+/// Consecutive ids as (first, count).
+fn runs(ids: impl Iterator<Item = MessageId>) -> impl Iterator<Item = (u64, u64)> {
+    let mut ids = ids.peekable();
+    std::iter::from_fn(move || {
+        let (first, mut count) = (ids.next()?.0, 1);
+        while ids.next_if_eq(&MessageId(first + count)).is_some() {
+            count += 1;
+        }
+        Some((first, count))
+    })
+}
+
+impl Snapshot {
+    pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(&[VERSION as u8])?;
+        write_sections(out, (RECORDS, &[]), &self.catalog, |to, (), record| record.encode(to))?;
+        write_sections(out, (CLASSES, &[]), &self.classes, |to, (), class| _ = to.bytes(class))?;
+        let messages = self.chunks.iter().flat_map(|(&number, chunk)| entries(number, chunk));
+        write_sections(out, (MESSAGES, &[]), messages, put_message)?;
+        write_sections(out, (QUEUE_COUNTS, &[]), &self.queue_counts, |to, (), counts| {
+            to.number(counts.0.0).number(counts.1).number(counts.2);
+        })?;
+        write_sections(out, (LEDGERS, &[]), &self.backlogs, |to, (), backlog| {
+            backlog.id.stow(to);
+            { backlog.ledger }.columns().into_iter().for_each(|column| _ = to.number(*column));
+        })?;
+        for backlog in &self.backlogs {
+            backlog.write_to(out)?;
+        }
+        write_sections(out, (COUNTERS, &[]), [self.last], |to, (), last| {
+            to.number(last.object).number(last.message.0).number(last.lease.0);
+        })?;
+        out.write_all(&[END, 0, 0, 0, 0])
+    }
+}
+
+impl BacklogCopy {
+    fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut id = Vec::new();
+        self.id.stow(&mut id);
+        let members = runs(self.members.iter());
+        write_sections(out, (MEMBERS, &id), members, |to, end: &mut u64, (first, count)| {
+            to.number(first - *end).number(count);
+            *end = first + count;
+        })?;
+        // In order, so that equal states give equal bytes.
+        let mut histories = self.histories.clone();
+        histories.sort_unstable_by_key(|&(id, _)| id);
+        write_sections(out, (HISTORIES, &id), histories, |to, last: &mut u64, (id, history)| {
+            to.number(id.0 - std::mem::replace(last, id.0));
+            to.number(history.count).number(history.serial.0);
+            to.number(history.leased_until.is_some());
+            history.leased_until.iter().for_each(|until| _ = to.number(until.0.wrapping_add(1)));
+        })
+    }
+}
+
+fn put_message(to: &mut Vec<u8>, previous: &mut (MessageId, Stored), next: (MessageId, Stored)) {
+    let ((last_id, last), (id, stored)) = (std::mem::replace(previous, next), next);
+    to.number(id.0 - last_id.0);
+    to.step(last.location.position + u64::from(last.location.len), stored.location.position);
+    to.step(last.location.len.into(), stored.location.len.into());
+    to.step(last.published.0, stored.published.0).number(stored.class.0);
+    to.step(last.size.into(), stored.size.into())
+        .step(last.body_len.into(), stored.body_len.into());
+}
+
+/// Why a checkpoint cannot be restored.
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Bad(#[from] BadRecord),
+}
+
+pub(crate) fn restore(input: &mut dyn Read) -> Result<State, RestoreError> {
+    let mut version = [0];
+    input.read_exact(&mut version)?;
+    if u64::from(version[0]) != VERSION {
+        return Err(BadRecord::Unknown { what: "snapshot version", code: version[0].into() }.into());
+    }
+    let mut restoring = Restoring::default();
+    let mut section = Vec::new();
+    loop {
+        let mut header = [0; 5];
+        input.read_exact(&mut header)?;
+        let [kind, len @ ..] = header;
+        if kind == END {
+            restoring.state.messages.abandon_unheld();
+            return Ok(restoring.state);
+        }
+        section.clear();
+        input.take(u32::from_be_bytes(len).into()).read_to_end(&mut section)?;
+        restoring.section(kind, Decoder(&section))?;
+    }
+}
+
+#[derive(Default)]
+struct Restoring {
+    state: State,
+    classes: Vec<Vec<u8>>,
+}
+
+impl Restoring {
+    fn section(&mut self, kind: u8, mut from: Decoder<'_>) -> Decoded<()> {
+        match kind {
+            MESSAGES => return self.messages(from),
+            MEMBERS => return self.members(Stow::fetch(&mut from)?, from),
+            HISTORIES => return self.histories(Stow::fetch(&mut from)?, from),
+            _ => {}
+        }
+        while !from.is_empty() {
+            match kind {
+                RECORDS => match Record::decode(&mut from)? {
+                    Record::Published(_) | Record::CopiedForward { .. } => {
+                        Err(BadRecord::Malformed)
+                    }
+                    record => self.state.apply(&record, 0),
+                }?,
+                CLASSES => self.classes.push(from.bytes()?.to_vec()),
+                QUEUE_COUNTS => {
+                    let queue = self.state.queues.get_mut(&QueueId(from.u64()?));
+                    let queue = queue.ok_or(BadRecord::Malformed)?;
+                    (queue.published, queue.dropped) = (from.u64()?, from.u64()?);
+                }
+                LEDGERS => {
+                    let (backlog, _) = self.state.groups.touch(Stow::fetch(&mut from)?)?;
+                    for column in backlog.ledger.columns() {
+                        *column = from.u64()?;
+                    }
+                }
+                COUNTERS => {
+                    let (object, message) = (from.u64()?, MessageId(from.u64()?));
+                    self.state.last = Counters { object, message, lease: LeaseSerial(from.u64()?) };
+                }
+                _ => return Err(BadRecord::Unknown { what: "section kind", code: kind.into() }),
+            }
+        }
+        Ok(())
+    }
+
+    fn messages(&mut self, mut from: Decoder<'_>) -> Decoded<()> {
+        let (mut id, mut last) = (MessageId(0), Stored::default());
+        while !from.is_empty() {
+            id.0 = id.0.wrapping_add(from.u64()?);
+            let position =
+                from.step(last.location.position.wrapping_add(last.location.len.into()))?;
+            last.location = Location { position, len: from.step(last.location.len.into())? as u32 };
+            last.published = Timestamp(from.step(last.published.0)?);
+            let class = self.classes.get(from.number::<usize>()?).ok_or(BadRecord::Malformed)?;
+            last.size = from.step(last.size.into())? as u32;
+            last.body_len = from.step(last.body_len.into())? as u32;
+            if id <= std::mem::replace(&mut self.state.last.message, id) || last.location.len == 0 {
+                return Err(BadRecord::Malformed);
+            }
+            self.state.messages.push(id, last, class)?;
+        }
+        Ok(())
+    }
+
+    fn members(&mut self, id: BacklogId, mut from: Decoder<'_>) -> Decoded<()> {
+        let (backlog, _) = self.state.groups.touch(id)?;
+        let mut end = 0u64;
+        while !from.is_empty() {
+            let first = end.saturating_add(from.u64()?);
+            end = first.saturating_add(from.u64()?);
+            for id in (first..end).map(MessageId) {
+                backlog.add(&self.state.messages.hold(id).ok_or(NO_MESSAGE)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn histories(&mut self, id: BacklogId, mut from: Decoder<'_>) -> Decoded<()> {
+        let (backlog, _) = self.state.groups.touch(id)?;
+        let mut id = MessageId(0);
+        while !from.is_empty() {
+            id.0 = id.0.wrapping_add(from.u64()?);
+            let (count, serial) = (from.number()?, LeaseSerial(from.u64()?));
+            let until = if from.flag()? { Some(from.u64()?.wrapping_sub(1)) } else { None };
+            let stored = History { count, serial, leased_until: until.map(Timestamp) };
+            let message = self.state.messages.get(id).ok_or(NO_MESSAGE)?;
+            backlog.revise(&message, |history| *history = stored)?;
+        }
+        Ok(())
+    }
+}

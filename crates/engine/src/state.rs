@@ -1,0 +1,276 @@
+//! All that a cell stores, and how each record changes it.
+//!
+//! Invariant: the stored state changes only through `apply`, when serving and when replaying
+//! alike, so a restart rebuilds exactly what was there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use fanq_filter::FilterIndex;
+use foldhash::HashMap;
+
+use crate::backlog::Backlog;
+use crate::chunk::Stored;
+use crate::codec::{BadRecord, Decoded};
+use crate::ids::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
+use crate::messages::{Message, Messages};
+use crate::record::{Fate, Publication, Record, Step, Steps};
+use crate::settings::{GroupInfo, Identity, QueueInfo};
+use crate::work::WorkLog;
+
+const NO_QUEUE: BadRecord = BadRecord::Inconsistent("it names a queue that does not exist");
+const NO_GROUP: BadRecord = BadRecord::Inconsistent("it names a group that does not exist");
+pub(crate) const NO_MESSAGE: BadRecord =
+    BadRecord::Inconsistent("it names a message that does not exist");
+
+#[derive(Debug)]
+pub(crate) struct Queue {
+    pub(crate) info: Arc<QueueInfo>,
+    pub(crate) groups: BTreeSet<GroupId>,
+    /// By the name in lower case.
+    pub(crate) group_names: HashMap<String, GroupId>,
+    /// The filters of the enabled groups.
+    pub(crate) filters: FilterIndex<GroupId>,
+    pub(crate) published: u64,
+    pub(crate) dropped: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Group {
+    pub(crate) info: Arc<GroupInfo>,
+    /// A copy of the queue's, to spare each message a lookup.
+    pub(crate) queue: Arc<QueueInfo>,
+    pub(crate) backlogs: [Backlog; 2],
+}
+
+impl Group {
+    pub(crate) fn backlog(&self, side: Side) -> &Backlog {
+        &self.backlogs[side as usize]
+    }
+
+    /// Whether a message that was delivered `count` times may not be delivered again.
+    pub(crate) fn exhausts(&self, side: Side, count: u32) -> bool {
+        let most = self.info.settings.max_deliveries.unwrap_or(self.queue.settings.max_deliveries);
+        side == Side::Live && most > 0 && count >= most
+    }
+
+    pub(crate) fn expiry(&self, message: &Message<'_>) -> Option<Timestamp> {
+        self.queue.settings.retention.map(|kept: Duration| message.stored.published + kept)
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Groups {
+    by_id: HashMap<GroupId, Box<Group>>,
+    /// The backlogs that have changed since the last dispatch.
+    pub(crate) touched: Vec<BacklogId>,
+}
+
+impl Groups {
+    #[inline]
+    pub(crate) fn get(&self, id: GroupId) -> Option<&Group> {
+        self.by_id.get(&id).map(Box::as_ref)
+    }
+
+    pub(crate) fn backlog_mut(&mut self, id: BacklogId) -> Option<&mut Backlog> {
+        Some(&mut self.by_id.get_mut(&id.group)?.backlogs[id.side as usize])
+    }
+
+    /// Lists the backlog for the next dispatch, and returns it with its queue's id.
+    #[inline]
+    pub(crate) fn touch(&mut self, id: BacklogId) -> Decoded<(&mut Backlog, QueueId)> {
+        let group = self.by_id.get_mut(&id.group).ok_or(NO_GROUP)?;
+        let backlog = &mut group.backlogs[id.side as usize];
+        if !std::mem::replace(&mut backlog.touched, true) {
+            self.touched.push(id);
+        }
+        Ok((backlog, group.queue.id))
+    }
+}
+
+/// The highest of each kind of id that has been given out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Counters {
+    pub(crate) object: u64,
+    pub(crate) message: MessageId,
+    pub(crate) lease: LeaseSerial,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct State {
+    pub(crate) identity: Option<Identity>,
+    pub(crate) now: Timestamp,
+    pub(crate) last: Counters,
+    pub(crate) queues: BTreeMap<QueueId, Box<Queue>>,
+    pub(crate) queue_names: HashMap<String, QueueId>,
+    pub(crate) groups: Groups,
+    pub(crate) messages: Messages,
+    pub(crate) work: WorkLog,
+}
+
+impl State {
+    /// `end` is the journal position just past the record.
+    #[inline]
+    pub(crate) fn apply(&mut self, record: &Record<'_>, end: u64) -> Decoded<()> {
+        let locate = |payload: &[u8]| Location {
+            position: end - payload.len() as u64,
+            len: payload.len() as u32,
+        };
+        match record {
+            Record::Founded(identity) => self.identity = Some(identity.clone()),
+            Record::Clock(now) => self.now = self.now.max(*now),
+            Record::Recovered { next_message } => {
+                self.last.message = MessageId(next_message.0.saturating_sub(1));
+            }
+            Record::QueueSaved(info) => self.save_queue(info),
+            Record::QueueDeleted(id) => self.delete_queue(*id)?,
+            Record::GroupSaved(info) => self.save_group(info)?,
+            Record::GroupDeleted(id) => self.delete_group(*id)?,
+            Record::WorkDone(work) => {
+                self.last.object = self.last.object.max(work.id.0);
+                self.work.insert(Arc::clone(work));
+            }
+            Record::Published(message) => self.publish(message, locate(message.payload))?,
+            Record::Dropped { queue, id } => {
+                let queue = self.queues.get_mut(queue).ok_or(NO_QUEUE)?;
+                queue.published += 1;
+                queue.dropped += 1;
+                self.last.message = self.last.message.max(*id);
+            }
+            Record::Stepped(Steps { backlog, step, first, count }) => {
+                for id in first.0..first.0.saturating_add(*count) {
+                    self.step(*backlog, MessageId(id), *step)?;
+                }
+            }
+            Record::Purged { backlog, scope } => {
+                let purged = self.groups.touch(*backlog)?.0.purge(scope, &self.messages);
+                self.messages.abandon(purged);
+            }
+            // The message may be gone: a snapshot leaves out what a purge has yet to let go of.
+            Record::CopiedForward { id, payload } => self.messages.relocate(*id, locate(payload)),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn publish(&mut self, publication: &Publication<'_>, location: Location) -> Decoded<()> {
+        let Publication { id, class, size, body_len, ref groups, .. } = *publication;
+        if id <= self.last.message || groups.is_empty() || location.len == 0 {
+            return Err(BadRecord::Inconsistent("a message is empty or its id is not new"));
+        }
+        self.last.message = id;
+        let (published, holders) = (self.now, groups.len() as u32);
+        let stored = Stored { location, published, size, body_len, holders, ..Stored::default() };
+        let message = self.messages.push(id, stored, class)?;
+        let mut counted = None;
+        for group in groups.iter() {
+            let (backlog, queue) = self.groups.touch(group.side(Side::Live))?;
+            backlog.add(&message)?;
+            backlog.ledger.accepted += 1;
+            if counted.replace(queue) != Some(queue) {
+                self.queues.get_mut(&queue).ok_or(NO_QUEUE)?.published += 1;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn step(&mut self, of: BacklogId, id: MessageId, step: Step) -> Decoded<()> {
+        let (backlog, _) = self.groups.touch(of)?;
+        let message = self.messages.get(id).ok_or(NO_MESSAGE)?;
+        match step {
+            Step::Leased { serial, until } => {
+                self.last.lease = LeaseSerial(self.last.lease.0.max(serial.0));
+                backlog.ledger.delivered += 1;
+                backlog.revise(&message, |history| {
+                    history.count = history.count.saturating_add(1);
+                    history.serial = serial;
+                    history.leased_until = Some(until);
+                })
+            }
+            Step::Extended { until } => {
+                backlog.revise(&message, |history| history.leased_until = Some(until))
+            }
+            Step::Released => backlog.revise(&message, |history| history.leased_until = None),
+            Step::TakenBack => {
+                backlog.ledger.delivered = backlog.ledger.delivered.saturating_sub(1);
+                backlog.revise(&message, |history| {
+                    history.count = history.count.saturating_sub(1);
+                    history.leased_until = None;
+                })
+            }
+            Step::Exhausted => {
+                let count = backlog.remove(&message, Fate::DeadLettered)?.count;
+                let (dead, _) = self.groups.touch(of.group.side(Side::Dead))?;
+                dead.add(&message)?;
+                dead.ledger.accepted += 1;
+                dead.revise(&message, |history| history.count = count)
+            }
+            Step::Removed(fate) => {
+                backlog.remove(&message, fate)?;
+                self.messages.release(id);
+                Ok(())
+            }
+        }
+    }
+
+    fn save_queue(&mut self, info: &Arc<QueueInfo>) {
+        self.last.object = self.last.object.max(info.id.0);
+        self.queue_names.insert(info.name.clone(), info.id);
+        let queue = self.queues.entry(info.id).or_insert_with(|| {
+            Box::new(Queue {
+                info: Arc::clone(info),
+                groups: BTreeSet::new(),
+                group_names: HashMap::default(),
+                filters: FilterIndex::default(),
+                published: 0,
+                dropped: 0,
+            })
+        });
+        queue.info = Arc::clone(info);
+        for id in &queue.groups {
+            self.groups.by_id.get_mut(id).expect("a listed group").queue = Arc::clone(info);
+        }
+    }
+
+    fn delete_queue(&mut self, id: QueueId) -> Decoded<()> {
+        for group in self.queues.get(&id).ok_or(NO_QUEUE)?.groups.clone() {
+            self.delete_group(group)?;
+        }
+        let queue = self.queues.remove(&id).ok_or(NO_QUEUE)?;
+        self.queue_names.remove(&queue.info.name);
+        Ok(())
+    }
+
+    fn save_group(&mut self, info: &Arc<GroupInfo>) -> Decoded<()> {
+        self.last.object = self.last.object.max(info.id.0);
+        let queue = self.queues.get_mut(&info.queue).ok_or(NO_QUEUE)?;
+        let group = self.groups.by_id.entry(info.id).or_insert_with(|| {
+            let (info, queue) = (Arc::clone(info), Arc::clone(&queue.info));
+            Box::new(Group { info, queue, backlogs: Default::default() })
+        });
+        queue.group_names.remove(&group.info.settings.name.to_lowercase());
+        queue.group_names.insert(info.settings.name.to_lowercase(), info.id);
+        queue.groups.insert(info.id);
+        group.info = Arc::clone(info);
+        if info.settings.enabled {
+            queue.filters.insert(info.id, info.settings.filter.clone());
+        } else {
+            queue.filters.remove(info.id);
+        }
+        self.groups.touch(info.id.side(Side::Live)).map(|_| ())
+    }
+
+    fn delete_group(&mut self, id: GroupId) -> Decoded<()> {
+        let group = self.groups.by_id.remove(&id).ok_or(NO_GROUP)?;
+        let queue = self.queues.get_mut(&group.info.queue).ok_or(NO_QUEUE)?;
+        queue.groups.remove(&id);
+        queue.group_names.remove(&group.info.settings.name.to_lowercase());
+        queue.filters.remove(id);
+        for backlog in group.backlogs {
+            self.messages.abandon(backlog.members);
+        }
+        Ok(())
+    }
+}

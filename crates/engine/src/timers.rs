@@ -1,0 +1,81 @@
+//! What happens because time passes: leases lapse, messages expire, polls give up.
+//!
+//! A backlog has one timer, for the earliest thing due in it, so waiting messages cost nothing.
+
+use crate::engine::{Engine, SLICE};
+use crate::ids::{BacklogId, MessageId, PollId, Timestamp};
+use crate::record::{Fate, Step};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Timer {
+    Backlog(BacklogId),
+    Poll(PollId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Due {
+    Expiry,
+    Lapse,
+}
+
+impl Engine {
+    pub(crate) fn fire_timers(&mut self) {
+        let mut budget = SLICE;
+        while let Some(&(due, timer)) = self.timers.first()
+            && due <= self.now()
+            && budget > 0
+        {
+            self.timers.pop_first();
+            budget -= 1;
+            match timer {
+                Timer::Backlog(id) => self.catch_up(id, &mut budget),
+                Timer::Poll(id) => self.takers_of(self.polls[&id].backlog).overdue.push(id),
+            }
+        }
+    }
+
+    /// What is left when the budget runs out is armed again by the dispatch that follows.
+    fn catch_up(&mut self, id: BacklogId, budget: &mut usize) {
+        self.state.groups.touch(id).expect("a timer goes with its group").0.armed = None;
+        while let Some((at, due, message)) = self.next_due(id)
+            && at <= self.now()
+            && *budget > 0
+        {
+            *budget -= 1;
+            match due {
+                Due::Expiry => self.commit_step(id, message, Step::Removed(Fate::Expired)),
+                Due::Lapse => self.end_lease(id, message),
+            }
+        }
+    }
+
+    fn next_due(&self, id: BacklogId) -> Option<(Timestamp, Due, MessageId)> {
+        let group = self.group_of(id);
+        let backlog = group.backlog(id.side);
+        // Retention is fixed and time rises with ids, so the lowest id expires first.
+        let oldest = backlog.members.first().filter(|_| group.queue.settings.retention.is_some());
+        let expiry = oldest.and_then(|oldest| {
+            Some((group.expiry(&self.state.messages.held(oldest))?, Due::Expiry, oldest))
+        });
+        let lapse = backlog.deadlines.first().map(|&(until, id)| (until, Due::Lapse, id));
+        expiry.into_iter().chain(lapse).min()
+    }
+
+    /// A timer that is too early is left alone: firing in vain is cheaper than moving it each turn.
+    pub(crate) fn arm(&mut self, id: BacklogId) {
+        let Some((due, ..)) = self.next_due(id) else { return };
+        // Overdue work queues behind all that is due now, so that one backlog cannot hog the slices.
+        let due = due.max(self.now());
+        if self.group_of(id).backlog(id.side).armed.is_none_or(|armed| due < armed) {
+            self.disarm(id);
+            self.timers.insert((due, Timer::Backlog(id)));
+            self.state.groups.backlog_mut(id).expect("looked up above").armed = Some(due);
+        }
+    }
+
+    pub(crate) fn disarm(&mut self, id: BacklogId) {
+        if let Some(armed) = self.state.groups.backlog_mut(id).and_then(|it| it.armed.take()) {
+            self.timers.remove(&(armed, Timer::Backlog(id)));
+        }
+    }
+}

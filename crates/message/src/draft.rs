@@ -1,0 +1,104 @@
+//! A message on its way in, prepared by a front end.
+
+use bytes::BytesMut;
+use fanq_filter::Value;
+
+use crate::payload::Payload;
+use crate::properties::{Properties, Property};
+use crate::table::{Field, TableWriter};
+
+/// An attribute's key is an AMQP short string.
+pub const MAX_KEY_BYTES: usize = 255;
+pub const MAX_CHANNEL_CHARS: usize = 255;
+
+const PERSISTENT: &[u8] = &[2];
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DraftError {
+    #[error("an attribute's key has {0} bytes; shorten it to at most {MAX_KEY_BYTES}")]
+    KeyTooLong(usize),
+    #[error("the channel id has {0} characters; shorten it to at most {MAX_CHANNEL_CHARS}")]
+    ChannelTooLong(usize),
+    #[error("invalid expiration '{0}': give a whole number of milliseconds, at most 315360000000")]
+    BadExpiration(String),
+}
+
+/// Where a message was sent. Each part may be empty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Envelope<'a> {
+    pub exchange: &'a str,
+    pub routing_key: &'a str,
+    pub channel: &'a str,
+}
+
+#[derive(Clone, Debug)]
+pub struct Draft {
+    pub payload: Payload,
+    /// The body and the attributes' keys and values.
+    pub size: u32,
+    pub priority: u8,
+    /// How long the message may wait, in milliseconds.
+    pub ttl_ms: Option<u64>,
+    /// A transient message needs no sync and does not outlive a restart.
+    pub transient: bool,
+}
+
+impl Draft {
+    /// A persistent message from a protocol that has only attributes and a body. `arena` is
+    /// scratch space: pass the same one for each message of a batch.
+    pub fn native<'a>(
+        arena: &mut BytesMut,
+        channel: &str,
+        attributes: impl IntoIterator<Item = (&'a str, Value<'a>)>,
+        body: &[u8],
+    ) -> Result<Self, DraftError> {
+        let mut headers = TableWriter::default();
+        for (key, value) in attributes {
+            if key.len() > MAX_KEY_BYTES {
+                return Err(DraftError::KeyTooLong(key.len()));
+            }
+            match value {
+                Value::Integer(number) => headers.put(key, Field::Integer(number)),
+                Value::Float(number) if number.is_finite() => {
+                    headers.put(key, Field::Float(number))
+                }
+                other => headers.put(key, Field::Text(&other.text().unwrap_or_default())),
+            };
+        }
+        let mut properties = Properties::default();
+        properties.set(Property::Headers, Some(headers.table().0).filter(|all| !all.is_empty()));
+        properties.set(Property::DeliveryMode, Some(PERSISTENT));
+        let envelope = Envelope { channel, ..Envelope::default() };
+        Self::new(arena, envelope, &properties, &properties.to_vec(), body)
+    }
+
+    /// `encoded` holds the bytes of `properties`, which are stored as they are.
+    pub fn new(
+        arena: &mut BytesMut,
+        envelope: Envelope<'_>,
+        properties: &Properties<'_>,
+        encoded: &[u8],
+        body: &[u8],
+    ) -> Result<Self, DraftError> {
+        if envelope.channel.len() > MAX_CHANNEL_CHARS {
+            let chars = envelope.channel.chars().count();
+            if chars > MAX_CHANNEL_CHARS {
+                return Err(DraftError::ChannelTooLong(chars));
+            }
+        }
+        Ok(Self {
+            ttl_ms: properties.get(Property::Expiration).map(parse_expiration).transpose()?,
+            priority: properties.get(Property::Priority).map_or(0, |byte| byte[0]),
+            transient: properties.get(Property::DeliveryMode) != Some(PERSISTENT),
+            size: u32::try_from(body.len() + properties.headers().size()).unwrap_or(u32::MAX),
+            payload: Payload::write(arena, envelope, encoded, body),
+        })
+    }
+}
+
+fn parse_expiration(text: &[u8]) -> Result<u64, DraftError> {
+    const TEN_YEARS_MS: u64 = 315_360_000_000;
+    let text = String::from_utf8_lossy(text);
+    let millis = text.parse().ok().filter(|&millis| millis <= TEN_YEARS_MS);
+    millis.ok_or_else(|| DraftError::BadExpiration(text.into_owned()))
+}

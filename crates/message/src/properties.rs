@@ -1,0 +1,99 @@
+//! The properties of an AMQP content header: a word of flags, then the fields that are present.
+
+use bytes::BufMut;
+
+use crate::table::Table;
+use crate::wire::{Malformed, Reader, put_long, put_short};
+
+/// The properties that the broker looks at, numbered by their place on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Property {
+    Headers = 2,
+    DeliveryMode = 3,
+    Priority = 4,
+    ReplyTo = 6,
+    Expiration = 7,
+    UserId = 11,
+}
+
+#[derive(Clone, Copy)]
+enum Shape {
+    Short,
+    Long,
+    Fixed(usize),
+}
+
+const SHAPES: [Shape; 14] = {
+    use Shape::{Fixed, Long, Short};
+    let (byte, time) = (Fixed(1), Fixed(8));
+    [Short, Short, Long, byte, byte, Short, Short, Short, Short, time, Short, Short, Short, Short]
+};
+
+fn flag(place: usize) -> u16 {
+    0x8000 >> place
+}
+
+/// Each field's bytes, without its length.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Properties<'a>([Option<&'a [u8]>; SHAPES.len()]);
+
+impl<'a> Properties<'a> {
+    /// Checks the whole, nested tables included.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let mut from = Reader(bytes);
+        let mut flags = from.u16()?;
+        let mut fields = [None; SHAPES.len()];
+        while let Some(shape) = SHAPES.get(flags.leading_zeros() as usize) {
+            let place = flags.leading_zeros() as usize;
+            flags &= !flag(place);
+            fields[place] = Some(match *shape {
+                Shape::Short => from.short()?,
+                Shape::Long => Table::checked(from.long()?)?.0,
+                Shape::Fixed(len) => from.take(len)?,
+            });
+        }
+        if from.0.is_empty() { Ok(Self(fields)) } else { Err(Malformed::Trailing) }
+    }
+
+    /// Finds the headers in properties that were checked before.
+    #[inline]
+    pub(crate) fn headers_of(bytes: &'a [u8]) -> Option<Table<'a>> {
+        let mut from = Reader(bytes);
+        let flags = from.u16().ok()?;
+        let headers = Property::Headers as usize;
+        if flags & flag(headers) == 0 {
+            return None;
+        }
+        for _ in (0..headers).filter(|&place| flags & flag(place) != 0) {
+            from.short().ok()?;
+        }
+        from.long().ok().map(Table)
+    }
+
+    #[inline]
+    pub fn get(&self, property: Property) -> Option<&'a [u8]> {
+        self.0[property as usize]
+    }
+
+    pub fn set(&mut self, property: Property, bytes: Option<&'a [u8]>) {
+        self.0[property as usize] = bytes;
+    }
+
+    pub fn headers(&self) -> Table<'a> {
+        Table(self.get(Property::Headers).unwrap_or_default())
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut out = Vec::with_capacity(self.headers().0.len() + 16);
+        let present = self.0.iter().enumerate().filter_map(|(at, field)| Some((at, (*field)?)));
+        out.put_u16(present.clone().map(|(place, _)| flag(place)).sum());
+        for (place, bytes) in present {
+            match SHAPES[place] {
+                Shape::Short => put_short(&mut out, bytes),
+                Shape::Long => put_long(&mut out, bytes),
+                Shape::Fixed(_) => out.put_slice(bytes),
+            }
+        }
+        out
+    }
+}
