@@ -1,1 +1,23 @@
-//! Runs fanq cells: the writer loop, group commit and the body cache.
+//! Runs cells: the writer loop, group commit, timers, the body cache and back-pressure.
+//!
+//! Invariant: no answer leaves before the records behind it are synced.
+
+mod bodies;
+mod broker;
+mod cell;
+mod config;
+mod errand;
+mod error;
+mod inbox;
+mod receipt;
+mod replay;
+mod runner;
+mod upkeep;
+mod writer;
+
+pub use broker::Broker;
+pub use cell::Cell;
+pub use config::Config;
+pub use error::{CallError, StartError, Unavailable};
+pub use receipt::{Receipt, ReceiptError};
+pub use upkeep::StorageReport;

@@ -1,0 +1,174 @@
+//! The handle through which front ends reach a cell.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use fanq_engine::{
+    CellId, Delivery, Engine, Identity, Lease, Poll, PollId, Published, QueueId, Refusal, Source,
+};
+use fanq_message::{Draft, Payload};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+
+use crate::bodies::Reading;
+use crate::error::{CallError, Unavailable};
+use crate::inbox::Inbox;
+use crate::receipt::{Receipt, ReceiptError};
+use crate::upkeep::StorageReport;
+use crate::writer::Event;
+
+/// Publishers wait once this much is on its way to the disk, so a slow disk slows them down.
+const UNSYNCED_BYTES: usize = 32 * 1024 * 1024;
+
+struct Shared {
+    identity: Identity,
+    inbox: Arc<Inbox>,
+    unsynced: Arc<Semaphore>,
+    report: Arc<Mutex<StorageReport>>,
+    last_poll: AtomicU64,
+}
+
+#[derive(Clone)]
+pub struct Cell(Arc<Shared>);
+
+impl Cell {
+    pub(crate) fn new(
+        identity: Identity,
+        inbox: Arc<Inbox>,
+        report: Arc<Mutex<StorageReport>>,
+    ) -> Self {
+        let unsynced = Arc::new(Semaphore::new(UNSYNCED_BYTES));
+        Self(Arc::new(Shared { identity, inbox, unsynced, report, last_poll: AtomicU64::new(0) }))
+    }
+
+    pub fn id(&self) -> CellId {
+        self.0.identity.id
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.identity.name
+    }
+
+    pub fn storage(&self) -> StorageReport {
+        *self.0.report.lock()
+    }
+
+    pub fn receipt(&self, lease: Lease) -> Receipt {
+        Receipt::sign(&self.0.identity.secret, lease)
+    }
+
+    pub fn lease(&self, receipt: &str) -> Result<Lease, ReceiptError> {
+        Receipt::verify(&self.0.identity.secret, receipt)
+    }
+
+    pub(crate) fn inbox(&self) -> &Inbox {
+        &self.0.inbox
+    }
+
+    /// Runs `command` on the writer loop, which it holds up for as long as it takes. Its changes
+    /// are stored together, and it is answered once all that it saw or did is durable.
+    pub async fn run<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Engine) -> T + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        let (reply, answer) = oneshot::channel();
+        self.inbox().send(Event::Command(Box::new(|engine| {
+            let result = command(engine);
+            Some(Box::new(|| _ = reply.send(result)))
+        })))?;
+        answer.await.map_err(|_| Unavailable)
+    }
+
+    /// Waits for room to publish `bytes`. The permit is kept until they are durable.
+    async fn admit(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Unavailable> {
+        let permits = bytes.min(UNSYNCED_BYTES) as u32;
+        Arc::clone(&self.0.unsynced).acquire_many_owned(permits).await.map_err(|_| Unavailable)
+    }
+
+    /// Publishes all of `drafts` or none.
+    pub async fn publish(
+        &self,
+        queue: QueueId,
+        drafts: Vec<Draft>,
+    ) -> Result<Published, CallError> {
+        let bytes = drafts.iter().map(|draft| draft.payload.as_bytes().len()).sum();
+        let permit = self.admit(bytes).await?;
+        let (published, _permit) =
+            self.run(move |engine| (engine.publish(queue, &drafts), permit)).await?;
+        Ok(published?)
+    }
+
+    /// Dropping the future before it is done takes nothing and costs no delivery.
+    pub async fn receive(&self, poll: Poll) -> Result<Vec<(Delivery, Payload)>, CallError> {
+        let id = PollId(self.0.last_poll.fetch_add(1, Ordering::Relaxed));
+        let (reply, answer) = oneshot::channel();
+        let handover = Handover { cell: self.clone(), source: poll.source, reply };
+        self.inbox().send(Event::Poll(id, poll, handover))?;
+        let waiting = Waiting { cell: self, id };
+        let answer = answer.await;
+        std::mem::forget(waiting);
+        let (mut undelivered, reading) = answer.map_err(|_| Unavailable)??;
+        let loaded = reading.load().await;
+        // A damaged message stays leased, so that it holds up neither its batch nor the next.
+        let (mut intact, mut damage) = (Vec::with_capacity(loaded.len()), None);
+        for (delivery, payload) in undelivered.deliveries.drain(..).zip(loaded) {
+            match payload {
+                Ok(payload) => intact.push((delivery, payload)),
+                Err(error) => {
+                    tracing::error!(id = delivery.lease.message.0, error, "cannot deliver");
+                    damage = Some(error);
+                }
+            }
+        }
+        match damage {
+            Some(error) if intact.is_empty() => Err(CallError::Damaged(error)),
+            _ => Ok(intact),
+        }
+    }
+}
+
+/// Cancels a poll whose caller has gone.
+struct Waiting<'a> {
+    cell: &'a Cell,
+    id: PollId,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        _ = self.cell.inbox().send(Event::CancelPoll(self.id));
+    }
+}
+
+/// The way back to the caller of a poll.
+pub(crate) struct Handover {
+    cell: Cell,
+    source: Source,
+    reply: oneshot::Sender<Result<(Undelivered, Reading), Refusal>>,
+}
+
+impl Handover {
+    pub(crate) fn send(self, outcome: Result<(Vec<Delivery>, Reading), Refusal>) {
+        let Self { cell, source, reply } = self;
+        let guard = |(deliveries, reading)| (Undelivered { cell, source, deliveries }, reading);
+        _ = reply.send(outcome.map(guard));
+    }
+}
+
+/// Leases that their caller has yet to get. They are taken back if it never does.
+struct Undelivered {
+    cell: Cell,
+    source: Source,
+    deliveries: Vec<Delivery>,
+}
+
+impl Drop for Undelivered {
+    fn drop(&mut self) {
+        let (source, deliveries) = (self.source, std::mem::take(&mut self.deliveries));
+        if !deliveries.is_empty() {
+            _ = self.cell.inbox().send(Event::Command(Box::new(move |engine| {
+                engine.take_back(source, deliveries.iter().map(|delivery| delivery.lease));
+                None
+            })));
+        }
+    }
+}

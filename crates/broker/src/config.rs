@@ -1,0 +1,27 @@
+//! The settings of a broker.
+
+use fanq_engine::Limits;
+
+pub(crate) const MIB: u64 = 1024 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub limits: Limits,
+    /// For each cell. The operating system's cache stands behind it, so it can be small.
+    pub cache_bytes: usize,
+    /// Publishing stops when less is free, or less than a quarter of a smaller disk.
+    pub min_free_bytes: u64,
+    /// The least that the journal grows between two checkpoints.
+    pub checkpoint_after_bytes: u64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            limits: Limits::default(),
+            cache_bytes: 4 * MIB as usize,
+            min_free_bytes: 256 * MIB,
+            checkpoint_after_bytes: 64 * MIB,
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Blocking work that the writer loop hands to another thread, and what comes back.
+
+use fanq_engine::{Location, MessageId, Snapshot};
+use fanq_journal::{Archive, Cursor, JournalError, SegmentId, Usage};
+
+use crate::bodies::{Loaded, Reading};
+
+pub(crate) enum Errand {
+    Checkpoint {
+        next: Cursor,
+        snapshot: Box<Snapshot>,
+    },
+    /// Lets go of dead segments, then looks at what is left.
+    Survey {
+        dead: Vec<SegmentId>,
+        drop_spares: bool,
+    },
+    ReadSurvivors {
+        messages: Vec<(MessageId, Location)>,
+        reading: Reading,
+    },
+}
+
+pub(crate) enum Outcome {
+    /// Its size.
+    Checkpointed(Result<u64, JournalError>),
+    Surveyed(Result<Usage, JournalError>),
+    Survivors(Vec<((MessageId, Location), Loaded)>),
+}
+
+impl Errand {
+    /// Whether it can take seconds, so that other errands should not queue behind it.
+    pub(crate) fn is_long(&self) -> bool {
+        matches!(self, Self::Checkpoint { .. })
+    }
+
+    pub(crate) fn run(self, archive: &dyn Archive) -> Outcome {
+        match self {
+            Self::Checkpoint { next, snapshot } => Outcome::Checkpointed(
+                archive.write_checkpoint(next, &mut |out| snapshot.write_to(out)),
+            ),
+            Self::Survey { dead, drop_spares } => {
+                Outcome::Surveyed(survey(archive, &dead, drop_spares))
+            }
+            Self::ReadSurvivors { messages, reading } => Outcome::Survivors(
+                messages.into_iter().zip(reading.load_blocking(Vec::new())).collect(),
+            ),
+        }
+    }
+}
+
+fn survey(
+    archive: &dyn Archive,
+    dead: &[SegmentId],
+    drop_spares: bool,
+) -> Result<Usage, JournalError> {
+    if !dead.is_empty() {
+        archive.trim(dead)?;
+    }
+    if drop_spares {
+        archive.drop_spares()?;
+    }
+    archive.usage()
+}

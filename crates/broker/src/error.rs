@@ -1,0 +1,29 @@
+//! What can go wrong in starting a broker or in a call to it.
+
+use fanq_engine::Refusal;
+use fanq_journal::JournalError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    #[error("cannot start a thread: {0}; raise the limit on processes or memory")]
+    Thread(std::io::Error),
+    #[error("the system gives no random numbers: {0}")]
+    Random(getrandom::Error),
+}
+
+/// A change that gets this answer may or may not have been made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the server is stopping, or recovering from a storage error; try again shortly")]
+pub struct Unavailable;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CallError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
+    #[error("{0}")]
+    Damaged(String),
+}

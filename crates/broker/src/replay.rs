@@ -1,0 +1,68 @@
+//! Opens a cell's journal and rebuilds a writer from it.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use fanq_engine::{Identity, Recovery, Start, Timestamp};
+use fanq_journal::{Appender, JournalError, Position, Replay, ReplayError, SegmentId, Store};
+use parking_lot::Mutex;
+
+use crate::bodies::Bodies;
+use crate::config::Config;
+use crate::upkeep::{StorageReport, Upkeep};
+use crate::writer::Writer;
+
+struct IntoEngine(Recovery);
+
+impl Replay for IntoEngine {
+    fn checkpoint(&mut self, snapshot: &mut dyn Read) -> Result<(), ReplayError> {
+        Ok(self.0.restore(snapshot)?)
+    }
+
+    fn batch(&mut self, position: Position, records: &[u8]) -> Result<(), ReplayError> {
+        Ok(self.0.replay(position.0, records)?)
+    }
+
+    fn needed_segments(&mut self) -> Vec<SegmentId> {
+        self.0.needed_segments().into_iter().map(SegmentId).collect()
+    }
+}
+
+/// All that it takes to open a cell, the first time or after a failure.
+pub(crate) struct Origin {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) journal: String,
+    /// Used only if the journal is empty.
+    pub(crate) identity: Identity,
+    pub(crate) config: Config,
+    pub(crate) report: Arc<Mutex<StorageReport>>,
+}
+
+impl Origin {
+    pub(crate) fn open(
+        &self,
+        now: impl FnOnce() -> Timestamp,
+    ) -> Result<(Writer, Box<dyn Appender>), JournalError> {
+        let mut replay = IntoEngine(Recovery::default());
+        let opened = self.store.open(&self.journal, &mut replay)?;
+        let engine = replay.0.finish(Start {
+            identity: self.identity.clone(),
+            limits: self.config.limits.clone(),
+            now: now(),
+            stopped_cleanly: opened.stopped_cleanly,
+            position: opened.next.records_position().0,
+        });
+        tracing::info!(
+            cell = ?engine.identity().name,
+            queues = engine.queues().count(),
+            replayed_bytes = opened.tail_bytes,
+            stopped_cleanly = opened.stopped_cleanly,
+            "opened",
+        );
+        let usage = opened.archive.usage()?;
+        let upkeep = Upkeep::new(&self.config, usage, opened.checkpoint_bytes, opened.tail_bytes);
+        let bodies = Arc::new(Bodies::new(opened.archive, self.config.cache_bytes));
+        let layout = (opened.next, opened.segment_bytes);
+        Ok((Writer::new(engine, bodies, upkeep, Arc::clone(&self.report), layout), opened.appender))
+    }
+}

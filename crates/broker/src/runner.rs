@@ -1,0 +1,199 @@
+//! The threads and the clock of a cell: the writer loop, the appender, and two for errands.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant, SystemTime};
+
+use fanq_engine::{Identity, Timestamp};
+use fanq_journal::{Appender, Batch, JournalError};
+
+use crate::bodies::Bodies;
+use crate::errand::Errand;
+use crate::error::StartError;
+use crate::inbox::Inbox;
+use crate::replay::Origin;
+use crate::writer::{Effect, Event, Status, Writer};
+
+const BETWEEN_RECOVERIES: Duration = Duration::from_secs(1);
+
+fn wall_time() -> Timestamp {
+    Timestamp(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// Wall time as of the start, and monotonic time from there, so that setting the system's clock
+/// neither ends a lease early nor expires a message.
+struct Clock {
+    started_at: Timestamp,
+    started: Instant,
+}
+
+impl Clock {
+    fn now(&self) -> Timestamp {
+        self.started_at + self.started.elapsed()
+    }
+
+    fn instant(&self, at: Option<Timestamp>) -> Instant {
+        const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+        let latest = self.now() + LONGEST_SLEEP;
+        self.started + at.map_or(latest, |at| at.min(latest)).since(self.started_at)
+    }
+}
+
+pub(crate) struct Runner {
+    inbox: Arc<Inbox>,
+    stopping: Arc<AtomicBool>,
+    thread: JoinHandle<Result<(), StartError>>,
+}
+
+impl Runner {
+    /// Recovers the cell on this thread, and then serves it on its own.
+    pub(crate) fn start(origin: Origin, inbox: Arc<Inbox>) -> Result<(Self, Identity), StartError> {
+        let opened = origin.open(wall_time)?;
+        let identity = opened.0.engine().identity().clone();
+        let origin = Origin { identity: identity.clone(), ..origin };
+        let stopping = Arc::new(AtomicBool::new(false));
+        inbox.open();
+        let thread = named("writer").spawn({
+            let (inbox, stopping) = (Arc::clone(&inbox), Arc::clone(&stopping));
+            move || supervise(&origin, opened, &inbox, &stopping)
+        });
+        Ok((Self { inbox, stopping, thread: thread.map_err(StartError::Thread)? }, identity))
+    }
+
+    pub(crate) fn stop(self) -> Result<(), StartError> {
+        self.stopping.store(true, Ordering::SeqCst);
+        // A cell that is recovering sees the flag instead.
+        _ = self.inbox.send(Event::Stop);
+        self.thread.thread().unpark();
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+fn named(job: &str) -> thread::Builder {
+    thread::Builder::new().name(format!("fanq-{job}"))
+}
+
+/// After a failed write nothing in memory can be trusted to be on the disk, so the cell drops all
+/// that it has not answered and starts again from the journal.
+fn supervise(
+    origin: &Origin,
+    first: (Writer, Box<dyn Appender>),
+    inbox: &Inbox,
+    stopping: &AtomicBool,
+) -> Result<(), StartError> {
+    let mut opened = Ok(first);
+    let mut pause = Duration::ZERO;
+    loop {
+        let since = Instant::now();
+        let error = match opened.map_err(StartError::from).and_then(|cell| serve(cell, inbox)) {
+            Ok(()) => return Ok(()),
+            Err(error) => error,
+        };
+        tracing::error!(cell = ?origin.identity.name, %error, "storage failed; recovering");
+        thread::park_timeout(pause.saturating_sub(since.elapsed()));
+        pause = BETWEEN_RECOVERIES;
+        if stopping.load(Ordering::SeqCst) {
+            return Err(error);
+        }
+        opened = origin.open(wall_time);
+        if opened.is_ok() {
+            inbox.open();
+            if stopping.load(Ordering::SeqCst) {
+                _ = inbox.send(Event::Stop);
+            }
+        }
+    }
+}
+
+fn serve(
+    (mut writer, appender): (Writer, Box<dyn Appender>),
+    inbox: &Inbox,
+) -> Result<(), StartError> {
+    let bodies = Arc::clone(writer.bodies());
+    let served = thread::scope(|scope| -> io::Result<_> {
+        let (to_appender, appends) = mpsc::channel();
+        let appending =
+            named("appender").spawn_scoped(scope, || append(appender, appends, inbox))?;
+        let errand_thread = |job| {
+            let (to_thread, errands) = mpsc::channel();
+            named(job).spawn_scoped(scope, || run(&bodies, errands, inbox)).map(|_| to_thread)
+        };
+        let (to_long, to_short) = (errand_thread("checkpoint")?, errand_thread("errands")?);
+        let clock = Clock { started_at: writer.engine().now(), started: Instant::now() };
+        let mut events = Vec::new();
+        let status = loop {
+            let status = writer.turn(clock.now(), events.drain(..));
+            if !matches!(status, Status::Serving) {
+                break status;
+            }
+            // A thread that has gone has sent the event that says why.
+            let mut write = Write::default();
+            for effect in writer.effects() {
+                match effect {
+                    Effect::Append(batch) => write.batches.push(batch),
+                    Effect::Sync => write.sync = true,
+                    Effect::Run(errand) if errand.is_long() => _ = to_long.send(errand),
+                    Effect::Run(errand) => _ = to_short.send(errand),
+                }
+            }
+            if write.sync || !write.batches.is_empty() {
+                _ = to_appender.send(write);
+            }
+            inbox.take(&mut events, clock.instant(writer.next_turn()));
+        };
+        inbox.close();
+        drop((writer, to_appender));
+        Ok((status, appending.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+    });
+    inbox.close();
+    match served.map_err(StartError::Thread)? {
+        (Status::Failed(error), _) => Err(error.into()),
+        (_, appender) => Ok(appender.close()?),
+    }
+}
+
+#[derive(Default)]
+struct Write {
+    batches: Vec<Batch>,
+    sync: bool,
+}
+
+/// Group commit: all that was sent during one sync is written together, and synced by the next.
+fn append(
+    mut appender: Box<dyn Appender>,
+    writes: Receiver<Write>,
+    inbox: &Inbox,
+) -> Box<dyn Appender> {
+    let mut appended = None;
+    while let Ok(mut write) = writes.recv() {
+        for more in writes.try_iter() {
+            write.batches.extend(more.batches);
+            write.sync |= more.sync;
+        }
+        appended = write.batches.last().map(|batch| batch.at.sequence).or(appended);
+        let mut attempt = || -> Result<(), JournalError> {
+            if !write.batches.is_empty() {
+                appender.append(&write.batches)?;
+            }
+            if let (true, Some(sequence)) = (write.sync, appended) {
+                appender.sync()?;
+                _ = inbox.send(Event::Synced(sequence));
+            }
+            Ok(())
+        };
+        if let Err(error) = attempt() {
+            _ = inbox.send(Event::AppendFailed(error));
+            break;
+        }
+    }
+    appender
+}
+
+fn run(bodies: &Bodies, errands: Receiver<Errand>, inbox: &Inbox) {
+    for errand in errands {
+        _ = inbox.send(Event::Ran(errand.run(bodies.archive())));
+    }
+}
