@@ -1,1 +1,57 @@
-//! The HTTP front end of fanq: the OCI Queue API, health and metrics.
+//! The HTTP front end of fanq: the OCI Queue API, `/healthz` and `/metrics`.
+//!
+//! It translates requests into broker calls and holds no queue logic. A request passes `server`
+//! (the connection), `site` (where it claims to come from) and `routes`, and is answered by `admin`
+//! or `messages`. `docs/oci.md` describes the API, and `docs/metrics.md` the metrics.
+
+mod admin;
+mod call;
+mod error;
+mod input;
+mod messages;
+mod metrics;
+mod paging;
+mod reply;
+mod routes;
+mod rules;
+mod server;
+mod site;
+mod throttle;
+mod time;
+mod traffic;
+
+pub use server::serve;
+
+/// The server's settings that bear on HTTP.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Given out as `messagesEndpoint`, in place of the address that the client used.
+    pub public_url: Option<String>,
+    /// Serves requests whatever their `Host` and `Origin`.
+    pub insecure: bool,
+    /// Enforces OCI's ranges and refuses fanq's additions to the filter language.
+    pub oci_limits: bool,
+    pub max_filter_chars: usize,
+    pub max_batch_messages: usize,
+    /// Sets the cap on a request's body. The engine checks the messages themselves.
+    pub max_message_bytes: u32,
+    /// For each queue and each operation of the messages API.
+    pub max_requests_per_second: Option<u32>,
+    /// For each queue, each way.
+    pub max_bytes_per_second: Option<u64>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            public_url: None,
+            insecure: false,
+            oci_limits: false,
+            max_filter_chars: fanq_filter::Syntax::default().max_chars,
+            max_batch_messages: 1000,
+            max_message_bytes: fanq_engine::Limits::default().max_message_bytes,
+            max_requests_per_second: None,
+            max_bytes_per_second: None,
+        }
+    }
+}

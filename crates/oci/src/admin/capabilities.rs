@@ -1,0 +1,137 @@
+//! A queue's `capabilities`: objects in a queue, but strings in a queue's summary.
+
+use fanq_engine::{Capability, PrimaryOptions, Refusal};
+use serde_json::{Value, json};
+
+use crate::error::{ApiError, Code};
+use crate::input::{Field, Object};
+use crate::rules::{Range, Rules};
+
+const CONSUMER_GROUPS: &str = "CONSUMER_GROUPS";
+const LARGE_MESSAGES: &str = "LARGE_MESSAGES";
+
+const ENABLED: &str = "isPrimaryConsumerGroupEnabled";
+const DISPLAY_NAME: &str = "primaryConsumerGroupDisplayName";
+const FILTER: &str = "primaryConsumerGroupFilter";
+const MAX_DELIVERIES: &str = "primaryConsumerGroupDeadLetterQueueDeliveryCount";
+
+pub(super) fn read(list: Field<'_, '_>, rules: &Rules) -> Result<Vec<Capability>, ApiError> {
+    let mut capabilities = Vec::new();
+    for item in list.items()? {
+        let details = item.object()?;
+        let kind = details.required("type")?;
+        let capability = if kind.word(&[(CONSUMER_GROUPS, true), (LARGE_MESSAGES, false)])? {
+            Capability::ConsumerGroups(read_primary_options(details, rules)?)
+        } else {
+            Capability::LargeMessages
+        };
+        if capabilities.iter().any(|earlier| name(earlier) == name(&capability)) {
+            return Err(kind.invalid(format_args!("repeats {}; list it once", name(&capability))));
+        }
+        capabilities.push(capability);
+    }
+    Ok(capabilities)
+}
+
+fn read_primary_options(
+    details: Object<'_, '_>,
+    rules: &Rules,
+) -> Result<PrimaryOptions, ApiError> {
+    let name_chars = Range::NAME_CHARS.or_empty();
+    Ok(PrimaryOptions {
+        enabled: details.optional(ENABLED, |field| field.flag())?,
+        display_name: details
+            .optional(DISPLAY_NAME, |name| name.text_of(name_chars))?
+            .map(Into::into),
+        filter: details.optional(FILTER, |filter| filter.text())?.map(Into::into),
+        max_deliveries: details
+            .optional(MAX_DELIVERIES, |count| count.integer(rules.deliveries))?,
+    })
+}
+
+/// In an update, Terraform's provider fills in a zero value for each option that its user left
+/// unset. Obeying those would disable the primary group, and its messages would be dropped.
+pub(super) fn forget_zero_values(capabilities: &mut [Capability]) {
+    let zeros = Capability::ConsumerGroups(PrimaryOptions {
+        enabled: Some(false),
+        display_name: Some(String::new()),
+        filter: Some(String::new()),
+        max_deliveries: Some(0),
+    });
+    for capability in capabilities.iter_mut().filter(|capability| **capability == zeros) {
+        *capability = Capability::ConsumerGroups(PrimaryOptions::default());
+    }
+}
+
+/// Only the engine knows whether the options count, but it does not know the field's name.
+pub(super) fn name_the_field(refusal: Refusal) -> ApiError {
+    match refusal {
+        Refusal::PrimaryFiltered => {
+            Code::InvalidParameter.because(format!("{FILTER} must be empty: {refusal}"))
+        }
+        other => other.into(),
+    }
+}
+
+pub(super) fn name(capability: &Capability) -> &'static str {
+    match capability {
+        Capability::ConsumerGroups(_) => CONSUMER_GROUPS,
+        Capability::LargeMessages => LARGE_MESSAGES,
+    }
+}
+
+/// The options come back as they were given, or Terraform would never reach an empty plan.
+pub(super) fn show(capability: &Capability) -> Value {
+    let mut shown = json!({ "type": name(capability) });
+    if let Capability::ConsumerGroups(options) = capability {
+        let given = [
+            (ENABLED, json!(options.enabled)),
+            (DISPLAY_NAME, json!(options.display_name)),
+            (FILTER, json!(options.filter)),
+            (MAX_DELIVERIES, json!(options.max_deliveries)),
+        ];
+        for (key, value) in given.into_iter().filter(|(_, value)| !value.is_null()) {
+            shown[key] = value;
+        }
+    }
+    shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Options;
+    use crate::input::Document;
+
+    fn after_update(list: &Value) -> Result<Value, ApiError> {
+        let body = json!({ "capabilities": list }).to_string();
+        let document = Document::parse(body.as_bytes(), 100)?;
+        let rules = Rules::new(&Options::default());
+        let mut capabilities = read(document.object()?.required("capabilities")?, &rules)?;
+        forget_zero_values(&mut capabilities);
+        Ok(capabilities.iter().map(show).collect())
+    }
+
+    #[test]
+    fn only_all_four_zero_values_together_mean_unset() {
+        let mut list = json!([
+            { "type": LARGE_MESSAGES },
+            { "type": CONSUMER_GROUPS, ENABLED: false, DISPLAY_NAME: "", FILTER: "", MAX_DELIVERIES: 0 },
+        ]);
+        let unset = json!([{ "type": LARGE_MESSAGES }, { "type": CONSUMER_GROUPS }]);
+        assert_eq!(after_update(&list), Ok(unset));
+
+        list[1][DISPLAY_NAME] = "main".into();
+        assert_eq!(after_update(&list), Ok(list));
+        let disabled = json!([{ "type": CONSUMER_GROUPS, ENABLED: false }]);
+        assert_eq!(after_update(&disabled), Ok(disabled));
+    }
+
+    #[test]
+    fn a_capability_is_an_object_of_a_known_type_and_is_listed_once() {
+        let large = json!({ "type": LARGE_MESSAGES });
+        for list in [json!([LARGE_MESSAGES]), json!([{ "type": "X" }]), json!([large, large])] {
+            assert!(after_update(&list).is_err(), "{list}");
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! The operations on consumer groups, and a group's fields on the wire.
+
+use std::sync::Arc;
+
+use fanq_engine::{Engine, GroupInfo, GroupSettings, Operation, QueueId};
+use fanq_filter::Filter;
+use serde_json::Value;
+
+use super::change::{Changed, IfMatch, commit, etag, retry_token};
+use super::common::{ACTIVE, Common, INACTIVE, InCell, LabelsPatch, Listing, read_name, set};
+use crate::call::Call;
+use crate::error::ApiError;
+use crate::input::{Field, Object};
+use crate::reply::Reply;
+use crate::rules::Rules;
+
+/// As `deadLetterQueueDeliveryCount` in an update: follow the queue's count again.
+const INHERIT: i64 = -1;
+
+pub(super) async fn create(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let document = call.json()?;
+    let body = document.object()?;
+    let queue_ocid = body.required("queueId")?.text()?;
+    let mut settings = GroupSettings::new(read_name(body.required("displayName")?)?);
+    GroupPatch::read(body, &call.api.rules, Operation::CreateGroup)?.apply(&mut settings);
+    let retry = retry_token(call, Operation::CreateGroup, &document)?;
+    let (cell, queue) = call.api.find_queue(queue_ocid)?;
+    commit(cell, Operation::CreateGroup, retry, move |engine| {
+        let id = engine.create_group(queue, settings)?;
+        Changed::group(engine, engine.group(id)?)
+    })
+    .await
+}
+
+pub(super) async fn get(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let (cell, id) = call.api.find_group(call.id())?;
+    let group = cell.run(move |engine| engine.group(id).cloned()).await??;
+    let mut shown = show_summary(&(cell.id(), group.clone()));
+    if let Some(count) = group.settings.max_deliveries {
+        shown["deadLetterQueueDeliveryCount"] = count.into();
+    }
+    Ok(Reply::json(&shown).with_header("etag", etag(group.revision)))
+}
+
+pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let listing = Listing::asked(call.query())?;
+    let (cells, only) = match call.query().text("queueId").map(|id| call.api.find_queue(&id)) {
+        None => (call.api.broker.cells(), None),
+        Some(Ok((cell, queue))) => (vec![cell], Some(queue)),
+        Some(Err(_)) => (Vec::new(), None),
+    };
+    let mut groups = Vec::new();
+    for cell in cells {
+        let found = cell.run(move |engine| groups_of(engine, only)).await?;
+        groups.extend(found.into_iter().map(|group| (cell.id(), group)));
+    }
+    groups.retain(|group| listing.includes(&common(group)));
+    Ok(listing.paging.reply(groups, |group| common(group).key(), show_summary))
+}
+
+/// `only` is a filter like the others, so a queue that is not there just has no groups.
+fn groups_of(engine: &Engine, only: Option<QueueId>) -> Vec<Arc<GroupInfo>> {
+    let of = |queue| engine.groups_of(queue).into_iter().flatten().cloned();
+    match only {
+        Some(queue) => of(queue).collect(),
+        None => engine.queues().flat_map(|queue| of(queue.id)).collect(),
+    }
+}
+
+pub(super) async fn update(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let (cell, id) = call.api.find_group(call.id())?;
+    let patch = GroupPatch::read(call.json()?.object()?, &call.api.rules, Operation::UpdateGroup)?;
+    let if_match = IfMatch::of(call);
+    commit(cell, Operation::UpdateGroup, None, move |engine| {
+        let group = engine.group(id)?;
+        if_match.check(group.revision)?;
+        let mut settings = group.settings.clone();
+        patch.apply(&mut settings);
+        engine.update_group(id, settings)?;
+        Changed::group(engine, engine.group(id)?)
+    })
+    .await
+}
+
+pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let (cell, id) = call.api.find_group(call.id())?;
+    let if_match = IfMatch::of(call);
+    commit(cell, Operation::DeleteGroup, None, move |engine| {
+        let group = engine.group(id)?.clone();
+        if_match.check(group.revision)?;
+        engine.delete_group(id)?;
+        Changed::group(engine, &group)
+    })
+    .await
+}
+
+struct GroupPatch {
+    name: Option<String>,
+    filter: Option<Filter>,
+    enabled: Option<bool>,
+    max_deliveries: Option<Option<u32>>,
+    labels: LabelsPatch,
+}
+
+impl GroupPatch {
+    fn read(body: Object<'_, '_>, rules: &Rules, operation: Operation) -> Result<Self, ApiError> {
+        let read_filter = |field: Field<'_, '_>| {
+            Filter::parse(field.text()?, rules.syntax)
+                .map_err(|mistake| field.invalid(format_args!("is not valid: {mistake}")))
+        };
+        let read_count = |field: Field<'_, '_>| {
+            let inherits = operation == Operation::UpdateGroup && field.is_integer(INHERIT);
+            if inherits { Ok(None) } else { field.integer(rules.deliveries).map(Some) }
+        };
+        Ok(Self {
+            name: body.optional("displayName", read_name)?,
+            filter: body.optional("filter", read_filter)?,
+            enabled: body.optional("isEnabled", |field| field.flag())?,
+            max_deliveries: body.optional("deadLetterQueueDeliveryCount", read_count)?,
+            labels: LabelsPatch::read(body)?,
+        })
+    }
+
+    fn apply(self, settings: &mut GroupSettings) {
+        set(&mut settings.name, self.name);
+        set(&mut settings.filter, self.filter);
+        set(&mut settings.enabled, self.enabled);
+        set(&mut settings.max_deliveries, self.max_deliveries);
+        self.labels.apply(&mut settings.labels);
+    }
+}
+
+fn common((cell, group): &InCell<GroupInfo>) -> Common<'_> {
+    Common {
+        ocid: cell.group(group.queue, group.id),
+        number: group.id.0,
+        name: &group.settings.name,
+        revision: group.revision,
+        state: if group.settings.enabled { ACTIVE } else { INACTIVE },
+        labels: &group.settings.labels,
+    }
+}
+
+fn show_summary(in_cell: &InCell<GroupInfo>) -> Value {
+    let (cell, group) = in_cell;
+    let mut shown = common(in_cell).show();
+    shown["queueId"] = cell.queue(group.queue).to_string().into();
+    shown["filter"] = group.settings.filter.source().into();
+    shown
+}

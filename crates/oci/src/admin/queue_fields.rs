@@ -1,0 +1,123 @@
+//! A queue on the wire: the fields that requests give, and those that answers show.
+
+use std::time::Duration;
+
+use fanq_engine::{Capability, QueueInfo, QueueSettings};
+use serde_json::Value;
+
+use super::capabilities;
+use super::common::{ACTIVE, Common, InCell, LabelsPatch, read_name, set};
+use crate::error::ApiError;
+use crate::input::{Field, Object};
+use crate::rules::{Range, Rules};
+
+pub(super) fn read_new(body: Object<'_, '_>, rules: &Rules) -> Result<QueueSettings, ApiError> {
+    let name = read_name(body.required("displayName")?)?;
+    let mut settings = QueueSettings::new(name, read_compartment(body)?);
+    if let Some(retention) = body.get("retentionInSeconds") {
+        settings.retention = Some(retention.seconds(rules.retention_seconds)?);
+    }
+    QueuePatch::read(body, rules)?.apply(&mut settings);
+    Ok(settings)
+}
+
+pub(super) fn read_update(body: Object<'_, '_>, rules: &Rules) -> Result<QueuePatch, ApiError> {
+    let mut patch = QueuePatch::read(body, rules)?;
+    capabilities::forget_zero_values(patch.capabilities.as_deref_mut().unwrap_or_default());
+    Ok(patch)
+}
+
+pub(super) fn read_compartment(body: Object<'_, '_>) -> Result<String, ApiError> {
+    let field = body.required("compartmentId")?;
+    match field.text()? {
+        "" => Err(field.invalid("must not be empty")),
+        compartment => Ok(compartment.to_owned()),
+    }
+}
+
+/// The fields that both a create and an update may give.
+pub(super) struct QueuePatch {
+    display_name: Option<String>,
+    visibility: Option<Duration>,
+    poll_timeout: Option<Duration>,
+    max_deliveries: Option<u32>,
+    channel_percent: Option<u8>,
+    encryption_key: Option<String>,
+    capabilities: Option<Vec<Capability>>,
+    labels: LabelsPatch,
+}
+
+impl QueuePatch {
+    fn read(body: Object<'_, '_>, rules: &Rules) -> Result<Self, ApiError> {
+        let seconds = |name, range| body.optional(name, |field| field.seconds(range));
+        let integer = |name, range| body.optional(name, |field| field.integer(range));
+        Ok(Self {
+            display_name: body.optional("displayName", read_name)?,
+            visibility: seconds("visibilityInSeconds", rules.queue_visibility_seconds)?,
+            poll_timeout: seconds("timeoutInSeconds", rules.poll_seconds)?,
+            max_deliveries: integer("deadLetterQueueDeliveryCount", rules.deliveries)?,
+            channel_percent: integer("channelConsumptionLimit", Range::PERCENT)?
+                .map(|percent| percent as u8),
+            encryption_key: body.optional("customEncryptionKeyId", |key| read_key(key, rules))?,
+            capabilities: body.optional("capabilities", |list| capabilities::read(list, rules))?,
+            labels: LabelsPatch::read(body)?,
+        })
+    }
+
+    pub(super) fn apply(self, settings: &mut QueueSettings) {
+        set(&mut settings.display_name, self.display_name);
+        set(&mut settings.visibility, self.visibility);
+        set(&mut settings.poll_timeout, self.poll_timeout);
+        set(&mut settings.max_deliveries, self.max_deliveries);
+        set(&mut settings.channel_percent, self.channel_percent);
+        set(&mut settings.encryption_key, self.encryption_key);
+        set(&mut settings.capabilities, self.capabilities);
+        self.labels.apply(&mut settings.labels);
+    }
+}
+
+fn read_key(field: Field<'_, '_>, rules: &Rules) -> Result<String, ApiError> {
+    let key = field.text()?;
+    if key.is_empty() || rules.keeps_encryption_keys {
+        return Ok(key.to_owned());
+    }
+    Err(field.invalid(
+        "is refused, because fanq does not encrypt messages; leave it out and encrypt the disk, \
+         or run with --oci-limits, which stores the key's id and nothing more",
+    ))
+}
+
+pub(super) fn common((cell, queue): &InCell<QueueInfo>) -> Common<'_> {
+    Common {
+        ocid: cell.queue(queue.id),
+        number: queue.id.0,
+        name: &queue.settings.display_name,
+        revision: queue.revision,
+        state: ACTIVE,
+        labels: &queue.settings.labels,
+    }
+}
+
+pub(super) fn show_summary(queue: &InCell<QueueInfo>, endpoint: &str) -> Value {
+    let settings = &queue.1.settings;
+    let mut shown = common(queue).show();
+    shown["compartmentId"] = settings.compartment.as_str().into();
+    shown["messagesEndpoint"] = endpoint.into();
+    shown["capabilities"] = settings.capabilities.iter().map(capabilities::name).collect();
+    shown
+}
+
+pub(super) fn show(queue: &InCell<QueueInfo>, endpoint: &str) -> Value {
+    let settings = &queue.1.settings;
+    let mut shown = show_summary(queue, endpoint);
+    shown["capabilities"] = settings.capabilities.iter().map(capabilities::show).collect();
+    shown["retentionInSeconds"] = settings.retention.unwrap_or_default().as_secs().into();
+    shown["visibilityInSeconds"] = settings.visibility.as_secs().into();
+    shown["timeoutInSeconds"] = settings.poll_timeout.as_secs().into();
+    shown["deadLetterQueueDeliveryCount"] = settings.max_deliveries.into();
+    shown["channelConsumptionLimit"] = settings.channel_percent.into();
+    if !settings.encryption_key.is_empty() {
+        shown["customEncryptionKeyId"] = settings.encryption_key.as_str().into();
+    }
+    shown
+}

@@ -1,0 +1,133 @@
+//! The operations on queues.
+
+use fanq_broker::Cell;
+use fanq_engine::{Operation, Purge, QueueId, QueueSettings, Side};
+
+use super::capabilities::name_the_field;
+use super::change::{Changed, IfMatch, commit, etag, retry_token};
+use super::common::Listing;
+use super::queue_fields::{self as fields, common};
+use crate::call::{Call, group_in};
+use crate::error::ApiError;
+use crate::input::Field;
+use crate::reply::Reply;
+use crate::rules::Rules;
+
+const PURGE_TYPES: [(&str, &[Side]); 3] =
+    [("NORMAL", &[Side::Live]), ("DLQ", &[Side::Dead]), ("BOTH", &[Side::Live, Side::Dead])];
+
+pub(super) async fn create(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let document = call.json()?;
+    let settings = fields::read_new(document.object()?, &call.api.rules)?;
+    let retry = retry_token(call, Operation::CreateQueue, &document)?;
+    let cell = call.api.broker.cell_for_compartment(&settings.compartment);
+    commit(cell, Operation::CreateQueue, retry, move |engine| {
+        let id = engine.create_queue(settings).map_err(name_the_field)?;
+        Ok(Changed::queue(engine.queue(id)?))
+    })
+    .await
+}
+
+pub(super) async fn get(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let (cell, id) = call.api.find_queue(call.id())?;
+    let queue = cell.run(move |engine| engine.queue(id).cloned()).await??;
+    let etag = etag(queue.revision);
+    let shown = fields::show(&(cell.id(), queue), &call.api.site.endpoint(&call.headers));
+    Ok(Reply::json(&shown).with_header("etag", etag))
+}
+
+pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let listing = Listing::asked(call.query())?;
+    let compartment = call.query().text("compartmentId");
+    let mut queues = Vec::new();
+    for cell in call.api.broker.cells() {
+        let all: Vec<_> = cell.run(|engine| engine.queues().cloned().collect()).await?;
+        queues.extend(all.into_iter().map(|queue| (cell.id(), queue)));
+    }
+    queues.retain(|queue| {
+        compartment.as_ref().is_none_or(|wanted| *wanted == queue.1.settings.compartment)
+            && listing.includes(&common(queue))
+    });
+    let endpoint = call.api.site.endpoint(&call.headers);
+    let show = |queue: &_| fields::show_summary(queue, &endpoint);
+    Ok(listing.paging.reply(queues, |queue| common(queue).key(), show))
+}
+
+pub(super) async fn update(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let found = call.api.find_queue(call.id())?;
+    let patch = fields::read_update(call.json()?.object()?, &call.api.rules)?;
+    edit(call, found, Operation::UpdateQueue, |settings| patch.apply(settings)).await
+}
+
+/// The queue stays in its cell, which its OCID names.
+pub(super) async fn change_compartment(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let found = call.api.find_queue(call.id())?;
+    let compartment = fields::read_compartment(call.json()?.object()?)?;
+    edit(call, found, Operation::MoveQueue, |settings| settings.compartment = compartment).await
+}
+
+async fn edit(
+    call: &Call<'_>,
+    (cell, id): (Cell, QueueId),
+    operation: Operation,
+    change: impl FnOnce(&mut QueueSettings) + Send + 'static,
+) -> Result<Reply, ApiError> {
+    let if_match = IfMatch::of(call);
+    commit(cell, operation, None, move |engine| {
+        let queue = engine.queue(id)?;
+        if_match.check(queue.revision)?;
+        let mut settings = queue.settings.clone();
+        change(&mut settings);
+        engine.update_queue(id, settings).map_err(name_the_field)?;
+        Ok(Changed::queue(engine.queue(id)?))
+    })
+    .await
+}
+
+pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let (cell, id) = call.api.find_queue(call.id())?;
+    let (key, if_match) = ((cell.id(), id), IfMatch::of(call));
+    let reply = commit(cell, Operation::DeleteQueue, None, move |engine| {
+        let queue = engine.queue(id)?.clone();
+        if_match.check(queue.revision)?;
+        engine.delete_queue(id)?;
+        Ok(Changed::queue(&queue))
+    })
+    .await?;
+    call.api.traffic.forget(key);
+    Ok(reply)
+}
+
+pub(super) async fn purge(call: &Call<'_>) -> Result<Reply, ApiError> {
+    let (cell, id) = call.api.find_queue(call.id())?;
+    let (purge, if_match) = (read_purge(call, &cell, id)?, IfMatch::of(call));
+    commit(cell, Operation::PurgeQueue, None, move |engine| {
+        let queue = engine.queue(id)?.clone();
+        if_match.check(queue.revision)?;
+        Ok(Changed::queue(&queue).purged(engine.purge(id, &purge)?))
+    })
+    .await
+}
+
+fn read_purge(call: &Call<'_>, cell: &Cell, queue: QueueId) -> Result<Purge, ApiError> {
+    let document = call.json()?;
+    let body = document.object()?;
+    Ok(Purge {
+        sides: body.required("purgeType")?.word(&PURGE_TYPES)?.to_vec(),
+        channels: body.optional("channelIds", |list| read_channels(list, &call.api.rules))?,
+        group: match body.optional("consumerGroupId", |group| group.text())? {
+            None => Some(queue.primary()),
+            Some("all") => None,
+            Some(ocid) => Some(group_in(cell, ocid)?),
+        },
+    })
+}
+
+fn read_channels(list: Field<'_, '_>, rules: &Rules) -> Result<Vec<String>, ApiError> {
+    let channels = list.items()?;
+    // It could mean none or all, and a wrong guess would destroy messages or silently keep them.
+    if channels.len() == 0 {
+        return Err(list.invalid("must name a channel; leave it out to purge every channel"));
+    }
+    channels.map(|channel| channel.text_of(rules.channel_chars).map(Into::into)).collect()
+}

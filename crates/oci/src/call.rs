@@ -1,0 +1,137 @@
+//! One request, read whole, together with what all requests share.
+
+use std::time::Instant;
+
+use axum::body::{Body, HttpBody};
+use axum::extract::{FromRequestParts, RawPathParams, Request};
+use axum::http::{HeaderMap, Uri};
+use bytes::{Bytes, BytesMut};
+use fanq_broker::{Broker, Cell};
+use fanq_engine::{GroupId, Ocid, QueueId, Refusal, Resource, WorkId};
+use http_body_util::BodyExt;
+
+use crate::error::{ApiError, Code};
+use crate::input::{Document, Query};
+use crate::rules::Rules;
+use crate::site::Site;
+use crate::traffic::Traffic;
+
+/// The most memory that a `Content-Length` can claim before its bytes arrive.
+const MAX_RESERVED_BYTES: usize = 1 << 20;
+
+pub(crate) struct Api {
+    pub(crate) broker: Broker,
+    pub(crate) site: Site,
+    pub(crate) rules: Rules,
+    pub(crate) traffic: Traffic,
+}
+
+impl Api {
+    pub(crate) fn find_queue(&self, ocid: &str) -> Result<(Cell, QueueId), Refusal> {
+        match self.find(ocid) {
+            Some((cell, Ocid { resource: Resource::Queue(id), .. })) => Ok((cell, id)),
+            _ => Err(Refusal::NoQueue),
+        }
+    }
+
+    pub(crate) fn find_group(&self, ocid: &str) -> Result<(Cell, GroupId), Refusal> {
+        let found = self.find(ocid).and_then(|(cell, ocid)| Some((cell, ocid.as_group()?)));
+        found.ok_or(Refusal::NoGroup)
+    }
+
+    pub(crate) fn find_work(&self, ocid: &str) -> Result<(Cell, WorkId), Refusal> {
+        match self.find(ocid) {
+            Some((cell, Ocid { resource: Resource::Work(id), .. })) => Ok((cell, id)),
+            _ => Err(Refusal::NoWorkRequest),
+        }
+    }
+
+    fn find(&self, ocid: &str) -> Option<(Cell, Ocid)> {
+        let ocid = Ocid::parse(ocid)?;
+        Some((self.broker.cell(ocid.cell)?, ocid))
+    }
+}
+
+/// The group that `ocid` names. Numbers repeat between cells, so it must be one of `cell`'s.
+pub(crate) fn group_in(cell: &Cell, ocid: &str) -> Result<GroupId, Refusal> {
+    let ocid = Ocid::parse(ocid).filter(|ocid| ocid.cell == cell.id());
+    ocid.and_then(Ocid::as_group).ok_or(Refusal::NoGroup)
+}
+
+pub(crate) struct Call<'a> {
+    pub(crate) api: &'a Api,
+    pub(crate) started: Instant,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
+    uri: Uri,
+    params: RawPathParams,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) async fn read(
+        api: &'a Api,
+        request: Request,
+        max_body_bytes: usize,
+    ) -> Result<Self, ApiError> {
+        let started = Instant::now();
+        let (mut head, body) = request.into_parts();
+        let params = RawPathParams::from_request_parts(&mut head, &())
+            .await
+            .map_err(|_| Code::InvalidParameter.because("the path must be UTF-8 once decoded"))?;
+        let body = read_body(body, max_body_bytes).await?;
+        Ok(Self { api, started, headers: head.headers, body, uri: head.uri, params })
+    }
+
+    /// The OCID in the path.
+    pub(crate) fn id(&self) -> &str {
+        self.param("id")
+    }
+
+    pub(crate) fn receipt(&self) -> &str {
+        self.param("receipt")
+    }
+
+    fn param(&self, wanted: &str) -> &str {
+        self.params.iter().find(|&(name, _)| name == wanted).map_or("", |(_, value)| value)
+    }
+
+    pub(crate) fn query(&self) -> Query<'_> {
+        Query(self.uri.query().unwrap_or_default())
+    }
+
+    pub(crate) fn json(&self) -> Result<Document<'_>, ApiError> {
+        Document::parse(&self.body, self.api.rules.json_values)
+    }
+}
+
+async fn read_body(mut body: Body, max_bytes: usize) -> Result<Bytes, ApiError> {
+    let too_large = || {
+        Code::PayloadTooLarge.because(format!(
+            "the request's body is over the limit of {max_bytes} bytes; send less in one call \
+             (for PutMessages the limit follows --max-message-bytes and --oci-limits)"
+        ))
+    };
+    let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+    if announced > max_bytes {
+        return Err(too_large());
+    }
+    let mut whole = BytesMut::new();
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|cause| {
+            Code::CannotParseRequest.because(format!("the body could not be read: {cause}"))
+        })?;
+        let Ok(chunk) = frame.into_data() else { continue };
+        if whole.is_empty() {
+            // The usual case: all of it came in one read, and needs no copy.
+            if chunk.len() == announced && body.is_end_stream() {
+                return Ok(chunk);
+            }
+            whole.reserve(announced.min(MAX_RESERVED_BYTES));
+        }
+        if chunk.len() > max_bytes - whole.len() {
+            return Err(too_large());
+        }
+        whole.extend_from_slice(&chunk);
+    }
+    Ok(whole.freeze())
+}

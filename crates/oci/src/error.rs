@@ -1,0 +1,134 @@
+//! Maps every failure to OCI's status and code, in one place.
+//!
+//! `409 IncorrectState` is absent on purpose: clients retry it for minutes, and every change here
+//! is complete before it is answered.
+
+use axum::http::header::RETRY_AFTER;
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use fanq_broker::{CallError, ReceiptError, Unavailable};
+use fanq_engine::Refusal;
+use serde_json::json;
+
+use crate::reply::Reply;
+
+/// A variant's name is the `code` on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Code {
+    CannotParseRequest,
+    MissingParameter,
+    InvalidParameter,
+    LimitExceeded,
+    NotAllowed,
+    NotAuthorizedOrNotFound,
+    NotFound,
+    MethodNotAllowed,
+    InvalidatedRetryToken,
+    NoEtagMatch,
+    PayloadTooLarge,
+    TooManyRequests,
+    InternalServerError,
+    ServiceUnavailable,
+}
+
+impl Code {
+    pub(crate) fn status(self) -> StatusCode {
+        match self {
+            Self::CannotParseRequest
+            | Self::MissingParameter
+            | Self::InvalidParameter
+            | Self::LimitExceeded => StatusCode::BAD_REQUEST,
+            Self::NotAllowed => StatusCode::FORBIDDEN,
+            Self::NotAuthorizedOrNotFound | Self::NotFound => StatusCode::NOT_FOUND,
+            Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Self::InvalidatedRetryToken => StatusCode::CONFLICT,
+            Self::NoEtagMatch => StatusCode::PRECONDITION_FAILED,
+            Self::PayloadTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooManyRequests => StatusCode::TOO_MANY_REQUESTS,
+            Self::InternalServerError => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::ServiceUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    pub(crate) fn because(self, message: impl Into<String>) -> ApiError {
+        ApiError { code: self, message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ApiError {
+    pub(crate) code: Code,
+    pub(crate) message: String,
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let body = json!({ "code": format!("{:?}", self.code), "message": self.message });
+        let mut response = (self.code.status(), Reply::json(&body)).into_response();
+        if self.code == Code::TooManyRequests {
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        }
+        response
+    }
+}
+
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        let code = match refusal {
+            Refusal::NoQueue
+            | Refusal::NoGroup
+            | Refusal::NoWorkRequest
+            | Refusal::StaleReceipt => Code::NotAuthorizedOrNotFound,
+            Refusal::GroupsOff
+            | Refusal::GroupsRemain
+            | Refusal::PrimaryFiltered
+            | Refusal::PrimaryMaxDeliveries
+            | Refusal::PrimaryDeleted
+            | Refusal::DuplicateGroup(_)
+            | Refusal::DuplicateQueue(_) => Code::InvalidParameter,
+            Refusal::Quota { .. } => Code::LimitExceeded,
+            Refusal::MessageTooLarge { .. } | Refusal::PublishTooLarge { .. } => {
+                Code::PayloadTooLarge
+            }
+            Refusal::ChannelFull { .. } => Code::TooManyRequests,
+            Refusal::DiskFull => Code::ServiceUnavailable,
+            Refusal::RetryTokenSpent => Code::InvalidatedRetryToken,
+        };
+        code.because(refusal.to_string())
+    }
+}
+
+impl From<Unavailable> for ApiError {
+    fn from(cause: Unavailable) -> Self {
+        Code::ServiceUnavailable.because(cause.to_string())
+    }
+}
+
+impl From<CallError> for ApiError {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Refused(refusal) => refusal.into(),
+            CallError::Unavailable(cause) => cause.into(),
+            CallError::Damaged(_) => Code::InternalServerError.because(error.to_string()),
+        }
+    }
+}
+
+impl From<ReceiptError> for ApiError {
+    fn from(error: ReceiptError) -> Self {
+        let code = match error {
+            ReceiptError::Malformed => Code::InvalidParameter,
+            ReceiptError::Unknown => Code::NotAuthorizedOrNotFound,
+        };
+        code.because(error.to_string())
+    }
+}
+
+/// A client's text as an error repeats it: escaped, and cut short.
+pub(crate) fn quoted(text: &str) -> String {
+    const MAX_CHARS: usize = 120;
+    match text.char_indices().nth(MAX_CHARS) {
+        Some((cut, _)) => format!("{:?}...", &text[..cut]),
+        None => format!("{text:?}"),
+    }
+}

@@ -1,0 +1,42 @@
+//! Checks the parameters of a query string. Unknown ones are ignored.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use crate::error::{ApiError, Code, quoted};
+use crate::rules::Range;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Query<'a>(pub(crate) &'a str);
+
+impl<'a> Query<'a> {
+    pub(crate) fn text(self, name: &str) -> Option<Cow<'a, str>> {
+        let mut pairs = form_urlencoded::parse(self.0.as_bytes());
+        pairs.find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    pub(crate) fn text_of(self, name: &str, chars: Range) -> Result<Option<String>, ApiError> {
+        self.text(name).map(|text| chars.chars(name, &text).map(|()| text.into_owned())).transpose()
+    }
+
+    pub(crate) fn word<T: Copy>(
+        self,
+        name: &str,
+        words: &[(&str, T)],
+    ) -> Result<Option<T>, ApiError> {
+        self.text(name).map(|given| super::choose(name, &given, words)).transpose()
+    }
+
+    pub(crate) fn integer(self, name: &str, range: Range) -> Result<Option<u32>, ApiError> {
+        let Some(text) = self.text(name) else { return Ok(None) };
+        let given = text.parse().map_err(|_| {
+            let text = quoted(&text);
+            Code::InvalidParameter.because(format!("{name} must be an integer, not {text}"))
+        })?;
+        range.integer(name, given).map(Some)
+    }
+
+    pub(crate) fn seconds(self, name: &str, range: Range) -> Result<Option<Duration>, ApiError> {
+        Ok(self.integer(name, range)?.map(|seconds| Duration::from_secs(seconds.into())))
+    }
+}

@@ -1,0 +1,78 @@
+//! GetMessages.
+
+use data_encoding::BASE64;
+use fanq_broker::Cell;
+use fanq_engine::{Delivery, Poll};
+use fanq_message::Payload;
+
+use super::{Target, metadata};
+use crate::call::Call;
+use crate::error::{ApiError, Code};
+use crate::reply::{JsonText, Reply};
+use crate::time::{NEVER, TimeText};
+
+/// About what the keys, the times and the receipt add to a message.
+const ENTRY_BYTES: usize = 288;
+
+pub(super) async fn get(call: &Call<'_>, target: &Target) -> Result<Reply, ApiError> {
+    let (query, rules) = (call.query(), &call.api.rules);
+    // Ignored like other unknown parameters, it would lease the very messages it meant to leave.
+    if query.text("filter").is_some_and(|filter| !filter.is_empty()) {
+        return Err(Code::InvalidParameter.because(
+            "filter is not a parameter of GetMessages; create a consumer group with the filter",
+        ));
+    }
+    let poll = Poll {
+        source: target.source(call)?,
+        limit: query.integer("limit", rules.batch)?.unwrap_or(1) as usize,
+        max_bytes: rules.receive_bytes,
+        visibility: query.seconds("visibilityInSeconds", rules.lease_seconds)?,
+        wait: query.seconds("timeoutInSeconds", rules.poll_seconds)?,
+        channel: query.text_of("channelFilter", rules.channel_chars)?,
+    };
+    let messages = target.cell.receive(poll).await?;
+    Ok(write_messages(&target.cell, &messages).into())
+}
+
+fn write_messages(cell: &Cell, messages: &[(Delivery, Payload)]) -> JsonText {
+    let stored: usize = messages.iter().map(|(_, payload)| payload.as_bytes().len()).sum();
+    let mut out = JsonText::with_capacity(stored + (messages.len() + 1) * ENTRY_BYTES);
+    let [mut visible, mut expires, mut created] = <[TimeText; 3]>::default();
+    out.raw(r#"{"messages":["#);
+    for (delivery, payload) in messages {
+        out.item().raw(r#"{"id":"#).number(delivery.lease.message.0);
+        write_content(&mut out, payload.body());
+        out.raw(r#","receipt":""#).raw(cell.receipt(delivery.lease).as_str());
+        out.raw(r#"","deliveryCount":"#).number(delivery.count);
+        out.raw(r#","visibleAfter":""#).raw(visible.of(delivery.visible_after));
+        out.raw(r#"","expireAfter":""#).raw(expires.of(delivery.expires_at.unwrap_or(NEVER)));
+        out.raw(r#"","createdAt":""#).raw(created.of(delivery.published)).raw("\"");
+        let head = payload.head();
+        metadata::write(&mut out, head.channel, head.attributes());
+        out.raw("}");
+    }
+    out.raw("]}");
+    out
+}
+
+fn write_content(out: &mut JsonText, body: &[u8]) {
+    out.raw(r#","content":"#);
+    match str::from_utf8(body) {
+        Ok(text) => out.string(text),
+        Err(_) => out.string(&BASE64.encode(body)).raw(r#","contentEncoding":"base64""#),
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_body_that_is_not_text_is_marked_as_base64() {
+        let mut out = JsonText::with_capacity(0);
+        write_content(out.raw(r#"{"id":1"#), b"\xff\x00");
+        let expected = json!({ "id": 1, "content": "/wA=", "contentEncoding": "base64" });
+        assert_eq!(out.raw("}").parsed(), expected);
+    }
+}

@@ -1,0 +1,115 @@
+//! A message's `metadata`: its channel, and its attributes as `customProperties`.
+//!
+//! An attribute comes in as a string or a number, and always goes out as a string, because the
+//! typed SDKs read nothing else.
+
+use fanq_filter::Value;
+use fanq_message::{Field, MAX_KEY_BYTES, Table};
+use serde_json::Value as Json;
+
+use crate::error::ApiError;
+use crate::input::Object;
+use crate::reply::JsonText;
+use crate::rules::Rules;
+
+/// Adds to `attributes`, and gives the channel, which is empty when there is none.
+pub(super) fn read<'j>(
+    metadata: Object<'j, '_>,
+    rules: &Rules,
+    attributes: &mut Vec<(&'j str, Value<'j>)>,
+) -> Result<&'j str, ApiError> {
+    if let Some(properties) = metadata.get("customProperties") {
+        for (key, value) in properties.object()?.members() {
+            if key.len() > MAX_KEY_BYTES {
+                let bytes = key.len();
+                return Err(value.invalid(format_args!(
+                    "must have a key of at most {MAX_KEY_BYTES} bytes, not {bytes}"
+                )));
+            }
+            attributes.push((key, value.attribute()?));
+        }
+    }
+    metadata.get("channelId").map_or(Ok(""), |channel| channel.text_of(rules.channel_chars))
+}
+
+/// Continues a message's object, unless there is nothing to say.
+pub(super) fn write(out: &mut JsonText, channel: &str, attributes: Table<'_>) {
+    let mut attributes = present(attributes).peekable();
+    if channel.is_empty() && attributes.peek().is_none() {
+        return;
+    }
+    out.raw(r#","metadata":{"#);
+    if !channel.is_empty() {
+        out.raw(r#""channelId":"#).string(channel);
+    }
+    if attributes.peek().is_some() {
+        out.item().raw(r#""customProperties":{"#);
+        for (key, field) in attributes {
+            out.item().string(&String::from_utf8_lossy(key)).raw(":");
+            match field.value().and_then(|value| value.text()) {
+                Some(text) => out.string(&String::from_utf8_lossy(&text)),
+                None => out.string(&nested(field).to_string()),
+            };
+        }
+        out.raw("}");
+    }
+    out.raw("}");
+}
+
+fn present(table: Table<'_>) -> impl Iterator<Item = (&[u8], Field<'_>)> {
+    table.entries().filter(|(_, field)| !matches!(field, Field::Void))
+}
+
+/// The depth of the recursion was bounded when the table was published.
+fn nested(field: Field<'_>) -> Json {
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    match field {
+        Field::Array(array) => array.items().map(nested).collect(),
+        Field::Table(table) => {
+            present(table).map(|(key, field)| (text(key), nested(field))).collect()
+        }
+        Field::Text(bytes) | Field::Binary(bytes) => text(bytes).into(),
+        // A filter's spelling of a number or a boolean is also JSON's.
+        _ => {
+            let spelled = field.value().and_then(|value| value.text()).unwrap_or_default();
+            serde_json::from_slice(&spelled).unwrap_or(Json::Null)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fanq_message::{Array, TableWriter};
+    use serde_json::json;
+
+    fn shown(channel: &str, attributes: &TableWriter) -> Json {
+        let mut out = JsonText::with_capacity(0);
+        write(out.raw(r#"{"id":1"#), channel, attributes.table());
+        out.raw("}").parsed()["metadata"].take()
+    }
+
+    #[test]
+    fn every_attribute_goes_out_as_a_string() {
+        let (mut inner, mut items, mut all) =
+            (TableWriter::default(), Vec::new(), TableWriter::default());
+        inner.put("price", Field::Float32(19.99)).put("gone", Field::Void);
+        for item in [Field::Text(b"a"), Field::Void, Field::Table(inner.table())] {
+            item.write(&mut items);
+        }
+        all.put("age", Field::Integer(40)).put("ok", Field::Bool(true)).put("gone", Field::Void);
+        all.put("list", Field::Array(Array(&items)));
+        let properties =
+            json!({ "age": "40", "ok": "true", "list": r#"["a",null,{"price":19.99}]"# });
+        assert_eq!(shown("c", &all), json!({ "channelId": "c", "customProperties": properties }));
+        assert_eq!(shown("", &all), json!({ "customProperties": properties }));
+    }
+
+    #[test]
+    fn empty_parts_are_left_out() {
+        let mut only_void = TableWriter::default();
+        only_void.put("gone", Field::Void);
+        assert_eq!(shown("c", &only_void), json!({ "channelId": "c" }));
+        assert_eq!(shown("", &only_void), Json::Null);
+    }
+}

@@ -1,0 +1,59 @@
+//! PutMessages.
+
+use bytes::BytesMut;
+use fanq_engine::Side;
+use fanq_message::Draft;
+
+use super::{DEAD_LETTERS_SUFFIX, Target, metadata};
+use crate::call::Call;
+use crate::error::{ApiError, Code};
+use crate::reply::{JsonText, Reply};
+use crate::time::{NEVER, rfc3339};
+
+/// About what the stored form of a message adds to its JSON.
+const STORED_EXTRA_BYTES: usize = 16;
+const ENTRY_BYTES: usize = 72;
+
+pub(super) async fn put(call: &Call<'_>, target: &Target) -> Result<Reply, ApiError> {
+    if target.side == Side::Dead {
+        return Err(Code::InvalidParameter.because(format!(
+            "queueId names a dead-letter queue, which takes no messages from clients; \
+             publish to the id without {DEAD_LETTERS_SUFFIX}"
+        )));
+    }
+    let drafts = read_drafts(call)?;
+    let count = drafts.len();
+    let published = target.cell.publish(target.queue, drafts).await?;
+
+    let expiry = rfc3339(published.expires_at.unwrap_or(NEVER));
+    let mut out = JsonText::with_capacity((count + 1) * ENTRY_BYTES);
+    out.raw(r#"{"messages":["#);
+    for id in (published.first.0..).take(count) {
+        out.item().raw(r#"{"id":"#).number(id).raw(r#","expireAfter":""#).raw(&expiry).raw(r#""}"#);
+    }
+    out.raw("]}");
+    Ok(out.into())
+}
+
+fn read_drafts(call: &Call<'_>) -> Result<Vec<Draft>, ApiError> {
+    let rules = &call.api.rules;
+    let document = call.json()?;
+    let body = document.object()?;
+    let messages = body.required("messages")?;
+    let entries = messages.batch(rules.batch)?;
+
+    let mut arena = BytesMut::with_capacity(call.body.len() + entries.len() * STORED_EXTRA_BYTES);
+    let mut drafts = Vec::with_capacity(entries.len());
+    let mut attributes = Vec::new();
+    for entry in entries {
+        let message = entry.object()?;
+        let content = message.required("content")?.text()?;
+        let channel = match message.get("metadata") {
+            Some(given) => metadata::read(given.object()?, rules, &mut attributes)?,
+            None => "",
+        };
+        let draft = Draft::native(&mut arena, channel, attributes.drain(..), content.as_bytes());
+        drafts.push(draft.map_err(|cause| entry.invalid(format_args!("is refused: {cause}")))?);
+    }
+    Ok(drafts)
+}

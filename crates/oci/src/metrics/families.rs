@@ -1,0 +1,191 @@
+//! The name, meaning and source of every metric. `docs/metrics.md` lists the same.
+//!
+//! The encoder adds the prefix `fanq_`, and `_total` to a counter, and escapes label values.
+
+use std::fmt;
+
+use fanq_broker::StorageReport;
+use fanq_engine::{GroupReport, QueueReport};
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, MetricEncoder};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::gauge::ConstGauge;
+
+use super::{Label, Snapshot};
+use crate::routes::ROUTES;
+use crate::traffic::Meter;
+
+/// How a figure is read from a report.
+enum Read<T> {
+    Counter(fn(&T) -> u64),
+    Gauge(fn(&T) -> u64),
+    Seconds(fn(&T) -> f64),
+}
+
+use Read::{Counter, Gauge, Seconds};
+
+/// A name, a meaning and a source.
+type Family<T> = (&'static str, &'static str, Read<T>);
+
+const OF_QUEUES: &[Family<QueueReport>] = &[
+    ("published", "Messages published.", Counter(|q| q.published)),
+    ("dropped_messages", "Messages that no group took.", Counter(|q| q.dropped)),
+];
+
+const OF_GROUPS: &[Family<GroupReport>] = &[
+    ("accepted", "Messages taken at publish.", Counter(|g| g.live.ledger.accepted)),
+    ("redriven", "Dead letters put back.", Counter(|g| g.live.ledger.redriven)),
+    ("waiting_messages", "Messages ready for delivery.", Gauge(|g| g.live.stats.waiting)),
+    ("leased_messages", "Messages in flight.", Gauge(|g| g.live.stats.leased)),
+    ("deleted", "Messages deleted by consumers.", Counter(|g| g.live.ledger.deleted)),
+    ("dead_lettered", "Messages moved to dead letters.", Counter(|g| g.live.ledger.dead_lettered)),
+    ("expired", "Messages that outlived retention.", Counter(|g| g.live.ledger.expired)),
+    ("purged", "Messages purged.", Counter(|g| g.live.ledger.purged)),
+    ("discarded", "Messages given up and not kept.", Counter(|g| g.live.ledger.discarded)),
+    ("delivered", "Deliveries, repeats included.", Counter(|g| g.live.ledger.delivered)),
+    ("backlog_bytes", "Size of the waiting and leased messages.", Gauge(|g| g.live.stats.bytes)),
+    (
+        "oldest_message_age_seconds",
+        "Age of the oldest message, or 0.",
+        Seconds(|g| g.live.oldest_age.unwrap_or_default().as_secs_f64()),
+    ),
+    ("consumers", "Consumers waiting for a message.", Gauge(|g| g.live.consumers as u64)),
+    ("group_enabled", "1 if new messages are taken.", Gauge(|g| g.info.settings.enabled.into())),
+    ("dead_letters", "Dead letters held.", Gauge(|g| g.dead.stats.waiting + g.dead.stats.leased)),
+    ("dead_letter_bytes", "Size of the dead letters held.", Gauge(|g| g.dead.stats.bytes)),
+    ("dead_letters_deleted", "Dead letters deleted.", Counter(|g| g.dead.ledger.deleted)),
+    ("dead_letters_expired", "Dead letters that expired.", Counter(|g| g.dead.ledger.expired)),
+    ("dead_letters_purged", "Dead letters purged.", Counter(|g| g.dead.ledger.purged)),
+];
+
+const OF_CELLS: &[Family<StorageReport>] = &[
+    ("storage_used_bytes", "Size of the journal.", Gauge(|s| s.stored_bytes)),
+    ("storage_live_bytes", "Size of the messages still needed.", Gauge(|s| s.live_bytes)),
+    ("storage_free_bytes", "Free space on the journal's disk.", Gauge(|s| s.free_bytes)),
+    ("storage_capacity_bytes", "Size of the journal's disk.", Gauge(|s| s.capacity_bytes)),
+    ("storage_full", "1 while publishing is stopped for space.", Gauge(|s| s.full.into())),
+    ("storage_syncs", "Syncs of the journal.", Counter(|s| s.syncs)),
+    ("storage_synced_bytes", "Bytes made durable.", Counter(|s| s.synced_bytes)),
+    ("storage_checkpoints", "Checkpoints written.", Counter(|s| s.checkpoints)),
+    ("storage_copied_bytes", "Bytes copied forward to free space.", Counter(|s| s.copied_bytes)),
+];
+
+const OF_METERS: &[Family<Meter>] = &[
+    ("request_bytes", "Size of request bodies.", Counter(|m| m.request_bytes.get())),
+    ("response_bytes", "Size of successful answers.", Counter(|m| m.response_bytes.get())),
+];
+
+impl Collector for Snapshot {
+    fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
+        let queues = || self.queues.iter();
+        write(&mut out, OF_QUEUES, || queues().map(|queue| (queue.labels(), &queue.report)))?;
+        write(&mut out, OF_GROUPS, || queues().flat_map(|queue| queue.groups()))?;
+        write(&mut out, OF_METERS, || self.meters())?;
+        self.write_requests(&mut out)?;
+        let cells =
+            || self.cells.iter().map(|(name, storage)| ([("cell", name.as_str())], storage));
+        write(&mut out, OF_CELLS, cells)
+    }
+}
+
+impl Snapshot {
+    fn meters(&self) -> impl Iterator<Item = ([Label<'_>; 3], &Meter)> {
+        self.queues.iter().flat_map(|queue| {
+            let [name, id] = queue.labels();
+            let meters = queue.traffic.iter().flat_map(|traffic| traffic.meters());
+            meters.map(move |meter| ([name, id, ("operation", meter.operation.as_str())], meter))
+        })
+    }
+
+    fn write_requests(&self, out: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let help = "Requests to a queue's messages API.";
+        let mut family = out.encode_descriptor("requests", help, None, MetricType::Counter)?;
+        for ([name, id, operation], meter) in self.meters() {
+            for (outcome, count) in meter.outcomes.by_name() {
+                count.encode(family.encode_family(&[
+                    name,
+                    id,
+                    operation,
+                    ("outcome", outcome),
+                ])?)?;
+            }
+        }
+
+        let (name, help) = ("request_duration_seconds", "Time to answer, long polls included.");
+        let mut family = out.encode_descriptor(name, help, None, MetricType::Histogram)?;
+        for (labels, meter) in self.meters() {
+            meter.seconds.encode(family.encode_family(&labels)?)?;
+        }
+
+        let help = "Requests to any operation of the OCI API.";
+        let mut family = out.encode_descriptor("api_requests", help, None, MetricType::Counter)?;
+        for ((operation, ..), outcomes) in ROUTES.iter().zip(&self.api.traffic.responses) {
+            let operation = operation.to_string();
+            for (outcome, count) in outcomes.by_name() {
+                let labels = [("operation", operation.as_str()), ("outcome", outcome)];
+                count.encode(family.encode_family(&labels)?)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write<'a, T: 'a, const N: usize, Rows: Iterator<Item = ([Label<'a>; N], &'a T)>>(
+    out: &mut DescriptorEncoder<'_>,
+    families: &[Family<T>],
+    rows: impl Fn() -> Rows,
+) -> fmt::Result {
+    for (name, help, read) in families {
+        let mut family = out.encode_descriptor(name, help, None, read.kind())?;
+        for (labels, report) in rows() {
+            read.write(report, family.encode_family(&labels)?)?;
+        }
+    }
+    Ok(())
+}
+
+impl<T> Read<T> {
+    fn kind(&self) -> MetricType {
+        match self {
+            Counter(_) => MetricType::Counter,
+            Gauge(_) | Seconds(_) => MetricType::Gauge,
+        }
+    }
+
+    fn write(&self, report: &T, sample: MetricEncoder<'_>) -> fmt::Result {
+        match self {
+            Counter(read) => ConstCounter::new(read(report)).encode(sample),
+            Gauge(read) => {
+                ConstGauge::new(i64::try_from(read(report)).unwrap_or(i64::MAX)).encode(sample)
+            }
+            Seconds(read) => ConstGauge::new(read(report)).encode(sample),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use prometheus_client::encoding::text;
+    use prometheus_client::registry::Registry;
+
+    #[derive(Debug)]
+    struct Named(&'static str);
+
+    impl Collector for Named {
+        fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
+            let families = [("things", "Things.", Counter(|count| *count))];
+            write(&mut out, &families, || [([("queue", self.0)], &7)].into_iter())
+        }
+    }
+
+    #[test]
+    fn a_name_cannot_break_out_of_its_label() {
+        let mut registry = Registry::with_prefix("fanq");
+        registry.register_collector(Box::new(Named("a\"} 1\nb\\")));
+        let mut page = String::new();
+        text::encode(&mut page, &registry).unwrap();
+        assert!(page.contains(r#"fanq_things_total{queue="a\"} 1\nb\\"} 7"#), "{page}");
+    }
+}

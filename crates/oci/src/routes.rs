@@ -1,0 +1,132 @@
+//! Names every operation, and leads each request through one door to its handler.
+
+use std::fmt;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, any, get, on};
+
+use crate::admin::{self, AdminOperation as Admin};
+use crate::call::{Api, Call};
+use crate::error::{ApiError, Code, quoted};
+use crate::messages::{self, MessagesOperation as Messages};
+use crate::metrics;
+use crate::reply::Reply;
+
+pub(crate) const BASE_PATH: &str = "/20210201";
+
+/// Takes the rest of the path, because Python sends a `/` in a mistyped receipt as it is.
+const MESSAGE_PATH: &str = "/queues/{id}/messages/{*receipt}";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Admin(Admin),
+    Messages(Messages),
+}
+
+/// Oracle's name for the operation.
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Admin(operation) => write!(f, "{operation:?}"),
+            Self::Messages(operation) => write!(f, "{operation:?}"),
+        }
+    }
+}
+
+pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 24] = {
+    use MethodFilter as M;
+    use Operation::{Admin as A, Messages as Q};
+    [
+        (A(Admin::CreateQueue), M::POST, "/queues"),
+        (A(Admin::ListQueues), M::GET, "/queues"),
+        (A(Admin::GetQueue), M::GET, "/queues/{id}"),
+        (A(Admin::UpdateQueue), M::PUT, "/queues/{id}"),
+        (A(Admin::DeleteQueue), M::DELETE, "/queues/{id}"),
+        (A(Admin::ChangeQueueCompartment), M::POST, "/queues/{id}/actions/changeCompartment"),
+        (A(Admin::PurgeQueue), M::POST, "/queues/{id}/actions/purge"),
+        (A(Admin::CreateConsumerGroup), M::POST, "/consumerGroups"),
+        (A(Admin::ListConsumerGroups), M::GET, "/consumerGroups"),
+        (A(Admin::GetConsumerGroup), M::GET, "/consumerGroups/{id}"),
+        (A(Admin::UpdateConsumerGroup), M::PUT, "/consumerGroups/{id}"),
+        (A(Admin::DeleteConsumerGroup), M::DELETE, "/consumerGroups/{id}"),
+        (A(Admin::ListWorkRequests), M::GET, "/workRequests"),
+        (A(Admin::GetWorkRequest), M::GET, "/workRequests/{id}"),
+        (A(Admin::ListWorkRequestErrors), M::GET, "/workRequests/{id}/errors"),
+        (A(Admin::ListWorkRequestLogs), M::GET, "/workRequests/{id}/logs"),
+        (Q(Messages::PutMessages), M::POST, "/queues/{id}/messages"),
+        (Q(Messages::GetMessages), M::GET, "/queues/{id}/messages"),
+        (Q(Messages::UpdateMessage), M::PUT, MESSAGE_PATH),
+        (Q(Messages::DeleteMessage), M::DELETE, MESSAGE_PATH),
+        (Q(Messages::UpdateMessages), M::POST, "/queues/{id}/messages/actions/updateMessages"),
+        (Q(Messages::DeleteMessages), M::POST, "/queues/{id}/messages/actions/deleteMessages"),
+        (Q(Messages::GetStats), M::GET, "/queues/{id}/stats"),
+        (Q(Messages::ListChannels), M::GET, "/queues/{id}/channels"),
+    ]
+};
+
+pub(crate) fn router(api: &Arc<Api>) -> Router {
+    let mut router = Router::new();
+    for (route, (_, method, path)) in ROUTES.into_iter().enumerate() {
+        let api = api.clone();
+        let handler = move |request| answer(api, route, request);
+        router = router.route(&format!("{BASE_PATH}{path}"), on(method, handler));
+    }
+    let (for_health, for_metrics) = (api.clone(), api.clone());
+    router
+        .route(&format!("{BASE_PATH}{MESSAGE_PATH}"), any(not_about_a_receipt))
+        .route("/healthz", get(async move || health(&for_health)))
+        .route("/metrics", get(move || metrics::scrape(for_metrics)))
+        .method_not_allowed_fallback(async |method: Method| no_method(&method))
+        .fallback(async |uri: Uri| no_route(&uri))
+        .with_state(())
+}
+
+async fn answer(api: Arc<Api>, route: usize, request: Request) -> Response {
+    let outcome = dispatch(&api, ROUTES[route].0, request).await;
+    api.traffic.count_response(route, &outcome);
+    outcome.into_response()
+}
+
+async fn dispatch(api: &Api, operation: Operation, request: Request) -> Result<Reply, ApiError> {
+    let max_body_bytes = match operation {
+        // The router answers HEAD like GET, which would lease messages and not send them.
+        Operation::Messages(Messages::GetMessages) if request.method() == Method::HEAD => {
+            return Err(no_method(request.method()));
+        }
+        Operation::Messages(Messages::PutMessages) => api.rules.put_body_bytes,
+        _ => api.rules.other_body_bytes,
+    };
+    let call = Call::read(api, request, max_body_bytes).await?;
+    match operation {
+        // Boxed, so that the futures of the busy operations stay small.
+        Operation::Admin(operation) => Box::pin(admin::answer(operation, &call)).await,
+        Operation::Messages(operation) => messages::answer(operation, &call).await,
+    }
+}
+
+fn health(api: &Api) -> Result<(StatusCode, &'static str), ApiError> {
+    if api.broker.is_serving() {
+        Ok((StatusCode::OK, "ok\n"))
+    } else {
+        Err(Code::ServiceUnavailable.because("the server is not serving; its log says why"))
+    }
+}
+
+/// `MESSAGE_PATH` also catches paths that are no route at all, such as a misspelt action.
+async fn not_about_a_receipt(method: Method, uri: Uri) -> ApiError {
+    let rest = uri.path().split_once("/messages/").map_or("", |(_, rest)| rest);
+    if rest.contains('/') { no_route(&uri) } else { no_method(&method) }
+}
+
+fn no_route(uri: &Uri) -> ApiError {
+    let path = quoted(uri.path());
+    Code::NotFound.because(format!("there is no route {path}; the OCI API is under {BASE_PATH}"))
+}
+
+fn no_method(method: &Method) -> ApiError {
+    Code::MethodNotAllowed.because(format!("this route has no method {}", quoted(method.as_str())))
+}
