@@ -1,0 +1,162 @@
+//! Appends batches of records to the journal and makes them durable.
+//!
+//! Invariants: the segment of the next batch exists, and every earlier segment is synced and ends
+//! with its last batch. So only the last segment can ever be torn.
+
+use std::io::IoSlice;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::archive::{Extent, FileArchive};
+use super::format::{BatchHeader, MAX_RECORDS_BYTES, RawBatchHeader, Seal};
+use super::segment::Segment;
+use crate::{Appender, BATCH_HEADER_BYTES, Batch, Cursor, JournalError, Sequence};
+
+pub(super) struct FileAppender {
+    archive: Arc<FileArchive>,
+    segment: Segment,
+    extent: Extent,
+    next: Cursor,
+    synced: Sequence,
+    failed: bool,
+}
+
+impl FileAppender {
+    /// `segment` ends at `next`, and all of it is synced.
+    pub(super) fn new(archive: Arc<FileArchive>, segment: Segment, next: Cursor) -> Self {
+        archive.appending.store(true, Ordering::SeqCst);
+        let extent = Extent::exact(next.position.offset().into());
+        let synced = Sequence(next.sequence.0 - 1);
+        Self { archive, segment, extent, next, synced, failed: false }
+    }
+
+    /// The kernel may drop dirty pages on an error, so a retry could report success for lost data.
+    /// Only recovery can tell what is on disk.
+    fn unless_failed(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<(), JournalError>,
+    ) -> Result<(), JournalError> {
+        if self.failed {
+            return Err(self.archive.dir.stopped());
+        }
+        let result = work(self);
+        self.failed = result.is_err();
+        result
+    }
+
+    /// Writes those of `batches` that go into the current segment, all in one call, and counts them.
+    fn write_run(&mut self, batches: &[Batch]) -> Result<usize, JournalError> {
+        let mut headers = Vec::with_capacity(batches.len());
+        let mut end = self.extent.end;
+        for batch in batches {
+            headers.push(self.header_for(batch)?);
+            end += u64::from(BATCH_HEADER_BYTES) + batch.records.len() as u64;
+            self.next =
+                self.next.after(batch.records.len() as u32, self.archive.options.segment_bytes);
+            if self.segment_is_full() {
+                break;
+            }
+        }
+        let mut parts: Vec<_> = std::iter::zip(&headers, batches)
+            .flat_map(|(header, batch)| [IoSlice::new(header), IoSlice::new(&batch.records)])
+            .collect();
+        self.segment.file.write_parts(self.extent.end, &mut parts)?;
+        self.set_extent(Extent { end, file_bytes: self.extent.file_bytes.max(end) });
+        Ok(headers.len())
+    }
+
+    fn header_for(&self, batch: &Batch) -> Result<RawBatchHeader, JournalError> {
+        let (at, len, due) = (batch.at, batch.records.len(), self.next);
+        if at != due {
+            return Err(self.archive.dir.misuse(format!("a batch at {at:?} when {due:?} was due")));
+        }
+        let room = u32::MAX - at.position.offset();
+        if len > MAX_RECORDS_BYTES || BATCH_HEADER_BYTES + len as u32 >= room {
+            return Err(self.archive.dir.misuse(format!("a batch of {len} bytes")));
+        }
+        let header = BatchHeader {
+            salt: self.segment.header.salt,
+            sequence: at.sequence,
+            synced: self.synced,
+            offset: at.position.offset(),
+            records_len: len as u32,
+        };
+        Ok(header.encode(&batch.records))
+    }
+
+    fn segment_is_full(&self) -> bool {
+        self.next.position.segment() != self.segment.header.id
+    }
+
+    fn roll(&mut self) -> Result<(), JournalError> {
+        self.finish_segment()?;
+        let spare = self.archive.catalog.lock().spares.pop().map(|(id, _)| id);
+        self.segment = Segment::start(&self.archive.dir, self.archive.journal, self.next, spare)?;
+        let end = self.next.position.offset().into();
+        self.set_extent(Extent { end, file_bytes: self.segment.header.inherited_bytes });
+        // Nothing else could tell that a lost last segment ever existed.
+        self.seal(false)
+    }
+
+    /// Cuts off a reused file's leftovers, so that its size says where its batches end, and syncs.
+    fn finish_segment(&mut self) -> Result<(), JournalError> {
+        if self.extent.file_bytes == self.extent.end {
+            return self.sync_if_needed();
+        }
+        self.segment.file.truncate(self.extent.end)?;
+        self.set_extent(Extent::exact(self.extent.end));
+        self.sync_segment()
+    }
+
+    fn sync_if_needed(&mut self) -> Result<(), JournalError> {
+        if self.synced.0 + 1 == self.next.sequence.0 { Ok(()) } else { self.sync_segment() }
+    }
+
+    fn sync_segment(&mut self) -> Result<(), JournalError> {
+        self.segment.file.sync()?;
+        self.synced = Sequence(self.next.sequence.0 - 1);
+        self.archive.catalog.lock().synced = self.synced;
+        Ok(())
+    }
+
+    fn seal(&self, clean: bool) -> Result<(), JournalError> {
+        let seal = Seal { segment: self.segment.header.id, synced: self.synced, clean };
+        self.archive.dir.write_seal(self.archive.journal, seal)
+    }
+
+    fn set_extent(&mut self, extent: Extent) {
+        self.extent = extent;
+        self.archive.catalog.lock().segments.insert(self.segment.header.id, extent);
+    }
+}
+
+impl Appender for FileAppender {
+    fn append(&mut self, mut batches: &[Batch]) -> Result<(), JournalError> {
+        self.unless_failed(|this| {
+            while !batches.is_empty() {
+                batches = &batches[this.write_run(batches)?..];
+                if this.segment_is_full() {
+                    this.roll()?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn sync(&mut self) -> Result<(), JournalError> {
+        self.unless_failed(Self::sync_if_needed)
+    }
+
+    fn close(mut self: Box<Self>) -> Result<(), JournalError> {
+        self.unless_failed(|this| {
+            this.finish_segment()?;
+            this.seal(true)
+        })
+    }
+}
+
+impl Drop for FileAppender {
+    fn drop(&mut self) {
+        self.archive.appending.store(false, Ordering::SeqCst);
+    }
+}

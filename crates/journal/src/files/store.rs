@@ -1,0 +1,223 @@
+//! The data directory: its lock, and creating, opening and removing the journals in it.
+//!
+//! Invariant: a journal's directory gets and loses its name by one rename, so one that has its name
+//! but lacks a file is damaged, never half made.
+
+use std::collections::HashMap;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::appender::FileAppender;
+use super::archive::FileArchive;
+use super::directory::{Directory, Name};
+use super::format::{FileHeader, JournalId, START, Seal};
+use super::recovery;
+use super::segment::Segment;
+use crate::{Disk, JournalError, Opened, Replay, Sequence, Store};
+
+const MAX_SEGMENT_BYTES: u32 = 1 << 30;
+const NEW_SUFFIX: &str = ".new";
+const REMOVED_SUFFIX: &str = ".removed";
+
+#[derive(Clone, Copy, Debug)]
+pub struct FileOptions {
+    /// The size at which a segment is full. More than 1 GiB counts as 1 GiB.
+    pub segment_bytes: u32,
+    /// How many trimmed segments each journal keeps for reuse.
+    pub max_spares: usize,
+}
+
+impl Default for FileOptions {
+    fn default() -> Self {
+        Self { segment_bytes: 32 << 20, max_spares: 4 }
+    }
+}
+
+/// The latest opening of one journal. It is locked while that journal is opened or removed.
+type Slot = Arc<Mutex<Weak<FileArchive>>>;
+
+/// Keeps each journal in `cells/NAME/` under one data directory.
+pub struct FileStore {
+    cells: Directory,
+    options: FileOptions,
+    slots: Mutex<HashMap<String, Slot>>,
+    directory_lock: Arc<dyn Send + Sync>,
+}
+
+impl FileStore {
+    /// Creates `dir` if need be, and locks it until the store and all that it opened are dropped.
+    pub fn open(
+        disk: Arc<dyn Disk>,
+        dir: &Path,
+        options: FileOptions,
+    ) -> Result<Self, JournalError> {
+        let disk = disk.attach();
+        let unwritable = |cause| JournalError::Unwritable { dir: dir.to_owned(), cause };
+        disk.create_dir_all(dir).map_err(|cause| match cause.kind() {
+            ErrorKind::AlreadyExists => unwritable(ErrorKind::NotADirectory.into()),
+            _ => unwritable(cause),
+        })?;
+        let lock = disk.lock(&dir.join("lock")).map_err(|cause| match cause.kind() {
+            ErrorKind::WouldBlock => JournalError::Locked { dir: dir.to_owned() },
+            _ => unwritable(cause),
+        })?;
+        let cells = dir.join("cells");
+        if !disk.list(dir).map_err(unwritable)?.iter().any(|entry| entry.name == "cells") {
+            // Before `cells` exists, so that a start which dies here leaves the job to the next.
+            sync_ancestors(&*disk, dir)?;
+            disk.create_dir_all(&cells).map_err(unwritable)?;
+        }
+        disk.sync_dir(dir).map_err(JournalError::io("sync", dir))?;
+
+        let segment_bytes = options.segment_bytes.min(MAX_SEGMENT_BYTES);
+        let store = Self {
+            cells: Directory { disk, path: cells },
+            options: FileOptions { segment_bytes, ..options },
+            slots: Mutex::default(),
+            directory_lock: lock.into(),
+        };
+        // A journal must not be emptied while a crash could still give it its name back.
+        store.cells.sync()?;
+        for entry in store.entries()? {
+            let stem = entry.strip_suffix(NEW_SUFFIX).or(entry.strip_suffix(REMOVED_SUFFIX));
+            if stem.is_some_and(is_journal_name) {
+                store.clear(&store.cells.path.join(entry))?;
+            }
+        }
+        Ok(store)
+    }
+
+    fn entries(&self) -> Result<Vec<String>, JournalError> {
+        let Directory { disk, path } = &self.cells;
+        let entries = disk.list(path).map_err(JournalError::io("list", path))?;
+        Ok(entries.into_iter().map(|entry| entry.name).collect())
+    }
+
+    fn exists(&self, name: &str) -> Result<bool, JournalError> {
+        Ok(self.entries()?.iter().any(|entry| entry == name))
+    }
+
+    fn directory(&self, name: &str, suffix: &str) -> Directory {
+        let path = self.cells.path.join(format!("{name}{suffix}"));
+        Directory { disk: Arc::clone(&self.cells.disk), path }
+    }
+
+    fn slot(&self, name: &str) -> Result<Slot, JournalError> {
+        if !is_journal_name(name) {
+            return Err(self.cells.misuse(format!("the name {name:?}")));
+        }
+        Ok(Arc::clone(self.slots.lock().entry(name.to_owned()).or_default()))
+    }
+
+    fn create(&self, name: &str) -> Result<(), JournalError> {
+        let new = self.directory(name, NEW_SUFFIX);
+        self.clear(&new.path)?;
+        new.disk.create_dir_all(&new.path).map_err(JournalError::io("create", &new.path))?;
+        let journal = JournalId(new.random()?);
+        let seal = Seal { segment: START.position.segment(), synced: Sequence(0), clean: true };
+        let file = new.create(Name::Seal)?;
+        file.write(0, &seal.encode(journal))?;
+        file.sync()?;
+        // This syncs the directory, and so the seal's name too.
+        Segment::start(&new, journal, START, None)?;
+        self.rename(&new.path, &self.directory(name, "").path)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> Result<(), JournalError> {
+        self.cells.disk.rename(from, to).map_err(JournalError::io("rename", from))
+    }
+
+    fn clear(&self, path: &Path) -> Result<(), JournalError> {
+        match self.cells.disk.remove_dir_all(path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+            result => result.map_err(JournalError::io("remove", path)),
+        }
+    }
+}
+
+impl Store for FileStore {
+    fn list(&self) -> Result<Vec<String>, JournalError> {
+        let mut names = self.entries()?;
+        names.retain(|name| is_journal_name(name));
+        names.sort();
+        Ok(names)
+    }
+
+    fn open(&self, name: &str, replay: &mut dyn Replay) -> Result<Opened, JournalError> {
+        let slot = self.slot(name)?;
+        let mut latest = slot.lock();
+        retire(&latest)?;
+        if !self.exists(name)? {
+            self.create(name)?;
+        }
+        // Also when it exists: an earlier call may have failed right after the rename.
+        self.cells.sync()?;
+
+        let dir = self.directory(name, "");
+        let found = recovery::examine(&dir, replay)?;
+        let catalog = found.settle(&dir, self.options.max_spares)?;
+        let lock = Arc::clone(&self.directory_lock);
+        let archive = Arc::new(FileArchive::new(dir, found.journal, self.options, catalog, lock));
+        *latest = Arc::downgrade(&archive);
+        Ok(Opened {
+            appender: Box::new(FileAppender::new(
+                Arc::clone(&archive),
+                found.last,
+                found.tail.next,
+            )),
+            archive,
+            next: found.tail.next,
+            segment_bytes: self.options.segment_bytes,
+            stopped_cleanly: found.stopped_cleanly,
+            checkpoint_bytes: found.checkpoint_bytes,
+            tail_bytes: found.tail.bytes,
+        })
+    }
+
+    fn remove(&self, name: &str) -> Result<(), JournalError> {
+        let slot = self.slot(name)?;
+        let latest = slot.lock();
+        retire(&latest)?;
+        let removed = self.directory(name, REMOVED_SUFFIX).path;
+        if self.exists(name)? {
+            self.clear(&removed)?;
+            self.rename(&self.directory(name, "").path, &removed)?;
+        }
+        self.cells.sync()?;
+        self.clear(&removed)
+    }
+}
+
+fn retire(latest: &Weak<FileArchive>) -> Result<(), JournalError> {
+    let Some(archive) = latest.upgrade() else { return Ok(()) };
+    if archive.appending.load(Ordering::SeqCst) {
+        return Err(archive.dir.misuse("to be opened or removed while its appender exists"));
+    }
+    archive.retire();
+    Ok(())
+}
+
+fn is_journal_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+}
+
+/// Makes the path to `dir` durable, however much of it is new.
+fn sync_ancestors(disk: &dyn Disk, dir: &Path) -> Result<(), JournalError> {
+    // We made no entry in a directory that is closed to us or that cannot be synced at all.
+    let not_ours = |cause: &io::Error| {
+        use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
+        matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem | InvalidInput | Unsupported)
+    };
+    for ancestor in dir.ancestors().skip(1) {
+        let ancestor = if ancestor.as_os_str().is_empty() { Path::new(".") } else { ancestor };
+        match disk.sync_dir(ancestor) {
+            Err(cause) if not_ours(&cause) => {}
+            result => result.map_err(JournalError::io("sync", ancestor))?,
+        }
+    }
+    Ok(())
+}
