@@ -1,1 +1,33 @@
-fn main() {}
+//! The `fanq` binary: the server, and the commands that talk to one.
+
+mod bench;
+mod cli;
+mod client;
+mod commands;
+mod output;
+mod serve;
+mod signals;
+mod suggest;
+mod table;
+mod units;
+
+use std::process::ExitCode;
+
+use fanq_filter::ParseError;
+
+use crate::output::OutputError;
+
+fn main() -> ExitCode {
+    let Err(error) = cli::run() else {
+        return ExitCode::SUCCESS;
+    };
+    // The reader has all that it wanted, as with `fanq queue list | head -1`.
+    if let Some(OutputError::Closed) = error.downcast_ref() {
+        return ExitCode::SUCCESS;
+    }
+    match error.downcast_ref::<ParseError>() {
+        Some(bad_filter) => bad_filter.render().lines().for_each(output::note),
+        None => output::note(format_args!("error: {error}")),
+    }
+    ExitCode::FAILURE
+}

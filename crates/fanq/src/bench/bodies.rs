@@ -1,0 +1,69 @@
+//! Makes numbered message bodies, and recognises them when they come back.
+//!
+//! A body is its sequence number in hexadecimal, then a slice of random text. Making one is a
+//! copy and checking one is a comparison.
+
+pub(super) const NUMBER_DIGITS: usize = 12;
+/// Text repeats only at this distance, which is beyond the window of a fast compressor.
+const POOL_BYTES: u64 = 8 << 20;
+
+pub(super) struct Bodies {
+    pool: Vec<u8>,
+    /// Slices start below this offset.
+    period: u64,
+    filler_bytes: usize,
+}
+
+impl Bodies {
+    pub(super) fn new(count: u64, size: usize) -> Self {
+        let filler_bytes = size.saturating_sub(NUMBER_DIGITS);
+        // Odd, so that no power-of-two stride lands on the same slice every time.
+        let period = count.saturating_mul(filler_bytes as u64).min(POOL_BYTES) | 1;
+        // Nothing here needs an escape in JSON.
+        let alphabet: Vec<u8> = (b'!'..=b'~').filter(|byte| !br#""\"#.contains(byte)).collect();
+        let mut random = fastrand::Rng::new();
+        let pool = std::iter::repeat_with(|| alphabet[random.usize(..alphabet.len())]);
+        Self { pool: pool.take(period as usize + filler_bytes).collect(), period, filler_bytes }
+    }
+
+    pub(super) fn size(&self) -> usize {
+        NUMBER_DIGITS + self.filler_bytes
+    }
+
+    pub(super) fn append(&self, sequence: u64, out: &mut Vec<u8>) {
+        let digit = |place: usize| b"0123456789abcdef"[(sequence >> (4 * place)) as usize & 15];
+        out.extend((0..NUMBER_DIGITS).rev().map(digit));
+        out.extend_from_slice(self.filler(sequence));
+    }
+
+    /// `None` unless every byte is as it was made.
+    pub(super) fn sequence_of(&self, body: &[u8]) -> Option<u64> {
+        let (number, filler) = body.split_at_checked(NUMBER_DIGITS)?;
+        let sequence = u64::from_str_radix(str::from_utf8(number).ok()?, 16).ok()?;
+        (filler == self.filler(sequence)).then_some(sequence)
+    }
+
+    fn filler(&self, sequence: u64) -> &[u8] {
+        let start = sequence.wrapping_mul(self.filler_bytes as u64) % self.period;
+        &self.pool[start as usize..][..self.filler_bytes]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_is_recognised_only_while_it_is_intact() {
+        let bodies = Bodies::new(1000, 64);
+        let mut body = Vec::new();
+        bodies.append(999, &mut body);
+        assert_eq!((body.len(), bodies.sequence_of(&body)), (64, Some(999)));
+        assert_eq!(bodies.sequence_of(&body[..63]), None);
+        for place in 0..body.len() {
+            let mut damaged = body.clone();
+            damaged[place] ^= 1;
+            assert_eq!(bodies.sequence_of(&damaged), None, "byte {place}");
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The calls that manage queues and groups.
+//!
+//! fanq has done the work by the time it answers 202, so no work request is ever polled.
+
+use bytes::Bytes;
+use hyper::Method;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::http::unexpected;
+use super::model::CONSUMER_GROUPS;
+use super::{
+    Client, ClientError, Group, GroupFields, Purge, Queue, QueueFields, QueueSummary, Target,
+};
+
+type Result<T> = std::result::Result<T, ClientError>;
+
+impl Client {
+    pub(crate) async fn create_queue(&mut self, fields: &QueueFields) -> Result<String> {
+        self.create("queues", fields).await
+    }
+
+    pub(crate) async fn queue(&mut self, id: &str) -> Result<Queue> {
+        self.get(&Target::new(["queues", id])).await?.json()
+    }
+
+    pub(crate) async fn queues(
+        &mut self,
+        compartment: Option<&str>,
+        name: Option<&str>,
+    ) -> Result<Vec<QueueSummary>> {
+        let queues = Target::new(["queues"]);
+        self.list(queues.with("compartmentId", compartment).with("displayName", name)).await
+    }
+
+    pub(crate) async fn update_queue(&mut self, id: &str, fields: &impl Serialize) -> Result<()> {
+        self.send_json(Method::PUT, &Target::new(["queues", id]), fields).await.map(drop)
+    }
+
+    pub(crate) async fn delete_queue(&mut self, id: &str) -> Result<()> {
+        self.request(Method::DELETE, &Target::new(["queues", id]), Bytes::new()).await.map(drop)
+    }
+
+    pub(crate) async fn purge(&mut self, id: &str, purge: &Purge) -> Result<()> {
+        let target = Target::new(["queues", id, "actions", "purge"]);
+        self.send_json(Method::POST, &target, purge).await.map(drop)
+    }
+
+    /// Makes a change that needs the consumer-groups capability, turning it on if need be.
+    pub(crate) async fn with_groups_on<T>(
+        &mut self,
+        queue: &Queue,
+        change: impl AsyncFnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        if queue.has_groups() {
+            return change(self).await;
+        }
+        let before = &queue.capabilities;
+        let after: Vec<Value> =
+            before.iter().cloned().chain([json!({ "type": CONSUMER_GROUPS })]).collect();
+        self.update_queue(&queue.id, &json!({ "capabilities": after })).await?;
+        let outcome = change(self).await;
+        if let Err(ClientError::Refused { .. }) = outcome {
+            // A refused command leaves the queue as it was. The server turns this down if somebody
+            // has made a group meanwhile, and then the capability is rightly on.
+            let _ = self.update_queue(&queue.id, &json!({ "capabilities": before })).await;
+        }
+        outcome
+    }
+
+    pub(crate) async fn create_group(&mut self, fields: &GroupFields) -> Result<String> {
+        self.create("consumerGroups", fields).await
+    }
+
+    pub(crate) async fn group(&mut self, id: &str) -> Result<Group> {
+        self.get(&Target::new(["consumerGroups", id])).await?.json()
+    }
+
+    /// The primary comes first. A queue without the capability has none to list.
+    pub(crate) async fn groups(&mut self, queue: &Queue) -> Result<Vec<Group>> {
+        if !queue.has_groups() {
+            return Ok(Vec::new());
+        }
+        let target = Target::new(["consumerGroups"]).with("queueId", Some(&queue.id));
+        let mut groups: Vec<Group> = self.list(target).await?;
+        groups.sort_by_key(|group| !group.is_primary());
+        Ok(groups)
+    }
+
+    pub(crate) async fn update_group(&mut self, id: &str, fields: &GroupFields) -> Result<()> {
+        self.send_json(Method::PUT, &Target::new(["consumerGroups", id]), fields).await.map(drop)
+    }
+
+    pub(crate) async fn delete_group(&mut self, id: &str) -> Result<()> {
+        let target = Target::new(["consumerGroups", id]);
+        self.request(Method::DELETE, &target, Bytes::new()).await.map(drop)
+    }
+
+    /// Returns the new resource's OCID, which only its work request tells.
+    async fn create(&mut self, collection: &str, fields: &impl Serialize) -> Result<String> {
+        #[derive(Deserialize)]
+        struct WorkRequest {
+            resources: [Resource; 1],
+        }
+        #[derive(Deserialize)]
+        struct Resource {
+            identifier: String,
+        }
+        let reply = self.send_json(Method::POST, &Target::new([collection]), fields).await?;
+        let id =
+            reply.header("opc-work-request-id").ok_or_else(|| unexpected("no work request"))?;
+        let WorkRequest { resources: [created] } =
+            self.get(&Target::new(["workRequests", id])).await?.json()?;
+        Ok(created.identifier)
+    }
+
+    /// Every page, in the order of the names.
+    async fn list<T: DeserializeOwned>(&mut self, target: Target) -> Result<Vec<T>> {
+        #[derive(Deserialize)]
+        struct Page<T> {
+            items: Vec<T>,
+        }
+        let target = target.with("sortBy", Some("displayName")).with("limit", Some(1000));
+        let mut items = Vec::new();
+        let mut page = None;
+        loop {
+            let reply = self.get(&target.clone().with("page", page)).await?;
+            items.extend(reply.json::<Page<T>>()?.items);
+            page = reply.header("opc-next-page").map(str::to_owned);
+            if page.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+}

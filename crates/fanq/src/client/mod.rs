@@ -1,0 +1,18 @@
+//! A client of the OCI Queue REST API, for the commands and the benchmark.
+
+mod admin;
+mod endpoint;
+mod http;
+mod messages;
+mod model;
+mod names;
+
+pub(crate) use self::endpoint::Endpoint;
+use self::http::Target;
+pub(crate) use self::http::{Client, ClientError, Reply};
+pub(crate) use self::messages::{Message, Messages, Poll, Source};
+pub(crate) use self::model::{Group, GroupFields, Purge, Queue, QueueFields, QueueSummary, Stats};
+pub(crate) use self::names::PRIMARY;
+
+/// The default cell's default compartment.
+pub(crate) const DEFAULT_COMPARTMENT: &str = "/";

@@ -1,0 +1,145 @@
+//! Shows queues and groups, with the numbers of their messages.
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use hyper::StatusCode;
+use serde::Serialize;
+
+use crate::client::{Client, Group, PRIMARY, Queue, QueueSummary, Source, Stats};
+use crate::output::{Format, note};
+use crate::table::{Table, or_dash};
+use crate::units::Seconds;
+
+#[derive(Serialize)]
+struct Counted<T> {
+    #[serde(flatten)]
+    item: T,
+    stats: Stats,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct QueueReport {
+    #[serde(flatten)]
+    queue: Queue,
+    stats: Stats,
+    consumer_groups: Vec<Counted<Group>>,
+}
+
+pub(super) async fn queue(client: &mut Client, format: Format, queue: Queue) -> Result<()> {
+    let stats = client.stats(&Source::primary(&queue.id)).await?;
+    let consumer_groups = counted_groups(client, &queue).await?;
+    format.print(&QueueReport { queue, stats, consumer_groups }, |report| {
+        let QueueReport { queue, stats, consumer_groups } = report;
+        if consumer_groups.is_empty() {
+            Table::properties(settings(queue).into_iter().chain(counts(stats))).to_string()
+        } else {
+            format!("{}\n{}", Table::properties(settings(queue)), group_table(consumer_groups))
+        }
+    })
+}
+
+pub(super) async fn queues(
+    client: &mut Client,
+    format: Format,
+    queues: Vec<QueueSummary>,
+) -> Result<()> {
+    let queues = count(client, queues, |queue| Source::primary(&queue.id)).await?;
+    format.print(&queues, |queues| {
+        let rows = queues.iter().map(|Counted { item, stats }| {
+            let [waiting, in_flight, dead, _] = counts(stats).map(|(_, count)| count);
+            let (name, compartment) = (item.display_name.clone(), item.compartment_id.clone());
+            [name, waiting, in_flight, dead, compartment, item.id.clone()]
+        });
+        Table::new(["NAME", "WAITING", "IN-FLIGHT", "DEAD", "COMPARTMENT", "ID"], rows)
+    })
+}
+
+pub(super) async fn group(client: &mut Client, format: Format, id: &str) -> Result<()> {
+    let item = client.group(id).await?;
+    let stats = client.stats(&Source::new(&item.queue_id, id)).await?;
+    format.print(&Counted { item, stats }, |Counted { item, stats }| {
+        let maximum = item.dead_letter_queue_delivery_count;
+        let settings = [
+            ("Name", item.display_name.clone()),
+            ("ID", item.id.clone()),
+            ("State", state(item)),
+            ("Filter", or_dash(&item.filter)),
+            ("Max deliveries", maximum.map_or("as the queue".to_owned(), max_deliveries)),
+        ];
+        Table::properties(settings.into_iter().chain(counts(stats)))
+    })
+}
+
+pub(super) async fn groups(client: &mut Client, format: Format, queue: &Queue) -> Result<()> {
+    format.print(&counted_groups(client, queue).await?, |groups| group_table(groups))?;
+    if !queue.has_groups() && format == Format::Table {
+        note("The queue has only its primary group; `fanq group create` adds another.");
+    }
+    Ok(())
+}
+
+async fn counted_groups(client: &mut Client, queue: &Queue) -> Result<Vec<Counted<Group>>> {
+    let groups = client.groups(queue).await?;
+    count(client, groups, |group| Source::new(&queue.id, &group.id)).await
+}
+
+async fn count<T>(
+    client: &mut Client,
+    items: Vec<T>,
+    source: impl Fn(&T) -> Source,
+) -> Result<Vec<Counted<T>>> {
+    let mut counted = Vec::with_capacity(items.len());
+    for item in items {
+        match client.stats(&source(&item)).await {
+            // It was deleted after it was listed.
+            Err(error) if error.has_status(StatusCode::NOT_FOUND) => {}
+            stats => counted.push(Counted { item, stats: stats? }),
+        }
+    }
+    Ok(counted)
+}
+
+fn group_table(groups: &[Counted<Group>]) -> Table<7> {
+    let rows = groups.iter().map(|Counted { item, stats }| {
+        let [waiting, in_flight, dead, _] = counts(stats).map(|(_, count)| count);
+        let filter = if item.is_primary() { format!("({PRIMARY})") } else { or_dash(&item.filter) };
+        [item.display_name.clone(), state(item), waiting, in_flight, dead, filter, item.id.clone()]
+    });
+    Table::new(["GROUP", "STATE", "WAITING", "IN-FLIGHT", "DEAD", "FILTER", "ID"], rows)
+}
+
+fn settings(queue: &Queue) -> [(&'static str, String); 9] {
+    let retention = match queue.retention_in_seconds {
+        Seconds(0) => "for ever".to_owned(),
+        retention => retention.to_string(),
+    };
+    [
+        ("Name", queue.display_name.clone()),
+        ("ID", queue.id.clone()),
+        ("Compartment", queue.compartment_id.clone()),
+        ("Created", queue.time_created.clone()),
+        ("Retention", retention),
+        ("Visibility", queue.visibility_in_seconds.to_string()),
+        ("Poll timeout", queue.timeout_in_seconds.to_string()),
+        ("Max deliveries", max_deliveries(queue.dead_letter_queue_delivery_count)),
+        ("Channel limit", format!("{}%", queue.channel_consumption_limit)),
+    ]
+}
+
+fn counts(stats: &Stats) -> [(&'static str, String); 4] {
+    [
+        ("Waiting", stats.queue.visible_messages.to_string()),
+        ("In flight", stats.queue.in_flight_messages.to_string()),
+        ("Dead letters", stats.dlq.messages().to_string()),
+        ("Size", ByteSize(stats.queue.size_in_bytes).to_string()),
+    ]
+}
+
+fn max_deliveries(count: u32) -> String {
+    if count == 0 { "no maximum".to_owned() } else { count.to_string() }
+}
+
+fn state(group: &Group) -> String {
+    if group.is_enabled() { "enabled" } else { "disabled" }.to_owned()
+}

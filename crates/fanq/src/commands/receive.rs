@@ -1,0 +1,208 @@
+//! `fanq receive`: prints a group's messages and deletes them.
+//!
+//! Invariant: a message is deleted only after all of it has been written to standard output.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, value_parser};
+use hyper::StatusCode;
+use roaring::RoaringTreemap;
+use tokio::time::Instant;
+
+use super::printer::Printer;
+use crate::client::{Client, ClientError, Message, Messages, Poll, Source};
+use crate::output::{Format, note};
+use crate::signals::Stop;
+use crate::units::Seconds;
+
+/// The server does not publish its limit, so these are tried in turn. 20 is OCI's.
+const BATCH_SIZES: [u64; 3] = [100, 20, 1];
+/// Within OCI's 30 s, and within what proxies let a request idle.
+const LONGEST_POLL: Duration = Duration::from_secs(20);
+
+const EXAMPLES: &str = "Examples:
+  fanq receive orders
+  fanq receive orders --group europe --follow --json | jq .content
+  fanq receive orders --limit 1 --wait 30s
+  fanq receive orders --dead --no-ack";
+
+/// Print the messages that are there, then delete them
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Command {
+    /// The queue's name or OCID
+    queue: String,
+    /// The group's name or OCID [default: the primary group]
+    #[arg(long)]
+    group: Option<String>,
+    /// Keep waiting for more, until Ctrl-C
+    #[arg(short, long)]
+    follow: bool,
+    /// Delete nothing: each message comes back when its visibility timeout ends
+    #[arg(long)]
+    no_ack: bool,
+    /// Take the group's dead letters instead
+    #[arg(long)]
+    dead: bool,
+    /// Stop after this many messages
+    #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    limit: Option<u64>,
+    /// If nothing is there, wait this long for the first message
+    #[arg(long, value_name = "DURATION", conflicts_with = "follow")]
+    wait: Option<Seconds>,
+    /// Only this channel
+    #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
+    channel: Option<String>,
+    /// How long a message stays hidden from others [default: the queue's]
+    #[arg(long, value_name = "DURATION", value_parser = visibility)]
+    visibility: Option<Seconds>,
+}
+
+impl Command {
+    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
+        let queue = client.find_queue(&self.queue).await?;
+        let group = match &self.group {
+            Some(name) => client.find_group(&queue, name).await?,
+            None => queue.id.clone(),
+        };
+        if queue.has_groups() && !client.group(&group).await?.is_enabled() {
+            note("The group is disabled, and delivers nothing until `fanq group update --enable`.");
+        }
+        let source = Source::new(&queue.id, &group);
+        let source = if self.dead { source.dead_letters() } else { source };
+        let printed = self.drain(client, &source, Printer::new(format, self.no_ack)).await?;
+        if printed == 0 && format == Format::Table && !self.follow {
+            note("No messages.");
+        }
+        Ok(())
+    }
+
+    async fn drain(&self, client: &mut Client, source: &Source, mut out: Printer) -> Result<u64> {
+        let mut stop = Stop::on_signal()?;
+        let deadline = Instant::now() + self.wait.unwrap_or_default().into();
+        let limit = self.limit.unwrap_or(u64::MAX);
+        let mut batch = BATCH_SIZES[0];
+        let mut seen = Seen::default();
+        let mut total = 0;
+        while total < limit {
+            let patience = match total {
+                _ if self.follow => LONGEST_POLL,
+                0 => deadline.saturating_duration_since(Instant::now()).min(LONGEST_POLL),
+                _ => Duration::ZERO,
+            };
+            let mut poll = Poll {
+                limit: batch.min(limit - total),
+                wait: Seconds(patience.as_secs_f64().ceil() as u32),
+                visibility: self.visibility,
+                channel: self.channel.as_deref(),
+            };
+            let mut messages = tokio::select! {
+                biased;
+                () = stop.requested() => break,
+                messages = receive_within_limit(client, source, &mut poll) => messages?,
+            };
+            batch = poll.limit;
+            if messages.is_empty() && patience.is_zero() {
+                break;
+            }
+            if self.no_ack {
+                messages.retain(|message| seen.is_first_time(message.id));
+                if seen.is_going_round() && !self.follow {
+                    break;
+                }
+            }
+            let (printed, outcome) = out.print(&messages);
+            self.settle(client, source, &messages, printed).await?;
+            outcome?;
+            total += printed as u64;
+        }
+        Ok(total)
+    }
+
+    /// Deletes the first `printed` messages, and hands the others back.
+    async fn settle(
+        &self,
+        client: &mut Client,
+        source: &Source,
+        messages: &[Message],
+        printed: usize,
+    ) -> Result<()> {
+        let receipts: Vec<_> = messages.iter().map(|message| message.receipt.as_str()).collect();
+        let (printed, unprinted) = receipts.split_at(printed);
+        if !self.no_ack {
+            let kept = client.delete(source, printed).await?;
+            if kept > 0 {
+                note(format_args!(
+                    "warning: {kept} of the printed messages could not be deleted, and may be \
+                     delivered again; if the output is read slowly, raise --visibility"
+                ));
+            }
+        }
+        client.release(source, unprinted).await?;
+        Ok(())
+    }
+}
+
+/// Lowers `poll.limit` until the server accepts it.
+async fn receive_within_limit(
+    client: &mut Client,
+    source: &Source,
+    poll: &mut Poll<'_>,
+) -> Result<Vec<Message>, ClientError> {
+    loop {
+        let smaller = BATCH_SIZES.into_iter().find(|&size| size < poll.limit);
+        match (client.receive(source, poll).await, smaller) {
+            (Err(error), Some(size)) if error.has_status(StatusCode::BAD_REQUEST) => {
+                poll.limit = size;
+            }
+            (reply, _) => return Ok(reply?.json::<Messages<Message>>()?.messages),
+        }
+    }
+}
+
+/// The messages that were printed and left in the queue, and so may come round again.
+#[derive(Default)]
+struct Seen {
+    ids: RoaringTreemap,
+    repeats_in_a_row: u64,
+}
+
+impl Seen {
+    fn is_first_time(&mut self, id: u64) -> bool {
+        let is_new = self.ids.insert(id);
+        self.repeats_in_a_row = if is_new { 0 } else { self.repeats_in_a_row + 1 };
+        is_new
+    }
+
+    /// A returned message keeps its place, so new ones may wait behind one full round of repeats.
+    fn is_going_round(&self) -> bool {
+        self.repeats_in_a_row > self.ids.len()
+    }
+}
+
+fn visibility(text: &str) -> Result<Seconds, &'static str> {
+    match text.parse()? {
+        Seconds(0) => Err("use at least 1s, or the first messages would hide all later ones"),
+        seconds => Ok(seconds),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_round_of_repeats_is_passed_over_and_a_second_ends_the_run() {
+        let cases: [(&[u64], bool); 3] =
+            [(&[1, 2, 1, 2], false), (&[1, 2, 1, 2, 3, 1], false), (&[1, 2, 1, 2, 1], true)];
+        for (deliveries, ends) in cases {
+            let mut seen = Seen::default();
+            for &id in deliveries {
+                seen.is_first_time(id);
+            }
+            assert_eq!(seen.is_going_round(), ends, "{deliveries:?}");
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Reads a TOML file as keys and values that remember their lines.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use toml::de::{DeTable, DeValue};
+
+pub(super) struct Entry {
+    /// The file and the line, to start a message with.
+    pub(super) place: String,
+    pub(super) key: String,
+    /// As it would be written after a flag. `None` for what no flag takes, such as a list.
+    pub(super) value: Option<String>,
+}
+
+/// The file's top-level entries, in the order of their lines.
+pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
+    let file = path.display();
+    let text = fs::read_to_string(path)
+        .map_err(|cause| anyhow!("cannot read the configuration file {file}: {cause}"))?;
+    let place = |offset: usize| {
+        let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        format!("{file}, line {line}")
+    };
+    let table = DeTable::parse(&text).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        anyhow!("{}: not valid TOML: {}", place(offset), error.message())
+    })?;
+    let mut entries: Vec<_> = table.get_ref().iter().collect();
+    entries.sort_by_key(|(key, _)| key.span().start);
+    let entries = entries.into_iter().map(|(key, value)| Entry {
+        place: place(key.span().start),
+        key: key.get_ref().to_string(),
+        value: as_text(value.get_ref()),
+    });
+    Ok(entries.collect())
+}
+
+fn as_text(value: &DeValue<'_>) -> Option<String> {
+    match value {
+        DeValue::String(text) => Some(text.to_string()),
+        DeValue::Boolean(switch) => Some(switch.to_string()),
+        DeValue::Integer(number) => {
+            i128::from_str_radix(number.as_str(), number.radix()).ok().map(|n| n.to_string())
+        }
+        _ => None,
+    }
+}

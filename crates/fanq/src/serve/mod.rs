@@ -1,0 +1,145 @@
+//! `fanq serve`: wires the journal, the broker and the listeners together.
+//!
+//! Invariant: the settings and the ports are known to be good before the data directory is touched.
+
+mod file;
+mod listener;
+mod logging;
+mod settings;
+mod sources;
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use fanq_broker::{Broker, Config};
+use fanq_engine::Limits;
+use fanq_journal::{FileOptions, FileStore, OsDisk};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tracing::{debug, info, warn};
+
+use self::listener::Listen;
+pub(crate) use self::settings::Settings;
+use crate::signals::Stop;
+
+pub(crate) fn run(settings: Settings) -> Result<()> {
+    refuse_missing_features(&settings)?;
+    let insecure = settings.insecure.unwrap_or_default();
+    let http = settings.http.resolve("--http", insecure)?;
+    for (flag, listen) in [("--amqp", &settings.amqp), ("--stomp", &settings.stomp)] {
+        listen.as_ref().unwrap_or(&Listen::Off).resolve(flag, insecure)?;
+    }
+    logging::start(settings.log_level, settings.log_format);
+    raise_open_file_limit();
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let (stop, http) = {
+        let _inside = runtime.enter();
+        (Stop::on_signal()?, http.map(|address| listener::bind("--http", address)).transpose()?)
+    };
+    let store = FileStore::open(Arc::new(OsDisk), &settings.data, FileOptions::default())?;
+    let broker = Broker::start(Arc::new(store), broker_config(&settings)?)?;
+    warn_of_ignored_settings(&settings);
+
+    let served = runtime.block_on(serve_until(stop, http, &broker, &settings));
+    broker.stop()?;
+    info!("stopped");
+    served
+}
+
+async fn serve_until(
+    mut stop: Stop,
+    http: Option<TcpListener>,
+    broker: &Broker,
+    settings: &Settings,
+) -> Result<()> {
+    let address = match &http {
+        Some(listener) => listener.local_addr()?.to_string(),
+        None => "off".to_owned(),
+    };
+    let version = env!("CARGO_PKG_VERSION");
+    info!(http = %address, data = %settings.data.display(), %version, "serving");
+
+    let stopping = {
+        let broker = broker.clone();
+        async move {
+            stop.requested().await;
+            info!("stopping");
+            // Otherwise the HTTP server would wait for every long poll to run out.
+            broker.begin_stop();
+        }
+    };
+    let Some(listener) = http else {
+        stopping.await;
+        return Ok(());
+    };
+    fanq_oci::serve(listener, broker.clone(), http_options(settings)?, stopping)
+        .await
+        .map_err(|cause| anyhow!("the HTTP server failed: {cause}"))
+}
+
+fn broker_config(settings: &Settings) -> Result<Config> {
+    let limits = Limits {
+        oci: settings.oci_limits.unwrap_or_default(),
+        max_message_bytes: settings.max_message_bytes.0.try_into()?,
+        max_groups_per_queue: settings.max_groups_per_queue,
+        max_queues: settings.max_queues.get(),
+        max_channels_per_queue: settings.max_channels_per_queue.get(),
+        max_in_flight: settings.max_in_flight.get(),
+        max_queue_bytes: settings.max_queue_bytes.get(),
+    };
+    Ok(Config {
+        limits,
+        cache_bytes: settings.cache_bytes.0.try_into().unwrap_or(usize::MAX),
+        min_free_bytes: settings.min_free_bytes.0,
+        ..Config::default()
+    })
+}
+
+fn http_options(settings: &Settings) -> Result<fanq_oci::Options> {
+    Ok(fanq_oci::Options {
+        public_url: settings.public_url.clone(),
+        insecure: settings.insecure.unwrap_or_default(),
+        oci_limits: settings.oci_limits.unwrap_or_default(),
+        max_filter_chars: settings.max_filter_chars,
+        max_batch_messages: settings.max_batch_messages,
+        max_message_bytes: settings.max_message_bytes.0.try_into()?,
+        max_requests_per_second: settings.max_requests_per_second.get(),
+        max_bytes_per_second: settings.max_bytes_per_second.get(),
+    })
+}
+
+/// To go on without these would expose or misplace data.
+fn refuse_missing_features(settings: &Settings) -> Result<()> {
+    let features = [
+        ("--access", settings.access.is_some(), "it would let everybody in"),
+        ("--tls-cert", settings.tls_cert.is_some(), "it would serve plain text"),
+        ("--tls-key", settings.tls_key.is_some(), "it would serve plain text"),
+        ("--postgres", settings.postgres.is_some(), "it would store messages on the local disk"),
+    ];
+    if let Some((flag, _, harm)) = features.iter().find(|(_, is_set, _)| *is_set) {
+        bail!("this version does not support {flag}, so {harm}; remove the setting to accept that");
+    }
+    Ok(())
+}
+
+fn warn_of_ignored_settings(settings: &Settings) {
+    let features = [
+        ("--amqp", matches!(settings.amqp, Some(Listen::On(_)))),
+        ("--stomp", matches!(settings.stomp, Some(Listen::On(_)))),
+        ("--tag-header", settings.tag_header.is_some()),
+        ("--tag-match", settings.tag_match.is_some()),
+    ];
+    let ignored: Vec<_> = features.iter().filter(|(_, set)| *set).map(|(flag, _)| *flag).collect();
+    if !ignored.is_empty() {
+        warn!("ignoring what this version does not support: {}", ignored.join(", "));
+    }
+}
+
+/// Each connection is an open file, and the usual soft limit is only 1,024.
+fn raise_open_file_limit() {
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    if let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        debug!(%cause, "the open-file limit stays as it was");
+    }
+}

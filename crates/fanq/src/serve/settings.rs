@@ -1,0 +1,212 @@
+//! Defines each setting of the server, once. Its variable and its key follow from its flag.
+
+use std::path::PathBuf;
+
+use clap::builder::RangedU64ValueParser;
+use clap::{Parser, ValueEnum};
+use fanq_broker::Config;
+use fanq_engine::Limits;
+use fanq_filter::Syntax;
+
+use super::listener::Listen;
+use super::logging::{LogFormat, LogLevel};
+use crate::client::Endpoint;
+use crate::units::Size;
+
+const LIMITS: &str = "Limits";
+const RESOURCES: &str = "Memory and disk";
+const LOGS: &str = "Logs";
+const IGNORED: &str = "Not in this version (accepted with a warning)";
+const REFUSED: &str = "Not in this version (refused)";
+
+const AFTER_HELP: &str = "\
+Each flag is also a variable and a key of the --config file: --max-queues is FANQ_MAX_QUEUES and \
+max-queues. A flag wins over a variable, and a variable over the file.
+
+Examples:
+  fanq serve
+  fanq serve --data /var/lib/fanq --http localhost:8080 --log-format json
+  fanq serve --config fanq.toml --oci-limits";
+
+/// Run the server
+#[derive(Debug, Parser)]
+#[command(after_help = AFTER_HELP)]
+pub(crate) struct Settings {
+    /// Where queues and messages are stored; created if need be
+    #[arg(long, value_name = "DIR", default_value = "./fanq-data")]
+    pub(super) data: PathBuf,
+
+    /// Where the REST API, /metrics and /healthz listen: HOST:PORT, or off
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7780")]
+    pub(super) http: Listen,
+
+    /// A TOML file of settings
+    #[arg(long, value_name = "FILE")]
+    pub(super) config: Option<PathBuf>,
+
+    /// The server's address as clients see it, when that is a proxy's
+    #[arg(long, value_name = "URL", value_parser = Endpoint::parse_origin)]
+    pub(super) public_url: Option<String>,
+
+    /// Listen beyond loopback and answer to any Host, although nobody is authenticated
+    #[arg(long, value_name = "BOOL", value_parser = switch, num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true")]
+    pub(super) insecure: Option<bool>,
+
+    /// Enforce OCI Queue's ranges and sizes, and refuse fanq's additions to the filter language
+    #[arg(long, value_name = "BOOL", value_parser = switch, num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true", help_heading = LIMITS)]
+    pub(super) oci_limits: Option<bool>,
+
+    /// Characters in a filter, up to 4096
+    #[arg(long, value_name = "N", help_heading = LIMITS)]
+    #[arg(default_value_t = Syntax::default().max_chars)]
+    #[arg(value_parser = count(1, Syntax::WIDEST.max_chars))]
+    pub(super) max_filter_chars: usize,
+
+    /// Consumer groups in a queue, besides the primary
+    #[arg(long, value_name = "N", help_heading = LIMITS, value_parser = count(0, 1_000_000))]
+    #[arg(default_value_t = Limits::default().max_groups_per_queue)]
+    pub(super) max_groups_per_queue: usize,
+
+    /// Messages in one call
+    #[arg(long, value_name = "N", help_heading = LIMITS, value_parser = count(1, 100_000))]
+    #[arg(default_value_t = 1000)]
+    pub(super) max_batch_messages: usize,
+
+    /// The size of a message with its attributes, up to 128MiB
+    #[arg(long, value_name = "SIZE", help_heading = LIMITS, value_parser = message_size)]
+    #[arg(default_value_t = Size(Limits::default().max_message_bytes.into()))]
+    pub(super) max_message_bytes: Size,
+
+    /// Queues on the server
+    #[arg(long, value_name = "N", help_heading = LIMITS)]
+    #[arg(default_value = "off", value_parser = count_quota)]
+    pub(super) max_queues: Quota,
+
+    /// Channels that hold messages, in each group of a queue
+    #[arg(long, value_name = "N", help_heading = LIMITS)]
+    #[arg(default_value = "off", value_parser = count_quota)]
+    pub(super) max_channels_per_queue: Quota,
+
+    /// Messages received and not yet deleted, in each group of a queue
+    #[arg(long, value_name = "N", help_heading = LIMITS)]
+    #[arg(default_value = "off", value_parser = count_quota)]
+    pub(super) max_in_flight: Quota,
+
+    /// The size of the messages in each group of a queue
+    #[arg(long, value_name = "SIZE", help_heading = LIMITS)]
+    #[arg(default_value = "off", value_parser = size_quota)]
+    pub(super) max_queue_bytes: Quota,
+
+    /// Requests a second, for each queue and operation
+    #[arg(long, value_name = "N", help_heading = LIMITS)]
+    #[arg(default_value = "off", value_parser = count_quota)]
+    pub(super) max_requests_per_second: Quota,
+
+    /// Message bytes a second, for each queue and direction
+    #[arg(long, value_name = "SIZE", help_heading = LIMITS)]
+    #[arg(default_value = "off", value_parser = size_quota)]
+    pub(super) max_bytes_per_second: Quota,
+
+    /// Memory for message bodies; the rest are read from disk
+    #[arg(long, value_name = "SIZE", help_heading = RESOURCES)]
+    #[arg(default_value_t = Size(Config::default().cache_bytes as u64))]
+    pub(super) cache_bytes: Size,
+
+    /// Publishing stops while the disk has less than this free
+    #[arg(long, value_name = "SIZE", help_heading = RESOURCES)]
+    #[arg(default_value_t = Size(Config::default().min_free_bytes))]
+    pub(super) min_free_bytes: Size,
+
+    /// The least severe events to log
+    #[arg(long, value_name = "LEVEL", help_heading = LOGS)]
+    #[arg(default_value = "info", ignore_case = true)]
+    pub(super) log_level: LogLevel,
+
+    /// How events are written to standard error
+    #[arg(long, value_name = "FORMAT", help_heading = LOGS)]
+    #[arg(default_value = "text", ignore_case = true)]
+    pub(super) log_format: LogFormat,
+
+    /// Where AMQP 0-9-1 listens: HOST:PORT, or off
+    #[arg(long, value_name = "ADDR", help_heading = IGNORED)]
+    pub(super) amqp: Option<Listen>,
+
+    /// Where STOMP listens: HOST:PORT, or off
+    #[arg(long, value_name = "ADDR", help_heading = IGNORED)]
+    pub(super) stomp: Option<Listen>,
+
+    /// The attribute that new queues read each message's tag from
+    #[arg(long, value_name = "NAME", help_heading = IGNORED)]
+    pub(super) tag_header: Option<String>,
+
+    /// How a consumer tag names the tags that it takes
+    #[arg(long, value_name = "HOW", help_heading = IGNORED, ignore_case = true)]
+    pub(super) tag_match: Option<TagMatch>,
+
+    /// A TOML file of users and policies
+    #[arg(long, value_name = "FILE", help_heading = REFUSED)]
+    pub(super) access: Option<PathBuf>,
+
+    /// The certificate chain for TLS
+    #[arg(long, value_name = "FILE", help_heading = REFUSED)]
+    pub(super) tls_cert: Option<PathBuf>,
+
+    /// The private key for TLS
+    #[arg(long, value_name = "FILE", help_heading = REFUSED)]
+    pub(super) tls_key: Option<PathBuf>,
+
+    /// The PostgreSQL database to store everything in
+    #[arg(long, value_name = "URL", help_heading = REFUSED)]
+    pub(super) postgres: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(super) enum TagMatch {
+    Word,
+    Contains,
+}
+
+/// A limit that `off` lifts, so that a flag can undo what the file says.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Quota(Option<u64>);
+
+impl Quota {
+    pub(super) fn get<T: TryFrom<u64>>(self) -> Option<T> {
+        // A limit too large for its counter can never be reached.
+        self.0.and_then(|limit| limit.try_into().ok())
+    }
+}
+
+fn count_quota(text: &str) -> Result<Quota, &'static str> {
+    quota(text, text.parse().ok()).ok_or("use a whole number above 0, or off")
+}
+
+fn size_quota(text: &str) -> Result<Quota, &'static str> {
+    let bytes = text.parse().ok().map(|Size(bytes)| bytes);
+    quota(text, bytes).ok_or("use a size above 0 such as 16MiB, or off")
+}
+
+fn quota(text: &str, amount: Option<u64>) -> Option<Quota> {
+    match amount {
+        Some(1..) => Some(Quota(amount)),
+        _ => text.eq_ignore_ascii_case("off").then_some(Quota(None)),
+    }
+}
+
+fn count(least: u64, most: usize) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(least..=most as u64)
+}
+
+fn message_size(text: &str) -> Result<Size, String> {
+    Size::parse_within(text, 1, Limits::MESSAGE_BYTES_CEILING.into())
+}
+
+fn switch(text: &str) -> Result<bool, &'static str> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("use true, yes or 1, or false, no or 0"),
+    }
+}

@@ -1,0 +1,115 @@
+//! Takes each setting from its flag, else its variable, else the configuration file.
+//!
+//! Invariant: every value goes through its flag's parser, and a refusal says where it came from.
+
+use std::error::Error;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::builder::PossibleValue;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command, CommandFactory, Parser, ValueHint};
+
+use super::{Settings, file};
+use crate::suggest;
+
+impl Settings {
+    pub(crate) fn gather(flags: &ArgMatches) -> Result<Self> {
+        let command = Self::command();
+        let mut values = Values::new();
+        for setting in command.get_arguments() {
+            if let Some(value) = from_flag(setting, flags) {
+                values.push((setting, value));
+            } else if let Some(value) = from_variable(setting)? {
+                values.push((setting, value));
+            }
+        }
+        let path = values.iter().find(|(setting, _)| name(setting) == "config");
+        let mut all = match path {
+            Some((_, path)) => from_file(&command, Path::new(path))?,
+            None => Values::new(),
+        };
+        all.retain(|(in_file, _)| values.iter().all(|(setting, _)| setting != in_file));
+        all.extend(values);
+        let arguments = all.iter().map(|(setting, value)| as_flag(setting, value));
+        Ok(Self::try_parse_from([OsString::new()].into_iter().chain(arguments))?)
+    }
+}
+
+type Values<'a> = Vec<(&'a Arg, OsString)>;
+
+fn from_flag(setting: &Arg, flags: &ArgMatches) -> Option<OsString> {
+    let id = setting.get_id().as_str();
+    if flags.value_source(id)? != ValueSource::CommandLine {
+        return None;
+    }
+    flags.get_raw(id)?.next_back().map(OsStr::to_owned)
+}
+
+fn from_variable(setting: &Arg) -> Result<Option<OsString>> {
+    let variable = format!("FANQ_{}", name(setting).to_uppercase().replace('-', "_"));
+    // Templates and container tools set a variable to nothing when they mean to leave it out.
+    let value = std::env::var_os(&variable).filter(|value| !value.is_empty());
+    if let Some(value) = &value {
+        check(setting, value).map_err(|why| anyhow!("{variable} cannot be {value:?}: {why}"))?;
+    }
+    Ok(value)
+}
+
+fn from_file<'a>(command: &'a Command, path: &Path) -> Result<Values<'a>> {
+    let settings = || command.get_arguments().filter(|setting| name(setting) != "config");
+    let mut values = Values::new();
+    for file::Entry { place, key, value } in file::read(path)? {
+        let spelling = key.replace('_', "-");
+        ensure!(spelling != "config", "{place}: a configuration file cannot name another one");
+        let Some(setting) = settings().find(|setting| name(setting) == spelling) else {
+            match suggest::closest(&spelling, settings().map(name)) {
+                Some(meant) => bail!("{place}: unknown key {key:?}; did you mean {meant:?}?"),
+                None => bail!(
+                    "{place}: unknown key {key:?}; the keys are the flags of `fanq serve --help`, \
+                     in no [section]"
+                ),
+            }
+        };
+        let is_new = values.iter().all(|(earlier, _)| *earlier != setting);
+        ensure!(is_new, "{place}: {spelling} is set twice; keep one of its two spellings");
+        let Some(value) = value else {
+            bail!("{place}: {key} takes one string, whole number or boolean");
+        };
+        check(setting, value.as_ref())
+            .map_err(|why| anyhow!("{place}: {key} cannot be {value:?}: {why}"))?;
+        let value = match (setting.get_value_hint(), path.parent()) {
+            (ValueHint::AnyPath, Some(directory)) => directory.join(value),
+            _ => PathBuf::from(value),
+        };
+        values.push((setting, value.into()));
+    }
+    Ok(values)
+}
+
+/// Gives the reason in one line, where clap would give a paragraph about a flag.
+fn check(setting: &Arg, value: &OsStr) -> Result<(), String> {
+    let alone = Command::new("fanq").no_binary_name(true).arg(setting.clone());
+    let Err(error) = alone.try_get_matches_from([as_flag(setting, value)]) else {
+        return Ok(());
+    };
+    let choices = setting.get_possible_values();
+    let choices: Vec<_> = choices.iter().map(PossibleValue::get_name).collect();
+    Err(match error.source() {
+        Some(cause) => cause.to_string(),
+        None if !choices.is_empty() => format!("use one of {}", choices.join(", ")),
+        None if value.is_empty() => "give a value, or leave the setting out".to_owned(),
+        None => error.kind().to_string(),
+    })
+}
+
+fn name(setting: &Arg) -> &str {
+    setting.get_long().unwrap_or_default()
+}
+
+fn as_flag(setting: &Arg, value: &OsStr) -> OsString {
+    let mut flag = OsString::from(format!("--{}=", name(setting)));
+    flag.push(value);
+    flag
+}

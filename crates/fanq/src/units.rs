@@ -1,0 +1,134 @@
+//! Durations and sizes as people write them.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+
+/// A duration in whole seconds, which is how the API counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Seconds(pub(crate) u32);
+
+impl FromStr for Seconds {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let duration = match text.trim().parse() {
+            Ok(seconds) => Duration::from_secs(seconds),
+            Err(_) => humantime::parse_duration(text)
+                .map_err(|_| "write a duration such as 30, 30s, 5m, 1h30m or 7d")?,
+        };
+        // "5M" is five months to the parser, and five minutes to most who type it.
+        if text.contains('M') {
+            return Err("write minutes as m, and longer times in h or d");
+        }
+        if duration.subsec_nanos() != 0 {
+            return Err("use a whole number of seconds");
+        }
+        duration.as_secs().try_into().map(Self).map_err(|_| "that is more than a century")
+    }
+}
+
+impl From<Seconds> for Duration {
+    fn from(seconds: Seconds) -> Self {
+        Self::from_secs(seconds.0.into())
+    }
+}
+
+impl fmt::Display for Seconds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_in_largest_unit(f, self.0.into(), &[("d", 86_400), ("h", 3600), ("m", 60)], "s")
+    }
+}
+
+/// A number of bytes. It displays exactly, so that what is shown can be typed back in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Size(pub(crate) u64);
+
+impl Size {
+    pub(crate) fn parse_within(text: &str, least: u64, most: u64) -> Result<Self, String> {
+        let size: Self = text.parse()?;
+        if !(least..=most).contains(&size.0) {
+            return Err(format!("use a size from {} to {}", Self(least), Self(most)));
+        }
+        Ok(size)
+    }
+}
+
+impl FromStr for Size {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let size = text.trim().parse::<ByteSize>();
+        size.map(|size| Self(size.0)).map_err(|_| "write a size such as 4096, 256KiB or 16MiB")
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_in_largest_unit(
+            f,
+            self.0,
+            &[("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)],
+            "",
+        )
+    }
+}
+
+fn write_in_largest_unit(
+    f: &mut fmt::Formatter<'_>,
+    amount: u64,
+    units: &[(&str, u64)],
+    base_unit: &str,
+) -> fmt::Result {
+    match units.iter().find(|(_, size)| amount > 0 && amount.is_multiple_of(*size)) {
+        Some((unit, size)) => write!(f, "{}{unit}", amount / size),
+        None => write!(f, "{amount}{base_unit}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_exactly_or_refused() {
+        let cases = [
+            ("0", Some(0)),
+            ("30", Some(30)),
+            ("30s", Some(30)),
+            ("5m", Some(300)),
+            ("5 minutes", Some(300)),
+            ("1h30m", Some(5400)),
+            ("1.5h", Some(5400)),
+            ("7d", Some(604_800)),
+            ("5M", None),
+            ("500ms", None),
+            ("-1", None),
+            ("", None),
+            ("99999999999", None),
+        ];
+        for (text, seconds) in cases {
+            assert_eq!(text.parse().ok(), seconds.map(Seconds), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn sizes_are_read_in_binary_and_decimal_units_and_shown_exactly() {
+        let cases = [
+            ("1025", Some("1025")),
+            ("16MiB", Some("16MiB")),
+            ("16 mib", Some("16MiB")),
+            ("1.5GiB", Some("1536MiB")),
+            ("2kB", Some("2000")),
+            ("-1", None),
+            ("lots", None),
+        ];
+        for (text, shown) in cases {
+            let size = text.parse::<Size>().ok().map(|size| size.to_string());
+            assert_eq!(size.as_deref(), shown, "{text:?}");
+        }
+    }
+}
