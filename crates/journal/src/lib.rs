@@ -10,6 +10,8 @@ mod interface;
 mod os_disk;
 #[cfg(any(test, feature = "simulation"))]
 mod sim;
+#[cfg(test)]
+mod tests;
 
 pub use disk::{Disk, DiskEntry, DiskFile, DiskSpace};
 pub use error::JournalError;

@@ -1,0 +1,119 @@
+//! What an open journal promises its caller.
+
+use super::*;
+
+fn is_misuse<T>(result: Result<T, JournalError>) -> bool {
+    matches!(result, Err(JournalError::Misuse { .. }))
+}
+
+#[test]
+fn a_read_never_returns_a_reused_segments_leftovers() {
+    let disk = SimDisk::new(1);
+    let mut cell = open_cell(&disk, 300).unwrap();
+    let long = "x".repeat(900);
+    cell.put(&[&long]).and_then(|()| cell.checkpoint()).and_then(|_| cell.checkpoint()).unwrap();
+    cell.trim(2).unwrap();
+    cell.put(&[&long, "abc"]).unwrap();
+
+    let (archive, at) = (Arc::clone(&cell.journal.archive), cell.history.batches[2].0);
+    assert_eq!(archive.describe(at), "/var/data/cells/main/0000000003.segment at offset 104");
+    assert_eq!(archive.read(at, 1, 2).unwrap(), "ab");
+    assert_eq!(archive.read(at, 1, 5000).unwrap(), "abc");
+    assert!(matches!(archive.read(at, 4, 4), Err(JournalError::Damaged { offset: 104, .. })));
+    assert!(is_misuse(archive.read(cell.history.batches[0].0, 1, 1)), "it was trimmed");
+    let usage = archive.usage().unwrap();
+    assert_eq!(usage.segments, [(SegmentId(2), 1004), (SegmentId(3), 1004)]);
+    assert_eq!((usage.replay_from, usage.spare_bytes), (2, 0));
+
+    cell.put(&["y".repeat(200)]).unwrap();
+    disk.power_cut();
+    let read = open_cell(&disk, 300).unwrap().journal.archive.read(at, 1, 5000).unwrap();
+    assert_eq!(read.len(), 3 + 40 + 200);
+}
+
+#[test]
+fn a_failed_checkpoint_leaves_nothing_behind() {
+    let disk = SimDisk::new(1);
+    let mut cell = open_cell(&disk, 100).unwrap();
+    cell.put(&["a".repeat(100_000)]).unwrap();
+    let (before, archive) = (image(&disk), &cell.journal.archive);
+
+    let given_up =
+        archive.write_checkpoint(cell.journal.next, &mut |_| Err(std::io::Error::other("no")));
+    assert!(given_up.is_err() && image(&disk) == before);
+
+    disk.set_capacity(disk.used_bytes() + 1000);
+    let careless = archive.write_checkpoint(cell.journal.next, &mut |out| {
+        _ = out.write_all(&[0; 100_000]);
+        disk.set_capacity(u64::MAX);
+        Ok(())
+    });
+    assert!(careless.unwrap_err().is_out_of_space() && image(&disk) == before);
+
+    for step in 0.. {
+        disk.fail_once_after(step);
+        if cell.checkpoint().is_ok() {
+            break;
+        }
+        assert!(image(&disk) == before, "step {step}");
+    }
+}
+
+#[test]
+fn a_reopened_journal_is_safe_from_its_old_archive() {
+    let disk = SimDisk::new(1);
+    let store = open_store(&disk, 100).unwrap();
+    let mut cell = Cell::open(&store, &[]).unwrap();
+    cell.put(&["a"]).unwrap();
+    assert!(is_misuse(Cell::open(&store, &[])));
+    assert!(is_misuse(store.remove("main")));
+
+    let Opened { appender, archive, next, .. } = cell.journal;
+    drop(appender);
+    let _reopened = Cell::open(&store, &[]).unwrap();
+    let errors = [
+        archive.read(cell.history.batches[0].0, 1, 1).err(),
+        archive.write_checkpoint(next, &mut |_| Ok(())).err(),
+        archive.trim(&[SegmentId(1)]).err(),
+        archive.drop_spares().err(),
+    ];
+    assert!(errors.iter().all(|e| matches!(e, Some(JournalError::Stopped { .. }))), "{errors:?}");
+}
+
+#[test]
+fn calls_that_would_corrupt_the_journal_are_refused() {
+    let disk = SimDisk::new(1);
+    let store = open_store(&disk, 900).unwrap();
+    for name in ["", "../up", "Main", "main.new"] {
+        assert!(is_misuse(store.open(name, &mut History::default())), "{name}");
+    }
+    let mut cell = Cell::open(&store, &[]).unwrap();
+    let start = cell.journal.next;
+    cell.put(&["a"]).unwrap();
+    assert!(is_misuse(cell.checkpoint()), "the batch is not synced");
+    cell.sync().and_then(|()| cell.checkpoint()).unwrap();
+    cell.journal.next = start;
+    assert!(is_misuse(cell.checkpoint()), "it is older than the newest");
+    assert!(is_misuse(cell.put(&["b"])), "its place is taken");
+}
+
+#[test]
+fn a_held_sync_blocks_neither_reads_nor_a_power_cut() {
+    for cut in [false, true] {
+        let disk = SimDisk::new(1);
+        let mut cell = open_cell(&disk, 900).unwrap();
+        cell.put(&["a"]).unwrap();
+        let (archive, at) = (Arc::clone(&cell.journal.archive), cell.history.batches[0].0);
+        disk.hold_syncs(true);
+        let syncing = std::thread::spawn(move || cell.sync());
+        disk.wait_for_held_sync();
+        assert_eq!(archive.read(at, 1, 1).unwrap(), "a");
+        if cut {
+            disk.power_cut()
+        } else {
+            disk.hold_syncs(false)
+        }
+        assert_eq!(syncing.join().unwrap().is_err(), cut);
+        assert_eq!(archive.usage().is_err(), cut, "a store dies with the power");
+    }
+}

@@ -1,0 +1,71 @@
+//! The same journal on the operating system's files.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use super::*;
+
+fn open_at(dir: &Path) -> Result<FileStore, JournalError> {
+    FileStore::open(Arc::new(OsDisk), dir, FileOptions { segment_bytes: 50_000, max_spares: 1 })
+}
+
+#[test]
+fn a_journal_lives_its_whole_life_on_real_files() {
+    let scratch = tempfile::tempdir().unwrap();
+    let dir = scratch.path().join("new/data");
+    let mut cell = Cell::open(&open_at(&dir).unwrap(), &[]).unwrap();
+    assert!(cell.journal.stopped_cleanly);
+    assert_eq!(cell.journal.archive.usage().unwrap().stored_bytes, 64);
+    // More parts than one system call takes, some of them empty.
+    let texts: Vec<_> = (0..2500).map(|number| "x".repeat(number % 3)).collect();
+    for _ in 0..3 {
+        cell.put(&texts).and_then(|()| cell.sync()).and_then(|()| cell.checkpoint()).unwrap();
+        cell.trim(u32::MAX).unwrap();
+    }
+    cell.put(&texts).and_then(|()| cell.put(&["last"])).unwrap();
+    let written = cell.history.batches.clone();
+    cell.close().unwrap();
+
+    fs::write(dir.join("cells/main/1.segment"), "not our spelling").unwrap();
+    let store = open_at(&dir).unwrap();
+    let cell = Cell::open(&store, &[]).unwrap();
+    assert!(cell.journal.stopped_cleanly && cell.history.batches == written);
+    assert_eq!(cell.journal.archive.read(written.last().unwrap().0, 1, 99).unwrap(), "last");
+    let usage = cell.journal.archive.usage().unwrap();
+    assert!(usage.segments[0].0 > SegmentId(1));
+    assert!((1..=usage.capacity_bytes).contains(&usage.free_bytes));
+
+    drop(cell);
+    assert_eq!(store.list().unwrap(), ["main"]);
+    store.remove("main").unwrap();
+    assert_eq!(fs::read_dir(dir.join("cells")).unwrap().count(), 0);
+}
+
+#[test]
+fn the_directory_is_locked_while_anything_of_it_is_open() {
+    let dir = tempfile::tempdir().unwrap();
+    let archive =
+        Arc::clone(&Cell::open(&open_at(dir.path()).unwrap(), &[]).unwrap().journal.archive);
+    assert!(matches!(open_at(dir.path()), Err(JournalError::Locked { .. })));
+    drop(archive);
+    open_at(dir.path()).unwrap();
+}
+
+#[test]
+fn an_unusable_directory_gets_one_clear_line() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (plain, closed) = (scratch.path().join("plain"), scratch.path().join("closed"));
+    fs::write(&plain, "").unwrap();
+    fs::create_dir(&closed).unwrap();
+    fs::set_permissions(&closed, fs::Permissions::from_mode(0o500)).unwrap();
+    let mut cases = vec![(plain.join("data"), "not a directory"), (plain, "not a directory")];
+    // Permissions do not bind root.
+    if fs::write(closed.join("probe"), "").is_err() {
+        cases.push((closed, "permission denied"));
+    }
+    for (dir, cause) in cases {
+        let message = open_at(&dir).err().unwrap().to_string();
+        assert!(message.starts_with(&format!("cannot use {} ", dir.display())), "{message}");
+        assert!(message.to_lowercase().contains(cause) && message.ends_with("--data"), "{message}");
+    }
+}
