@@ -44,7 +44,7 @@ impl FileAppender {
         result
     }
 
-    /// Writes those of `batches` that go into the current segment, all in one call, and counts them.
+    /// Writes those of `batches` that go into the current segment, in one call, and counts them.
     fn write_run(&mut self, batches: &[Batch]) -> Result<usize, JournalError> {
         let mut headers = Vec::with_capacity(batches.len());
         let mut end = self.extent.end;

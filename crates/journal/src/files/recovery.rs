@@ -205,7 +205,7 @@ fn retained_checkpoints(
         let next = match dir.open(Name::Checkpoint(number))?.header_of(journal) {
             Ok(CheckpointHeader { next, .. }) => next,
             Err(error @ JournalError::Damaged { .. }) if !retained.is_empty() => {
-                tracing::warn!(%error, "starting from the newer checkpoint, which replaces this one");
+                tracing::warn!(%error, "ignoring the older checkpoint; the newer one is in use");
                 START
             }
             Err(error) => return Err(error),

@@ -63,12 +63,12 @@ pub(super) fn set_aside(dir: &Directory, listing: &Listing, torn: &Segment, from
     let file = torn.file.path.display();
     match copy(dir, name, torn, from, bytes.min(MAX_COPY_BYTES)) {
         Ok(()) => {
-            let copy = dir.path_of(name);
-            tracing::warn!(%file, offset = from, bytes, copy = %copy.display(), "cutting a torn tail");
+            let copy = dir.path_of(name).display().to_string();
+            tracing::warn!(%file, offset = from, bytes, %copy, "cutting a torn tail");
             copies.rev().skip(MAX_COPIES - 1).for_each(|old| dir.discard(old));
         }
         Err(error) => {
-            tracing::warn!(%file, offset = from, bytes, %error, "cutting a torn tail without a copy");
+            tracing::warn!(%file, offset = from, bytes, %error, "cutting a torn tail, not copied");
             dir.discard(name);
         }
     }

@@ -46,6 +46,8 @@ struct Faults {
     failing: std::ops::Range<u64>,
     fail_next_sync: bool,
     hold_syncs: bool,
+    #[cfg(test)]
+    before_next_read: Option<Box<dyn FnOnce() + Send>>,
 }
 
 impl SimDisk {
@@ -124,6 +126,12 @@ impl SimDisk {
     pub fn wait_for_held_sync(&self) {
         let mut state = self.machine.state.lock();
         self.machine.changed.wait_while(&mut state, |state| state.held_syncs == 0);
+    }
+
+    /// Runs `race` where another thread could have: just before the next read.
+    #[cfg(test)]
+    pub(crate) fn before_next_read(&self, race: impl FnOnce() + Send + 'static) {
+        self.control(|state| state.faults.before_next_read = Some(Box::new(race)));
     }
 
     /// Every file, as an absolute path, in order.

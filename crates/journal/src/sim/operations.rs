@@ -179,6 +179,10 @@ impl DiskFile for SimFile {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        #[cfg(test)]
+        if let Some(race) = self.disk.control(|state| state.faults.before_next_read.take()) {
+            race();
+        }
         let _state = self.disk.begin()?;
         let file = self.file.lock();
         let range = offset as usize..offset as usize + buffer.len();

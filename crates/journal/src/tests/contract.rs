@@ -117,3 +117,13 @@ fn a_held_sync_blocks_neither_reads_nor_a_power_cut() {
         assert_eq!(archive.usage().is_err(), cut, "a store dies with the power");
     }
 }
+
+#[test]
+fn a_read_that_races_with_reuse_fails_rather_than_return_other_bytes() {
+    let disk = SimDisk::new(1);
+    let mut cell = open_cell(&disk, 100).unwrap();
+    cell.put(&["a"]).and_then(|()| cell.checkpoint()).and_then(|_| cell.checkpoint()).unwrap();
+    let (archive, at) = (Arc::clone(&cell.journal.archive), cell.history.batches[0].0);
+    disk.before_next_read(move || cell.trim(2).and_then(|()| cell.put(&["b", "c"])).unwrap());
+    assert!(is_misuse(archive.read(at, 1, 1)));
+}

@@ -156,3 +156,31 @@ fn a_journal_is_removed_whole_or_not_at_all() {
         }
     }
 }
+
+#[test]
+fn a_clean_stop_and_the_start_after_it_are_both_durable() {
+    for seed in 0..20 {
+        let disk = SimDisk::new(seed);
+        open_cell(&disk, 900).unwrap().close().unwrap();
+        for clean in [true, false] {
+            disk.power_cut();
+            assert_eq!(open_cell(&disk, 900).unwrap().journal.stopped_cleanly, clean, "{seed}");
+        }
+    }
+}
+
+#[test]
+fn a_reused_file_never_comes_back_under_its_old_name() {
+    for (step, seed) in (0..12).flat_map(|step| (0..20).map(move |seed| (step, seed))) {
+        let disk = SimDisk::new(seed);
+        let mut cell = open_cell(&disk, 100).unwrap();
+        cell.put(&["a"]).and_then(|()| cell.checkpoint()).and_then(|_| cell.checkpoint()).unwrap();
+        cell.trim(2).unwrap();
+        disk.fail_after(step);
+        _ = cell.put(&["b"]);
+        disk.power_cut();
+        let old = file("1.segment");
+        let number_in_header = image(&disk).get(&old).map(|bytes| bytes[24]);
+        assert!(number_in_header.is_none_or(|number| number == 1), "step {step}, seed {seed}");
+    }
+}
