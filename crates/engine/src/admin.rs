@@ -6,6 +6,7 @@ use crate::engine::Engine;
 use crate::ids::{GroupId, QueueId, Side, Source};
 use crate::record::{PurgeScope, Record};
 use crate::refusal::Refusal;
+use crate::routing::Target;
 use crate::settings::{
     Capability, DEFAULT_PRIMARY_NAME, GroupInfo, GroupSettings, PrimaryOptions, QueueInfo,
     QueueSettings, Revision,
@@ -48,7 +49,10 @@ impl Engine {
         Ok(self.find_queue(queue)?.groups.iter().filter_map(|&id| self.group(id).ok()))
     }
 
-    pub fn create_queue(&mut self, settings: QueueSettings) -> Result<QueueId, Refusal> {
+    pub fn create_queue(&mut self, mut settings: QueueSettings) -> Result<QueueId, Refusal> {
+        let header = settings.tag_header.or_else(|| self.defaults.tag_header.clone());
+        settings.tag_header = header.filter(|header| !header.is_empty());
+        settings.tag_match.get_or_insert(self.defaults.tag_match);
         check_quota(self.state.queues.len(), self.limits.max_queues, "queues", "--max-queues")?;
         let primary = primary_settings(settings.primary_options())?;
         let id = QueueId(self.next_object());
@@ -70,6 +74,8 @@ impl Engine {
         let queue = self.find_queue(id)?;
         let old = Arc::clone(&queue.info);
         new.retention = old.settings.retention;
+        new.declaration.clone_from(&old.settings.declaration);
+        new.tag_header.take_if(|header| header.is_empty());
         let primary = match (old.settings.primary_options(), new.primary_options()) {
             (Some(_), None) if queue.groups.len() > 1 => return Err(Refusal::GroupsRemain),
             (Some(_), None) => Some(primary_settings(None)?),
@@ -95,11 +101,21 @@ impl Engine {
     }
 
     pub fn delete_queue(&mut self, id: QueueId) -> Result<(), Refusal> {
-        for group in self.find_queue(id)?.groups.clone() {
+        self.find_queue(id)?;
+        self.remove_queue(id);
+        Ok(())
+    }
+
+    /// With its consumers and bindings, if it still exists.
+    pub(crate) fn remove_queue(&mut self, id: QueueId) {
+        let Ok(queue) = self.find_queue(id) else { return };
+        for group in queue.groups.clone() {
             self.dismiss_consumers(group, &Refusal::NoQueue);
         }
+        self.forget_use(id);
+        let unused = self.remove_bindings(self.state.routes.bindings_to(&Target::Queue(id)));
+        self.remove_exchanges(unused);
         self.commit(&Record::QueueDeleted(id));
-        Ok(())
     }
 
     pub fn create_group(

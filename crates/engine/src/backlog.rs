@@ -1,21 +1,25 @@
 //! The messages that one group holds on one side, live or dead, and the state of each.
 //!
-//! Invariant: a member is either on the shelf or leased, and the tally counts it as such. These
-//! methods make the transitions that records describe; they decide nothing.
+//! Invariant: a member is either ready or leased, and the tally counts it as such. These methods
+//! make the transitions that records describe; they decide nothing.
 
 use std::collections::BTreeSet;
 
+use fanq_filter::Filter;
 use foldhash::{HashMap, HashSet};
 
 use crate::class::Label;
 use crate::codec::{BadRecord, Decoded};
 use crate::id_set::IdSet;
-use crate::ids::{LeaseSerial, MessageId, Timestamp};
+use crate::ids::{LeaseSerial, MessageId, QueueId, Timestamp};
 use crate::messages::{Message, Messages};
+use crate::ready::{Place, Ready};
 use crate::record::{Fate, PurgeScope};
-use crate::shelf::{LaneKey, Shelf};
+use crate::selector::Selector;
+use crate::shelf::LaneKey;
+use crate::tags::SeenTags;
 use crate::takers::Takers;
-use crate::tally::{Ledger, Tally};
+use crate::tally::{Ledger, Standing, Tally};
 
 /// Kept only for a message that has been delivered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,16 +30,41 @@ pub(crate) struct History {
     pub(crate) leased_until: Option<Timestamp>,
 }
 
+impl History {
+    fn standing(self) -> Standing {
+        if self.leased_until.is_some() { Standing::Leased } else { Standing::Waiting }
+    }
+}
+
+/// What of its queue decides where a message stands in a backlog. It never changes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Placing {
+    pub(crate) queue: QueueId,
+    pub(crate) max_priority: u8,
+}
+
+impl Placing {
+    #[inline]
+    pub(crate) fn of<'a>(self, message: &Message<'a>) -> Place<'a> {
+        let class = message.class;
+        let priority = class.priority.min(self.max_priority);
+        Place { lane: LaneKey { priority, channel: class.channel.clone() }, tag: class.tag(self.queue) }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Backlog {
+    pub(crate) placing: Placing,
     pub(crate) members: IdSet,
-    pub(crate) shelf: Shelf,
+    pub(crate) ready: Ready,
     pub(crate) histories: HashMap<MessageId, History>,
     pub(crate) deadlines: BTreeSet<(Timestamp, MessageId)>,
     pub(crate) tally: Tally,
     pub(crate) ledger: Ledger,
     /// The rest is not stored.
     pub(crate) takers: Takers,
+    pub(crate) selectors: HashMap<Filter, Selector>,
+    pub(crate) seen_tags: SeenTags,
     /// Whether the backlog is listed for the next dispatch.
     pub(crate) touched: bool,
     /// When its timer is set for.
@@ -43,12 +72,27 @@ pub(crate) struct Backlog {
 }
 
 impl Backlog {
-    fn lane(message: &Message<'_>) -> LaneKey {
-        LaneKey { priority: 0, channel: message.class.channel.clone() }
-    }
-
+    #[inline]
     pub(crate) fn history(&self, id: MessageId) -> History {
         self.histories.get(&id).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    fn shelve(&mut self, message: &Message<'_>) {
+        let place = self.placing.of(message);
+        if self.ready.insert(&place, message.id)
+            && let Some(tag) = place.tag
+        {
+            self.seen_tags.note(tag, &self.ready);
+        }
+        self.selectors.values_mut().for_each(|selector| selector.shelve(&place, message.id));
+    }
+
+    #[inline]
+    fn unshelve(&mut self, message: &Message<'_>) {
+        let place = self.placing.of(message);
+        self.ready.remove(&place, message.id);
+        self.selectors.values_mut().for_each(|selector| selector.unshelve(&place, message.id));
     }
 
     /// Adds a member without counting it in the ledger.
@@ -57,15 +101,13 @@ impl Backlog {
         if !self.members.insert(message.id) {
             return Err(BadRecord::Inconsistent("a group gets a message twice"));
         }
-        self.shelf.insert(&Self::lane(message), message.id);
-        self.tally.change(&message.class.channel, |stats| {
-            stats.waiting += 1;
-            stats.bytes += u64::from(message.stored.size);
-        });
+        self.shelve(message);
+        self.selectors.values_mut().for_each(|selector| _ = selector.unseen.insert(message.id));
+        self.tally.shift(message, None, Some(Standing::Waiting));
         Ok(())
     }
 
-    /// Changes a member's history, and moves it on or off the shelf to match.
+    /// Changes a member's history, and makes it ready or not to match.
     #[inline]
     pub(crate) fn revise(
         &mut self,
@@ -77,27 +119,16 @@ impl Backlog {
             return Err(BadRecord::Inconsistent("a lease on a message that the group lacks"));
         }
         let history = self.histories.entry(id).or_default();
-        let before = history.leased_until;
+        let before = *history;
         change(history);
-        let after = history.leased_until;
-        self.move_deadline(id, before, after);
-        match (before, after) {
-            (None, Some(_)) => {
-                self.shelf.remove(&Self::lane(message), id);
-                self.tally.change(&message.class.channel, |stats| {
-                    stats.waiting -= 1;
-                    stats.leased += 1;
-                });
-            }
-            (Some(_), None) => {
-                self.shelf.insert(&Self::lane(message), id);
-                self.tally.change(&message.class.channel, |stats| {
-                    stats.waiting += 1;
-                    stats.leased -= 1;
-                });
-            }
-            _ => {}
+        let after = *history;
+        self.move_deadline(id, before.leased_until, after.leased_until);
+        match (before.standing(), after.standing()) {
+            (Standing::Waiting, Standing::Leased) => self.unshelve(message),
+            (Standing::Leased, Standing::Waiting) => self.shelve(message),
+            _ => return Ok(()),
         }
+        self.tally.shift(message, Some(before.standing()), Some(after.standing()));
         Ok(())
     }
 
@@ -119,20 +150,18 @@ impl Backlog {
             return Err(BadRecord::Inconsistent("a group loses a message that it lacks"));
         }
         let history = self.histories.remove(&id).unwrap_or_default();
-        let leased = history.leased_until.is_some();
-        if leased {
-            self.move_deadline(id, history.leased_until, None);
-        } else {
-            self.shelf.remove(&Self::lane(message), id);
+        match history.standing() {
+            Standing::Leased => self.move_deadline(id, history.leased_until, None),
+            Standing::Waiting => self.unshelve(message),
         }
-        self.tally.change(&message.class.channel, |stats| {
-            *(if leased { &mut stats.leased } else { &mut stats.waiting }) -= 1;
-            stats.bytes -= u64::from(message.stored.size);
-        });
+        self.selectors.values_mut().for_each(|selector| selector.forget(id));
+        self.tally.shift(message, Some(history.standing()), None);
+        self.ledger.delivered += u64::from(fate == Fate::Consumed);
         *match fate {
-            Fate::Deleted => &mut self.ledger.deleted,
+            Fate::Deleted | Fate::Consumed => &mut self.ledger.deleted,
             Fate::Expired => &mut self.ledger.expired,
             Fate::DeadLettered => &mut self.ledger.dead_lettered,
+            Fate::Discarded => &mut self.ledger.discarded,
         } += 1;
         Ok(history)
     }
@@ -140,19 +169,41 @@ impl Backlog {
     /// Ends many memberships at a cost that does not depend on how many messages are waiting.
     pub(crate) fn purge(&mut self, scope: &PurgeScope, messages: &Messages) -> IdSet {
         let purged = match scope {
-            PurgeScope::Everything => {
-                (self.shelf, self.histories, self.deadlines, self.tally) = Default::default();
-                std::mem::take(&mut self.members)
+            PurgeScope::Everything => self.purge_all_but(Vec::new(), messages),
+            PurgeScope::Waiting => {
+                let leased = self.histories.iter().filter(|(_, it)| it.leased_until.is_some());
+                self.purge_all_but(leased.map(|(&id, &it)| (id, it)).collect(), messages)
             }
             PurgeScope::Channels(names) => self.purge_channels(names, messages),
         };
+        for selector in self.selectors.values_mut() {
+            selector.matched.subtract(&purged);
+            selector.unseen.subtract(&purged);
+        }
         self.ledger.purged += purged.len();
+        purged
+    }
+
+    fn purge_all_but(&mut self, leased: Vec<(MessageId, History)>, messages: &Messages) -> IdSet {
+        (self.ready, self.histories, self.deadlines, self.tally) = Default::default();
+        self.selectors.values_mut().for_each(|selector| selector.ready = Ready::default());
+        let mut purged = std::mem::take(&mut self.members);
+        for (id, history) in leased {
+            purged.remove(id);
+            self.members.insert(id);
+            self.histories.insert(id, history);
+            self.move_deadline(id, None, history.leased_until);
+            self.tally.shift(&messages.held(id), None, Some(Standing::Leased));
+        }
         purged
     }
 
     fn purge_channels(&mut self, names: &[String], messages: &Messages) -> IdSet {
         let channels: HashSet<Label> = names.iter().map(|name| label(name)).collect();
-        let mut purged = self.shelf.remove_channels(|channel| channels.contains(channel));
+        let mut purged = self.ready.remove_channels(|channel| channels.contains(channel));
+        for selector in self.selectors.values_mut() {
+            selector.ready.remove_channels(|channel| channels.contains(channel));
+        }
         let doomed = |id: &MessageId| channels.contains(&messages.held(*id).class.channel);
         for (id, history) in self.histories.extract_if(|id, _| doomed(id)) {
             if let Some(until) = history.leased_until {

@@ -6,6 +6,7 @@
 use fanq_filter::{Filter, Syntax};
 
 use crate::codec::{BadRecord, Decoded, Decoder, Put};
+use crate::declaration::{Declaration, Overflow, TagMatch};
 use crate::ids::{GroupId, QueueId, Timestamp, WorkId};
 use crate::ocid::CellId;
 use crate::settings::{
@@ -91,6 +92,53 @@ impl Stow for PrimaryOptions {
     }
 }
 
+impl Stow for Declaration {
+    fn stow(&self, out: &mut Vec<u8>) {
+        out.number(self.transient).number(self.exclusive);
+        out.number(self.auto_delete).number(self.quorum);
+        optional(out, 1, self.message_ttl, Put::span);
+        optional(out, 2, self.expires, Put::span);
+        optional(out, 3, self.max_length, Put::number);
+        optional(out, 4, self.max_length_bytes, Put::number);
+        optional(out, 5, self.overflow.map(|overflow| overflow as u8), Put::number);
+        optional(out, 6, self.dead_letter_exchange.as_ref(), Put::bytes);
+        optional(out, 7, self.dead_letter_routing_key.as_ref(), Put::bytes);
+        optional(out, 8, self.max_priority, Put::number);
+        optional(out, 9, self.single_active_consumer, Put::number);
+        optional(out, 10, self.delivery_limit, |out, limit| out.step(0, limit.cast_unsigned()));
+        optional(out, 11, self.consumer_timeout, Put::span);
+        out.push(0);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        let mut it = Self {
+            transient: from.flag()?,
+            exclusive: from.flag()?,
+            auto_delete: from.flag()?,
+            quorum: from.flag()?,
+            ..Self::default()
+        };
+        from.fields("queue argument", |code, from| {
+            match code {
+                1 => it.message_ttl = Some(from.span()?),
+                2 => it.expires = Some(from.span()?),
+                3 => it.max_length = Some(from.u64()?),
+                4 => it.max_length_bytes = Some(from.u64()?),
+                5 => it.overflow = Some(from.one_of("overflow", &Overflow::ALL)?),
+                6 => it.dead_letter_exchange = Some(from.string()?),
+                7 => it.dead_letter_routing_key = Some(from.string()?),
+                8 => it.max_priority = Some(from.number()?),
+                9 => it.single_active_consumer = Some(from.flag()?),
+                10 => it.delivery_limit = Some(from.step(0)?.cast_signed()),
+                11 => it.consumer_timeout = Some(from.span()?),
+                _ => return Ok(false),
+            }
+            Ok(true)
+        })?;
+        Ok(it)
+    }
+}
+
 impl Stow for QueueInfo {
     fn stow(&self, out: &mut Vec<u8>) {
         let settings = &self.settings;
@@ -108,6 +156,11 @@ impl Stow for QueueInfo {
                 Capability::ConsumerGroups(options) => options.stow(out.number(8u8)),
                 Capability::LargeMessages => _ = out.number(9u8),
             }
+        }
+        optional(out, 10, settings.tag_header.as_ref(), Put::bytes);
+        optional(out, 11, settings.tag_match.map(|mode| mode as u8), Put::number);
+        if settings.declaration != Declaration::default() {
+            settings.declaration.stow(out.number(12u8));
         }
         out.push(0);
     }
@@ -127,6 +180,9 @@ impl Stow for QueueInfo {
                 7 => settings.labels = Stow::fetch(from)?,
                 8 => settings.capabilities.push(Capability::ConsumerGroups(Stow::fetch(from)?)),
                 9 => settings.capabilities.push(Capability::LargeMessages),
+                10 => settings.tag_header = Some(from.string()?),
+                11 => settings.tag_match = Some(from.one_of("tag match", &TagMatch::ALL)?),
+                12 => settings.declaration = Stow::fetch(from)?,
                 _ => return Ok(false),
             }
             Ok(true)

@@ -2,10 +2,15 @@
 //! class is kept once and a message holds only its number.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use fanq_message::{Draft, Head};
 use foldhash::HashMap;
 
+use crate::catalog_codec::optional;
 use crate::codec::{Decoded, Decoder, Put};
+use crate::ids::QueueId;
+use crate::settings::QueueInfo;
 
 /// A channel id or a tag. `None` stands for having none.
 pub(crate) type Label = Option<Arc<str>>;
@@ -16,14 +21,44 @@ pub(crate) struct ClassId(pub(crate) u32);
 #[derive(Debug, Default)]
 pub(crate) struct Class {
     pub(crate) channel: Label,
+    pub(crate) priority: u8,
+    pub(crate) ttl: Option<Duration>,
+    pub(crate) transient: bool,
+    /// In order of queue. Each queue reads the tag from a header of its own choice, at publish.
+    tags: Vec<(QueueId, Label)>,
 }
 
 impl Class {
-    pub(crate) fn encode(out: &mut Vec<u8>, channel: &str) {
-        if !channel.is_empty() {
-            out.number(1u8).bytes(channel);
+    /// `queues` are those that the message goes to, in order. What none of them looks at is left
+    /// out, so that it does not split classes.
+    #[inline]
+    pub(crate) fn encode<'a>(
+        out: &mut Vec<u8>,
+        (draft, head): (&Draft, &Head<'_>),
+        queues: impl Iterator<Item = &'a QueueInfo>,
+    ) {
+        let mut prioritised = false;
+        for queue in queues {
+            prioritised |= queue.settings.declaration.max_priority.is_some();
+            let header = queue.settings.tag_header.as_ref();
+            let tag = header.and_then(|header| head.attributes().field(header)?.value()?.text());
+            if let Some(tag) = tag.filter(|tag| !tag.is_empty()) {
+                out.number(5u8).number(queue.id.0).bytes(&*String::from_utf8_lossy(&tag));
+            }
+        }
+        optional(out, 1, Some(head.channel).filter(|name| !name.is_empty()), Put::bytes);
+        optional(out, 2, Some(draft.priority).filter(|_| prioritised), Put::number);
+        optional(out, 3, draft.ttl_ms, Put::number);
+        if draft.transient {
+            out.push(4);
         }
         out.push(0);
+    }
+
+    #[inline]
+    pub(crate) fn tag(&self, queue: QueueId) -> &Label {
+        let at = self.tags.binary_search_by_key(&queue, |&(queue, _)| queue);
+        at.map_or(&None, |at| &self.tags[at].1)
     }
 
     fn decode(encoded: &[u8]) -> Decoded<Self> {
@@ -31,6 +66,10 @@ impl Class {
         Decoder(encoded).fields("message field", |code, from| {
             match code {
                 1 => class.channel = Some(from.text()?.into()),
+                2 => class.priority = from.number()?,
+                3 => class.ttl = Some(from.span()?),
+                4 => class.transient = true,
+                5 => class.tags.push((QueueId(from.u64()?), Some(from.text()?.into()))),
                 _ => return Ok(false),
             }
             Ok(true)
@@ -84,6 +123,10 @@ impl Classes {
             self.by_encoding.remove(&std::mem::take(entry).encoded);
             self.vacant.push(id);
         }
+    }
+
+    pub(crate) fn any_transient(&self) -> bool {
+        self.entries.iter().any(|entry| entry.class.transient)
     }
 
     /// Each class's encoding, by number.

@@ -1,18 +1,24 @@
 //! Who gets which message. Every way of consuming asks `next_for`, so all obey the same rules.
 
+use fanq_filter::Filter;
+
+use crate::backlog::Backlog;
 use crate::chunk::Stored;
 use crate::class::Label;
-use crate::engine::Engine;
+use crate::engine::{Engine, SLICE};
+use crate::group::Group;
 use crate::ids::{BacklogId, GroupId, MessageId, Side, Timestamp};
-use crate::record::Step;
+use crate::record::{Cause, Fate, Step};
 use crate::refusal::Refusal;
-use crate::takers::Takers;
+use crate::tags::{TagChoice, TagRule};
+use crate::takers::{Taker, Takers};
 
-/// Which of a backlog's ready messages a consumer may take.
+/// Which of a backlog's ready messages a consumer may take. Each `None` means any.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Want {
-    /// `None` means any.
     pub(crate) channel: Option<Label>,
+    pub(crate) tags: Option<TagChoice>,
+    pub(crate) selector: Option<Filter>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -24,8 +30,8 @@ pub(crate) struct Offer {
     pub(crate) expires_at: Option<Timestamp>,
 }
 
-pub(crate) enum Next {
-    Message(Offer),
+pub(crate) enum Next<T = Offer> {
+    Message(T),
     Nothing,
     /// Work that goes in slices must get further first; it will touch the backlog again.
     Unknown,
@@ -33,18 +39,53 @@ pub(crate) enum Next {
 
 /// What came of one consumer's turn.
 pub(crate) enum Served {
-    /// It has all that it wanted, and is off the list.
+    /// It has no room for more, and is off the list.
     Left,
+    /// It has room for more, after the others.
+    Took,
     Nothing,
     Unknown,
 }
 
+impl Want {
+    #[inline]
+    fn first_in(&mut self, group: &Group, backlog: &Backlog) -> Next<MessageId> {
+        let settings = &group.queue.settings;
+        let selector = self.selector.as_ref().map(|filter| &backlog.selectors[filter]);
+        let ready = selector.map_or(&backlog.ready, |selector| &selector.ready);
+        let by_tag = |choice: &&mut TagChoice| {
+            settings.tag_header.is_some() || matches!(choice.rule, TagRule::Only(_))
+        };
+        let top_priority = backlog.placing.max_priority;
+        let first = match (&self.channel, self.tags.as_mut().filter(by_tag)) {
+            (Some(channel), _) => ready.all.next_in(channel, top_priority),
+            (None, None) => ready.all.next(),
+            (None, Some(choice)) => {
+                ready.next_of(choice.among(&backlog.seen_tags, settings.tag_match.unwrap_or_default()))
+            }
+        };
+        // While a pass is under way, a match goes out only if nothing unseen could come before it.
+        match (first, selector.and_then(|selector| selector.unseen.first())) {
+            (None, None) => Next::Nothing,
+            (Some((_, id)), None) => Next::Message(id),
+            (Some((priority, id)), Some(unseen)) if id < unseen && priority.0 == top_priority => {
+                Next::Message(id)
+            }
+            (_, Some(_)) => Next::Unknown,
+        }
+    }
+}
+
 impl Engine {
+    #[inline]
     pub(crate) fn dispatch(&mut self) {
         while let Some(id) = self.state.groups.touched.pop() {
             if self.state.groups.get(id.group).is_some() {
+                // Consumers come first: one that is ready gets a message that could not have waited.
                 self.serve_takers(id);
-                self.arm(id);
+                self.enforce_limits(id);
+                let sweep = self.tend_selectors(id);
+                self.arm(id, sweep);
                 // Cleared last, so that serving a backlog does not list it again.
                 let backlog = self.state.groups.backlog_mut(id).expect("looked up above");
                 backlog.touched = false;
@@ -58,19 +99,24 @@ impl Engine {
         let mut undecided = Vec::new();
         loop {
             let backlog = self.group_of(id).backlog(id.side);
-            let Some(&poll) = backlog.takers.turns.get(at).filter(|_| !backlog.shelf.is_empty())
-            else {
-                break;
+            let turn = backlog.takers.turn(at).filter(|_| !backlog.ready.all.is_empty());
+            let Some((taker, is_last)) = turn else { break };
+            let served = match taker {
+                Taker::Poll(poll) => self.serve_poll(poll),
+                Taker::Subscriber(subscriber) => self.serve_subscriber(subscriber, is_last),
             };
-            match self.serve_poll(poll) {
-                Served::Left => continue,
-                Served::Nothing => {}
-                Served::Unknown => undecided.push(poll),
+            match served {
+                Served::Left => {}
+                Served::Took => self.takers_of(id).rotate(at),
+                Served::Nothing => at += 1,
+                Served::Unknown => {
+                    undecided.push(taker);
+                    at += 1;
+                }
             }
-            at += 1;
         }
         for poll in std::mem::take(&mut self.takers_of(id).overdue) {
-            if undecided.contains(&poll) {
+            if undecided.contains(&Taker::Poll(poll)) {
                 self.takers_of(id).overdue.push(poll);
             } else {
                 self.answer_poll(poll, Ok(Vec::new()));
@@ -78,23 +124,23 @@ impl Engine {
         }
     }
 
-    /// The message that such a consumer would get now.
+    /// The message that such a consumer would get now. Those ahead of it that may no longer be
+    /// delivered are disposed of on the way.
     #[inline]
-    pub(crate) fn next_for(&mut self, id: BacklogId, want: &Want) -> Next {
-        loop {
+    pub(crate) fn next_for(&mut self, id: BacklogId, want: &mut Want) -> Next {
+        for _ in 0..SLICE {
             let group = self.group_of(id);
             let backlog = group.backlog(id.side);
             let paused = id.side == Side::Live && !group.info.settings.enabled;
-            let in_flight = backlog.tally.total.leased;
+            let in_flight = backlog.tally.total().leased;
             if paused || self.limits.max_in_flight.is_some_and(|most| in_flight >= most) {
                 return Next::Nothing;
             }
-            let next = match &want.channel {
-                None => backlog.shelf.next(),
-                Some(channel) => backlog.shelf.next_in(channel, 0),
+            let message = match want.first_in(group, backlog) {
+                Next::Message(first) => self.state.messages.held(first),
+                Next::Nothing => return Next::Nothing,
+                Next::Unknown => return Next::Unknown,
             };
-            let Some((_, message)) = next else { return Next::Nothing };
-            let message = self.state.messages.held(message);
             let offer = Offer {
                 id: message.id,
                 stored: message.stored,
@@ -102,27 +148,40 @@ impl Engine {
                 expires_at: group.expiry(&message),
             };
             if offer.expires_at.is_some_and(|expiry| expiry <= self.now()) {
-                return Next::Unknown;
-            }
-            // The maximum was lowered while the message waited.
-            if !group.exhausts(id.side, offer.count) {
+                self.commit_step(id, offer.id, Step::Removed(Fate::Expired));
+            } else if group.wait_ends(id.side, &message).is_some_and(|end| end < self.now()) {
+                self.discard(id, offer.id, Cause::Expired);
+            } else if group.exhausts(id.side, offer.count) {
+                // The maximum was lowered while the message waited.
+                self.discard(id, offer.id, Cause::DeliveryLimit);
+            } else {
                 return Next::Message(offer);
             }
-            self.commit_step(id, offer.id, Step::Exhausted);
         }
+        self.arm_for(id, self.now());
+        Next::Unknown
     }
 
     /// For a backlog that exists. It is listed for the next dispatch.
+    #[inline]
+    pub(crate) fn backlog_mut(&mut self, id: BacklogId) -> &mut Backlog {
+        self.state.groups.touch(id).expect("consumers leave before their group").0
+    }
+
+    #[inline]
     pub(crate) fn takers_of(&mut self, id: BacklogId) -> &mut Takers {
-        &mut self.state.groups.touch(id).expect("consumers leave before their group").0.takers
+        &mut self.backlog_mut(id).takers
     }
 
     /// Before a group is deleted.
     pub(crate) fn dismiss_consumers(&mut self, group: GroupId, why: &Refusal) {
         for id in Side::ALL.map(|side| group.side(side)) {
             self.disarm(id);
-            for poll in std::mem::take(&mut self.takers_of(id).turns) {
+            for poll in self.takers_of(id).polls().collect::<Vec<_>>() {
                 self.answer_poll(poll, Err(why.clone()));
+            }
+            for subscriber in self.takers_of(id).subscribers.clone() {
+                self.unsubscribe(subscriber, true);
             }
         }
     }

@@ -1,18 +1,22 @@
 //! The engine itself: how it is driven, and how its decisions become records.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
+use fanq_filter::Filter;
 use foldhash::HashMap;
 
 use crate::ids::{BacklogId, MessageId, PollId, Source, Timestamp};
-use crate::limits::Limits;
+use crate::limits::{Defaults, Limits};
 use crate::log::Log;
 use crate::polls::{Answer, WaitingPoll};
 use crate::publish::Scratch;
 use crate::record::{Record, Step, Steps};
 use crate::refusal::Refusal;
 use crate::settings::Identity;
-use crate::state::{Group, State};
+use crate::state::State;
+use crate::group::Group;
+use crate::dead_letters::Condemned;
+use crate::sessions::Sessions;
 use crate::timers::Timer;
 
 /// How many messages one piece of background work touches before commands get their turn.
@@ -24,25 +28,38 @@ pub(crate) const SLICE: usize = 4096;
 pub struct Engine {
     pub(crate) state: State,
     pub(crate) limits: Limits,
+    pub(crate) defaults: Defaults,
     /// How many bytes of records the disk can spare, those not yet taken included.
     pub(crate) room: u64,
     pub(crate) log: Log,
     pub(crate) timers: BTreeSet<(Timestamp, Timer)>,
     pub(crate) polls: HashMap<PollId, WaitingPoll>,
     pub(crate) answers: Vec<Answer>,
+    pub(crate) sessions: Sessions,
+    /// Selectors with more of their pass to do.
+    pub(crate) scans: VecDeque<(BacklogId, Filter)>,
+    pub(crate) condemned: VecDeque<Condemned>,
+    pub(crate) unroutable: u64,
+    awaited_from: Option<MessageId>,
     pub(crate) scratch: Scratch,
 }
 
 impl Engine {
-    pub(crate) fn new(state: State, limits: Limits) -> Self {
+    pub(crate) fn new(state: State, limits: Limits, defaults: Defaults) -> Self {
         Self {
             state,
             limits,
+            defaults,
             room: u64::MAX,
             log: Log::default(),
             timers: BTreeSet::new(),
             polls: HashMap::default(),
             answers: Vec::new(),
+            sessions: Sessions::default(),
+            scans: VecDeque::new(),
+            condemned: VecDeque::new(),
+            unroutable: 0,
+            awaited_from: None,
             scratch: Scratch::default(),
         }
     }
@@ -97,8 +114,28 @@ impl Engine {
         self.log.begin(position);
     }
 
+    /// Whether clients' notices must wait for the records so far to be durable, and if so the first
+    /// message that may not be delivered before then. Other records, such as those of deliveries,
+    /// acknowledgements and transient messages, are only written.
+    pub fn take_awaited(&mut self) -> Option<MessageId> {
+        self.awaited_from.take()
+    }
+
+    #[inline]
+    pub(crate) fn await_records(&mut self) {
+        self.awaited_from.get_or_insert(self.next_message());
+    }
+
+    #[inline]
+    pub(crate) fn next_message(&self) -> MessageId {
+        MessageId(self.state.last.message.0 + 1)
+    }
+
     #[inline]
     pub(crate) fn commit(&mut self, record: &Record<'_>) {
+        if !matches!(record, Record::Published(_) | Record::Dropped { .. } | Record::CopiedForward { .. }) {
+            self.await_records();
+        }
         let end = self.log.push(self.state.now, record);
         self.state.apply(record, end).expect("the engine decides only what it can apply");
     }

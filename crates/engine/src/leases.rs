@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::backlog::History;
 use crate::engine::Engine;
 use crate::ids::{BacklogId, Lease, LeaseSerial, MessageId, Source, Timestamp};
-use crate::record::{Fate, Step};
+use crate::record::{Cause, Fate, Step};
 use crate::refusal::Refusal;
 
 impl Engine {
@@ -57,15 +57,20 @@ impl Engine {
     pub(crate) fn end_lease(&mut self, backlog: BacklogId, id: MessageId) {
         let group = self.group_of(backlog);
         let count = group.backlog(backlog.side).history(id).count;
-        let last = group.exhausts(backlog.side, count);
-        self.commit_step(backlog, id, if last { Step::Exhausted } else { Step::Released });
+        if group.exhausts(backlog.side, count) {
+            self.discard(backlog, id, Cause::DeliveryLimit);
+        } else {
+            self.commit_step(backlog, id, Step::Released);
+        }
     }
 
     /// Returns the message's history, and when it expires.
     fn check_receipt(&self, id: BacklogId, lease: Lease) -> Result<(History, Timestamp), Refusal> {
         let group = self.group_of(id);
         let history = group.backlog(id.side).history(lease.message);
-        if history.serial != lease.serial || lease.serial == LeaseSerial::NONE {
+        // A lease without a deadline is a session's, or holds the message for a dead-letter exchange.
+        let taken = history.leased_until == Some(Timestamp::NEVER);
+        if history.serial != lease.serial || lease.serial == LeaseSerial::NONE || taken {
             return Err(Refusal::StaleReceipt);
         }
         let expiry = group.expiry(&self.state.messages.held(lease.message));

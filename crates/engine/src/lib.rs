@@ -1,4 +1,4 @@
-//! The state machine of one cell: queues, groups, leases and dead letters.
+//! The state machine of one cell: queues, groups, leases, dead letters and routing.
 //!
 //! It has no I/O, clock, threads or async. Commands and the time go in; records and answers come
 //! out. A command decides, and states its decision as records; only `State::apply` acts on them.
@@ -7,10 +7,15 @@
 mod backlog;
 mod chunk;
 mod class;
+mod group;
 mod id_set;
 mod messages;
+mod ready;
+mod routing;
+mod selector;
 mod shelf;
 mod state;
+mod tags;
 mod takers;
 mod tally;
 
@@ -24,17 +29,22 @@ mod snapshot;
 
 // The decisions.
 mod admin;
+mod dead_letters;
 mod dispatch;
 mod engine;
 mod leases;
 mod polls;
 mod publish;
+mod queue_use;
 mod report;
+mod selecting;
+mod sessions;
 mod survivors;
 mod timers;
 mod work;
 
 // The vocabulary.
+mod declaration;
 mod ids;
 mod limits;
 mod ocid;
@@ -48,13 +58,21 @@ pub use ids::{
     GroupId, Lease, LeaseSerial, Location, MessageId, PollId, QueueId, Side, Source, Timestamp,
     WorkId,
 };
-pub use limits::Limits;
+pub use limits::{Defaults, Limits};
+pub use dead_letters::Condemned;
+pub use declaration::{Declaration, Overflow, TagMatch};
+pub use routing::{ExchangeInfo, ExchangeKind};
+pub use selecting::Scan;
+pub use sessions::{
+    Bind, Call, ClientId, Consume, DeclareQueue, Delivered, Fault, FaultKind, Notice, Origin, Publish,
+    REPLY_TO, Recipient, Reply, Request, SubscriberId, Verdict,
+};
 pub use ocid::{CellId, Ocid, Resource};
 pub use polls::{Answer, Delivery, Poll};
 pub use publish::Published;
 pub use recovery::{Recovery, Start};
 pub use refusal::Refusal;
-pub use report::{BacklogReport, GroupReport, QueueReport};
+pub use report::{BacklogReport, GroupReport, QueueReport, TagReport};
 pub use settings::{
     Capability, DEFAULT_PRIMARY_NAME, GroupInfo, GroupSettings, Identity, Labels, PrimaryOptions,
     QueueInfo, QueueSettings, Revision,

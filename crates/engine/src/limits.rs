@@ -1,5 +1,8 @@
-//! The limits that the engine enforces. They are the server's settings and are not stored.
+//! The server's settings that the engine obeys. They are not stored.
 
+use std::time::Duration;
+
+use crate::declaration::TagMatch;
 use crate::settings::{Capability, QueueSettings};
 
 const KIB: u32 = 1024;
@@ -16,6 +19,16 @@ pub struct Limits {
     pub max_channels_per_queue: Option<usize>,
     pub max_in_flight: Option<u64>,
     pub max_queue_bytes: Option<u64>,
+    pub max_selectors_per_group: usize,
+    /// How long an AMQP delivery may stay unacknowledged, unless its queue or consumer says.
+    pub consumer_timeout: Duration,
+}
+
+/// What a new queue gets unless it is told otherwise.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Defaults {
+    pub tag_header: Option<String>,
+    pub tag_match: TagMatch,
 }
 
 impl Limits {
@@ -39,6 +52,8 @@ impl Default for Limits {
             max_channels_per_queue: None,
             max_in_flight: None,
             max_queue_bytes: None,
+            max_selectors_per_group: 1024,
+            consumer_timeout: Duration::from_secs(30 * 60),
         }
     }
 }

@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use fanq_filter::Filter;
+
 use crate::backlog::label;
 use crate::dispatch::{Next, Served, Want};
 use crate::engine::Engine;
 use crate::ids::{BacklogId, Lease, LeaseSerial, Location, PollId, Source, Timestamp};
 use crate::record::Step;
 use crate::refusal::Refusal;
+use crate::takers::Taker;
 use crate::timers::Timer;
 
 #[derive(Clone, Debug)]
@@ -21,6 +24,7 @@ pub struct Poll {
     pub wait: Option<Duration>,
     /// The empty name means the messages without a channel.
     pub channel: Option<String>,
+    pub selector: Option<Filter>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,22 +56,28 @@ pub(crate) struct WaitingPoll {
 
 impl Engine {
     pub fn poll(&mut self, id: PollId, poll: Poll) {
-        let backlog = match self.resolve(poll.source) {
+        let selector = poll.selector.filter(|selector| !selector.is_empty());
+        let joined = self.resolve(poll.source).and_then(|backlog| {
+            selector.iter().try_for_each(|selector| self.use_selector(backlog, selector))?;
+            Ok(backlog)
+        });
+        let backlog = match joined {
             Ok(backlog) => backlog,
             Err(refusal) => return self.answers.push(Answer { poll: id, outcome: Err(refusal) }),
         };
+        self.note_use(poll.source.queue);
         let defaults = &self.group_of(backlog).queue.settings;
         let deadline = self.now() + poll.wait.unwrap_or(defaults.poll_timeout);
         let waiting = WaitingPoll {
             backlog,
-            want: Want { channel: poll.channel.as_deref().map(label) },
+            want: Want { channel: poll.channel.as_deref().map(label), tags: None, selector },
             limit: poll.limit,
             max_bytes: poll.max_bytes,
             visibility: poll.visibility.unwrap_or(defaults.visibility),
             deadline,
         };
         self.polls.insert(id, waiting);
-        self.takers_of(backlog).turns.push_back(id);
+        self.takers_of(backlog).enlist(0, Taker::Poll(id));
         if deadline > self.now() {
             self.timers.insert((deadline, Timer::Poll(id)));
         } else {
@@ -79,7 +89,10 @@ impl Engine {
     pub fn cancel_poll(&mut self, id: PollId) -> bool {
         let Some(poll) = self.polls.remove(&id) else { return false };
         self.timers.remove(&(poll.deadline, Timer::Poll(id)));
-        self.takers_of(poll.backlog).remove(id);
+        self.takers_of(poll.backlog).remove(Taker::Poll(id));
+        if let Some(selector) = &poll.want.selector {
+            self.leave_selector(poll.backlog, selector);
+        }
         true
     }
 
@@ -103,12 +116,12 @@ impl Engine {
     pub(crate) fn serve_poll(&mut self, id: PollId) -> Served {
         let poll = &self.polls[&id];
         let WaitingPoll { backlog, limit, max_bytes, visibility, .. } = *poll;
-        let want = poll.want.clone();
+        let mut want = poll.want.clone();
         let serial = LeaseSerial(self.state.last.lease.0 + 1);
         let until = self.now() + visibility;
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
         while deliveries.len() < limit {
-            let offer = match self.next_for(backlog, &want) {
+            let offer = match self.next_for(backlog, &mut want) {
                 Next::Message(offer) => offer,
                 Next::Unknown if deliveries.is_empty() => return Served::Unknown,
                 Next::Unknown | Next::Nothing => break,

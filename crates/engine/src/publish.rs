@@ -1,15 +1,18 @@
 //! Taking messages in: the limits, then the filters, judged once.
 
 use std::borrow::Cow;
+use std::mem::take;
 
-use fanq_message::Draft;
+use fanq_message::{Draft, Head};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use crate::admin::check_quota;
 use crate::class::Class;
 use crate::engine::Engine;
-use crate::ids::{GroupId, MessageId, QueueId, Side, Timestamp};
-use crate::record::{Publication, Record};
+use crate::declaration::Overflow;
+use crate::ids::{BacklogId, GroupId, MessageId, QueueId, Side, Timestamp};
+use crate::record::{Cause, Fate, Publication, Record, Step};
 use crate::refusal::Refusal;
 use crate::state::Queue;
 
@@ -23,6 +26,7 @@ pub struct Published {
 /// Buffers that each publish reuses.
 #[derive(Debug, Default)]
 pub(crate) struct Scratch {
+    pub(crate) queues: Vec<QueueId>,
     groups: Vec<GroupId>,
     class: Vec<u8>,
 }
@@ -35,6 +39,13 @@ struct Growth<'a> {
     new_channels: usize,
 }
 
+#[inline]
+fn rejects_when_full(queue: &Queue) -> bool {
+    let declaration = &queue.info.settings.declaration;
+    declaration.overflow.is_some_and(|overflow| overflow != Overflow::DropHead)
+        && declaration.has_length_limit()
+}
+
 impl Engine {
     /// Publishes all of `drafts` or none.
     pub fn publish(&mut self, queue: QueueId, drafts: &[Draft]) -> Result<Published, Refusal> {
@@ -44,28 +55,46 @@ impl Engine {
         if (self.log.len() + bytes) as u64 > self.room {
             return Err(Refusal::DiskFull);
         }
-        self.check_room(found, drafts)?;
+        self.check_room(queue, drafts)?;
         let expires_at = found.info.settings.retention.map(|kept| self.now() + kept);
+        if rejects_when_full(found) {
+            self.dispatch();
+            self.check_length(queue, drafts)?;
+        }
         let first = self.next_message();
         for draft in drafts {
-            self.store(queue, draft);
+            self.store(&[queue], draft, &draft.payload.head());
         }
         Ok(Published { first, expires_at })
     }
 
-    fn next_message(&self) -> MessageId {
-        MessageId(self.state.last.message.0 + 1)
-    }
-
-    fn store(&mut self, queue: QueueId, draft: &Draft) {
-        let id = self.next_message();
-        let head = draft.payload.head();
-        let Scratch { mut groups, mut class } = std::mem::take(&mut self.scratch);
-        self.state.queues[&queue].filters.matching(&head.attributes(), &mut groups);
-        if groups.is_empty() {
-            self.commit(&Record::Dropped { queue, id });
-        } else {
-            Class::encode(&mut class, head.channel);
+    /// Stores the message once for all the groups of `queues` that take it. Says whether it stayed
+    /// in each, since a group at its length limit may turn it out again.
+    #[inline]
+    pub(crate) fn store(&mut self, queues: &[QueueId], draft: &Draft, head: &Head<'_>) -> bool {
+        let (id, attributes) = (self.next_message(), head.attributes());
+        let (mut durable, mut may_reject) = (false, false);
+        let mut unmatched = SmallVec::<[QueueId; 2]>::new();
+        let (mut groups, mut class) = (take(&mut self.scratch.groups), take(&mut self.scratch.class));
+        let judged = queues.iter().map(|queue| {
+            let (queue, before) = (&self.state.queues[queue], groups.len());
+            queue.filters.matching(&attributes, &mut groups);
+            if groups.len() == before {
+                unmatched.push(queue.info.id);
+            }
+            durable |= queue.info.settings.declaration.survives_restart();
+            may_reject |= rejects_when_full(queue);
+            &*queue.info
+        });
+        Class::encode(&mut class, (draft, head), judged);
+        if durable && !draft.transient {
+            self.await_records();
+        }
+        if may_reject {
+            // Consumers may have made room since the last dispatch.
+            self.dispatch();
+        }
+        if !groups.is_empty() {
             self.commit(&Record::Published(Publication {
                 id,
                 class: &class,
@@ -75,9 +104,43 @@ impl Engine {
                 payload: draft.payload.as_bytes(),
             }));
         }
-        groups.clear();
+        unmatched.into_iter().for_each(|queue| self.commit(&Record::Dropped { queue, id }));
+        let mut stayed = true;
+        for backlog in groups.drain(..).map(|group| group.side(Side::Live)) {
+            self.select_arrival(backlog, id, attributes);
+            stayed &= !(may_reject && self.reject_if_over_length(backlog, id));
+        }
         class.clear();
-        self.scratch = Scratch { groups, class };
+        (self.scratch.groups, self.scratch.class) = (groups, class);
+        stayed
+    }
+
+    /// The message was stored first so that the ledger shows it, also when nobody hears the nack.
+    fn reject_if_over_length(&mut self, backlog: BacklogId, id: MessageId) -> bool {
+        let group = self.group_of(backlog);
+        match group.queue.settings.declaration.overflow.filter(|_| group.is_over_length(0, 0)) {
+            None | Some(Overflow::DropHead) => return false,
+            Some(Overflow::RejectPublish) => self.commit_step(backlog, id, Step::Removed(Fate::Discarded)),
+            Some(Overflow::RejectPublishDlx) => self.discard(backlog, id, Cause::MaxLength),
+        }
+        true
+    }
+
+    fn check_length(&self, queue: QueueId, drafts: &[Draft]) -> Result<(), Refusal> {
+        let mut growths: HashMap<GroupId, (u64, u64)> = HashMap::default();
+        let mut groups = Vec::new();
+        for draft in drafts {
+            self.state.queues[&queue].filters.matching(&draft.payload.head().attributes(), &mut groups);
+            for group in groups.drain(..) {
+                let (messages, bytes) = growths.entry(group).or_default();
+                *messages += 1;
+                *bytes += draft.payload.body().len() as u64;
+                if self.group_of(group.side(Side::Live)).is_over_length(*messages, *bytes) {
+                    return Err(Refusal::QueueFull);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn check_sizes(&self, queue: &Queue, drafts: &[Draft]) -> Result<(), Refusal> {
@@ -100,12 +163,14 @@ impl Engine {
     }
 
     /// The quotas on bytes and channels, which dead letters count toward.
-    fn check_room(&self, queue: &Queue, drafts: &[Draft]) -> Result<(), Refusal> {
+    #[inline]
+    pub(crate) fn check_room(&self, queue: QueueId, drafts: &[Draft]) -> Result<(), Refusal> {
         let (max_bytes, max_channels) =
             (self.limits.max_queue_bytes, self.limits.max_channels_per_queue);
         if max_bytes.is_none() && max_channels.is_none() {
             return Ok(());
         }
+        let queue = self.find_queue(queue)?;
         let percent = queue.info.settings.channel_percent;
         let mut growths: HashMap<GroupId, Growth<'_>> = HashMap::default();
         let mut groups = Vec::new();
@@ -134,7 +199,7 @@ impl Engine {
                 if percent < 100 && in_channel + *channel_growth > share {
                     return Err(Refusal::ChannelFull { channel: head.channel.into(), percent });
                 }
-                if live.total.bytes + dead.total.bytes + growth.bytes > limit {
+                if live.total().bytes + dead.total().bytes + growth.bytes > limit {
                     let (what, setting) = ("bytes in a queue", "--max-queue-bytes");
                     return Err(Refusal::Quota { what, limit, setting });
                 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crate::catalog_codec::Stow;
 use crate::codec::{BadRecord, Decoded, Decoder, Put};
 use crate::ids::{BacklogId, GroupId, LeaseSerial, MessageId, QueueId, Side, Timestamp};
+use crate::routing::{Binding, ExchangeInfo};
 use crate::settings::{GroupInfo, Identity, QueueInfo};
 use crate::work::WorkRequest;
 
@@ -18,9 +19,33 @@ pub(crate) enum Fate {
     Deleted,
     Expired,
     DeadLettered,
+    Discarded,
+    /// Delivered and deleted at once, to a consumer that does not acknowledge.
+    Consumed,
 }
 
-const FATES: [Fate; 3] = [Fate::Deleted, Fate::Expired, Fate::DeadLettered];
+const FATES: [Fate; 5] =
+    [Fate::Deleted, Fate::Expired, Fate::DeadLettered, Fate::Discarded, Fate::Consumed];
+
+/// Why a message may not stay in its group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    DeliveryLimit,
+    Rejected,
+    Expired,
+    MaxLength,
+    Unreadable,
+}
+
+impl Cause {
+    const ALL: [Self; 5] =
+        [Self::DeliveryLimit, Self::Rejected, Self::Expired, Self::MaxLength, Self::Unreadable];
+
+    /// As `x-death` gives it.
+    pub(crate) fn name(self) -> &'static str {
+        ["delivery_limit", "rejected", "expired", "maxlen", "unreadable"][self as usize]
+    }
+}
 
 /// What happened to some messages of one backlog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +61,8 @@ pub(crate) enum Step {
     Released,
     /// Released, and the delivery does not count, since it reached nobody.
     TakenBack,
-    /// Moved to the group's dead letters, after its last delivery.
-    Exhausted,
+    /// Moved to the group's dead letters.
+    Buried(Cause),
     Removed(Fate),
 }
 
@@ -54,6 +79,8 @@ pub(crate) struct Steps {
 pub(crate) enum PurgeScope {
     Everything,
     Channels(Vec<String>),
+    /// All but the leased.
+    Waiting,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,6 +124,11 @@ pub(crate) enum Record<'a> {
         id: MessageId,
         payload: &'a [u8],
     },
+    ExchangeSaved(Arc<ExchangeInfo>),
+    /// Its bindings have gone before it, as a queue's have.
+    ExchangeDeleted(String),
+    Bound(Arc<Binding>),
+    Unbound(Arc<Binding>),
 }
 
 impl<'a> Record<'a> {
@@ -119,6 +151,10 @@ impl<'a> Record<'a> {
                 scope.stow(out);
             }
             Self::CopiedForward { id, payload } => _ = out.number(13u8).number(id.0).bytes(payload),
+            Self::ExchangeSaved(exchange) => exchange.stow(out.number(14u8)),
+            Self::ExchangeDeleted(name) => _ = out.number(15u8).bytes(name),
+            Self::Bound(binding) => binding.stow(out.number(16u8)),
+            Self::Unbound(binding) => binding.stow(out.number(17u8)),
         }
     }
 
@@ -137,6 +173,10 @@ impl<'a> Record<'a> {
             11 => Self::Stepped(Stow::fetch(from)?),
             12 => Self::Purged { backlog: Stow::fetch(from)?, scope: Stow::fetch(from)? },
             13 => Self::CopiedForward { id: MessageId(from.u64()?), payload: from.bytes()? },
+            14 => Self::ExchangeSaved(Arc::new(Stow::fetch(from)?)),
+            15 => Self::ExchangeDeleted(from.string()?),
+            16 => Self::Bound(Arc::new(Stow::fetch(from)?)),
+            17 => Self::Unbound(Arc::new(Stow::fetch(from)?)),
             code => return Err(BadRecord::Unknown { what: "record kind", code }),
         })
     }
@@ -193,7 +233,7 @@ impl Stow for Steps {
             Step::Extended { until } => out.number(2u8).number(until.0),
             Step::Released => out.number(3u8),
             Step::TakenBack => out.number(4u8),
-            Step::Exhausted => out.number(5u8),
+            Step::Buried(cause) => out.number(5u8).number(cause as u8),
             Step::Removed(fate) => out.number(6u8).number(fate as u8),
         };
     }
@@ -208,7 +248,7 @@ impl Stow for Steps {
             2 => Step::Extended { until: Timestamp(from.u64()?) },
             3 => Step::Released,
             4 => Step::TakenBack,
-            5 => Step::Exhausted,
+            5 => Step::Buried(from.one_of("cause", &Cause::ALL)?),
             6 => Step::Removed(from.one_of("fate", &FATES)?),
             code => return Err(BadRecord::Unknown { what: "step", code }),
         };
@@ -220,6 +260,7 @@ impl Stow for PurgeScope {
     fn stow(&self, out: &mut Vec<u8>) {
         match self {
             Self::Everything => _ = out.number(0u8),
+            Self::Waiting => _ = out.number(2u8),
             Self::Channels(names) => {
                 out.number(1u8).count(names.len());
                 names.iter().for_each(|name| _ = out.bytes(name));
@@ -231,6 +272,7 @@ impl Stow for PurgeScope {
         match from.u64()? {
             0 => Ok(Self::Everything),
             1 => from.list(Decoder::string).map(Self::Channels),
+            2 => Ok(Self::Waiting),
             code => Err(BadRecord::Unknown { what: "purge scope", code }),
         }
     }

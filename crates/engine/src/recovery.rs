@@ -4,9 +4,9 @@ use std::io::Read;
 
 use crate::codec::{BadRecord, Decoder};
 use crate::engine::{Engine, SLICE};
-use crate::ids::{MessageId, Timestamp};
-use crate::limits::Limits;
-use crate::record::Record;
+use crate::ids::{BacklogId, MessageId, Side, Timestamp};
+use crate::limits::{Defaults, Limits};
+use crate::record::{Fate, Record, Step};
 use crate::settings::Identity;
 use crate::snapshot::{self, RestoreError};
 use crate::state::State;
@@ -25,6 +25,7 @@ pub struct Start {
     /// Used only if the journal is empty.
     pub identity: Identity,
     pub limits: Limits,
+    pub defaults: Defaults,
     pub now: Timestamp,
     pub stopped_cleanly: bool,
     /// Where the journal will put the next records.
@@ -64,7 +65,7 @@ impl Recovery {
     /// The engine comes with records to take, which must be durable before it serves.
     pub fn finish(self, start: Start) -> Engine {
         let founded = self.is_founded();
-        let mut engine = Engine::new(self.state, start.limits);
+        let mut engine = Engine::new(self.state, start.limits, start.defaults);
         engine.place_records(start.position);
         engine.state.now = engine.state.now.max(start.now);
         if !founded {
@@ -73,7 +74,41 @@ impl Recovery {
             let next_message = MessageId(engine.state.last.message.0 + IDS_SKIPPED_AFTER_A_CRASH);
             engine.commit(&Record::Recovered { next_message });
         }
+        engine.drop_what_does_not_last();
         engine.settle();
         engine
+    }
+}
+
+impl Engine {
+    /// No connection outlives a restart, and nothing does that was declared or sent as transient.
+    fn drop_what_does_not_last(&mut self) {
+        let queues = self.queues().map(|it| (it.id, it.settings.declaration.survives_restart()));
+        for (queue, survives) in queues.collect::<Vec<_>>() {
+            if survives { self.note_use(queue) } else { self.remove_queue(queue) }
+        }
+        let exchanges = self.state.routes.exchanges();
+        let transient = exchanges.iter().filter(|exchange| !exchange.info.durable);
+        self.remove_exchanges(transient.map(|exchange| exchange.info.name.clone()).collect());
+        let any_transient = self.state.messages.classes.any_transient();
+        for group in self.state.groups.ids() {
+            if any_transient {
+                Side::ALL.into_iter().for_each(|side| self.discard_transient(group.side(side)));
+            }
+            let backlog = group.side(Side::Live);
+            let histories = self.group_of(backlog).backlog(Side::Live).histories.iter();
+            let held = histories.filter(|(_, it)| it.leased_until == Some(Timestamp::NEVER));
+            let mut held: Vec<_> = held.map(|(&id, _)| id).collect();
+            held.sort_unstable();
+            held.into_iter().for_each(|id| self.end_lease(backlog, id));
+        }
+    }
+
+    fn discard_transient(&mut self, backlog: BacklogId) {
+        for id in self.group_of(backlog).backlog(backlog.side).members.clone().iter() {
+            if self.state.messages.held(id).class.transient {
+                self.commit_step(backlog, id, Step::Removed(Fate::Discarded));
+            }
+        }
     }
 }

@@ -37,6 +37,11 @@ pub enum Refusal {
     DuplicateGroup(String),
     #[error("the name {0:?} is taken; choose another displayName")]
     DuplicateQueue(String),
+    #[error(
+        "the queue is at its x-max-length or x-max-length-bytes and refuses more; \
+         consume from it first"
+    )]
+    QueueFull,
     #[error("the limit of {limit} {what} is reached; raise {setting} to allow more")]
     Quota { what: &'static str, limit: u64, setting: &'static str },
     #[error(

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fanq_filter::Filter;
 
+use crate::declaration::{Declaration, TagMatch};
 use crate::ids::{GroupId, QueueId, Timestamp};
 use crate::ocid::CellId;
 
@@ -48,6 +49,12 @@ pub struct QueueSettings {
     pub capabilities: Vec<Capability>,
     /// Only kept, for clients that expect it back. Empty means none.
     pub encryption_key: String,
+    /// The attribute that holds a message's tag. A change affects only later messages. At creation
+    /// `None` means the server's default, here and for the next, and the empty name means none.
+    pub tag_header: Option<String>,
+    pub tag_match: Option<TagMatch>,
+    /// Fixed at creation.
+    pub declaration: Declaration,
     pub labels: Labels,
 }
 
@@ -64,6 +71,9 @@ impl QueueSettings {
             channel_percent: 100,
             capabilities: Vec::new(),
             encryption_key: String::new(),
+            tag_header: None,
+            tag_match: None,
+            declaration: Declaration::default(),
             labels: Labels::default(),
         }
     }

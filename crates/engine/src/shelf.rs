@@ -39,6 +39,14 @@ impl Shelf {
         self.lanes.is_empty()
     }
 
+    pub(crate) fn lane_count(&self) -> usize {
+        self.lanes.len()
+    }
+
+    pub(crate) fn message_count(&self) -> u64 {
+        self.lanes.values().map(|lane| lane.ids.len()).sum()
+    }
+
     #[inline]
     pub(crate) fn next(&self) -> Option<Rank> {
         self.first_of(self.turns.first_key_value()?.1)

@@ -15,6 +15,7 @@ use crate::id_set::IdSet;
 use crate::ids::{BacklogId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
 use crate::messages::{Chunks, entries};
 use crate::record::Record;
+use crate::routing::RESERVED_PREFIX;
 use crate::state::{Counters, NO_MESSAGE, State};
 use crate::tally::Ledger;
 
@@ -71,6 +72,10 @@ impl Engine {
                 }));
             }
         }
+        let exchanges = state.routes.exchanges();
+        let declared = exchanges.iter().filter(|it| !it.info.name.starts_with(RESERVED_PREFIX));
+        catalog.extend(declared.map(|exchange| Record::ExchangeSaved(Arc::clone(&exchange.info))));
+        catalog.extend(exchanges.iter().flat_map(|it| &it.bindings).cloned().map(Record::Bound));
         catalog.extend(self.work_requests().cloned().map(Record::WorkDone));
         let (classes, chunks) = (state.messages.classes.encodings(), state.messages.chunks());
         Snapshot { catalog, last: state.last, classes, chunks, queue_counts, backlogs }
@@ -131,6 +136,7 @@ impl Snapshot {
         }
         write_sections(out, (COUNTERS, &[]), [self.last], |to, (), last| {
             to.number(last.object).number(last.message.0).number(last.lease.0);
+            to.number(last.before_crash.0);
         })?;
         out.write_all(&[END, 0, 0, 0, 0])
     }
@@ -234,7 +240,8 @@ impl Restoring {
                 }
                 COUNTERS => {
                     let (object, message) = (from.u64()?, MessageId(from.u64()?));
-                    self.state.last = Counters { object, message, lease: LeaseSerial(from.u64()?) };
+                    let (lease, before_crash) = (LeaseSerial(from.u64()?), MessageId(from.u64()?));
+                    self.state.last = Counters { object, message, lease, before_crash };
                 }
                 _ => return Err(BadRecord::Unknown { what: "section kind", code: kind.into() }),
             }

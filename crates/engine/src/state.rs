@@ -5,7 +5,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use fanq_filter::FilterIndex;
 use foldhash::HashMap;
@@ -14,7 +13,10 @@ use crate::backlog::Backlog;
 use crate::chunk::Stored;
 use crate::codec::{BadRecord, Decoded};
 use crate::ids::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
-use crate::messages::{Message, Messages};
+use crate::group::Group;
+use crate::messages::Messages;
+use crate::queue_use::QueueUse;
+use crate::routing::Routes;
 use crate::record::{Fate, Publication, Record, Step, Steps};
 use crate::settings::{GroupInfo, Identity, QueueInfo};
 use crate::work::WorkLog;
@@ -34,30 +36,7 @@ pub(crate) struct Queue {
     pub(crate) filters: FilterIndex<GroupId>,
     pub(crate) published: u64,
     pub(crate) dropped: u64,
-}
-
-#[derive(Debug)]
-pub(crate) struct Group {
-    pub(crate) info: Arc<GroupInfo>,
-    /// A copy of the queue's, to spare each message a lookup.
-    pub(crate) queue: Arc<QueueInfo>,
-    pub(crate) backlogs: [Backlog; 2],
-}
-
-impl Group {
-    pub(crate) fn backlog(&self, side: Side) -> &Backlog {
-        &self.backlogs[side as usize]
-    }
-
-    /// Whether a message that was delivered `count` times may not be delivered again.
-    pub(crate) fn exhausts(&self, side: Side, count: u32) -> bool {
-        let most = self.info.settings.max_deliveries.unwrap_or(self.queue.settings.max_deliveries);
-        side == Side::Live && most > 0 && count >= most
-    }
-
-    pub(crate) fn expiry(&self, message: &Message<'_>) -> Option<Timestamp> {
-        self.queue.settings.retention.map(|kept: Duration| message.stored.published + kept)
-    }
+    pub(crate) usage: QueueUse,
 }
 
 #[derive(Debug, Default)]
@@ -73,6 +52,14 @@ impl Groups {
         self.by_id.get(&id).map(Box::as_ref)
     }
 
+    /// In order.
+    pub(crate) fn ids(&self) -> Vec<GroupId> {
+        let mut ids: Vec<_> = self.by_id.keys().copied().collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    #[inline]
     pub(crate) fn backlog_mut(&mut self, id: BacklogId) -> Option<&mut Backlog> {
         Some(&mut self.by_id.get_mut(&id.group)?.backlogs[id.side as usize])
     }
@@ -95,6 +82,8 @@ pub(crate) struct Counters {
     pub(crate) object: u64,
     pub(crate) message: MessageId,
     pub(crate) lease: LeaseSerial,
+    /// Messages up to this one may have had deliveries that a crash erased.
+    pub(crate) before_crash: MessageId,
 }
 
 #[derive(Debug, Default)]
@@ -106,6 +95,7 @@ pub(crate) struct State {
     pub(crate) queue_names: HashMap<String, QueueId>,
     pub(crate) groups: Groups,
     pub(crate) messages: Messages,
+    pub(crate) routes: Routes,
     pub(crate) work: WorkLog,
 }
 
@@ -121,6 +111,7 @@ impl State {
             Record::Founded(identity) => self.identity = Some(identity.clone()),
             Record::Clock(now) => self.now = self.now.max(*now),
             Record::Recovered { next_message } => {
+                self.last.before_crash = self.last.message;
                 self.last.message = MessageId(next_message.0.saturating_sub(1));
             }
             Record::QueueSaved(info) => self.save_queue(info),
@@ -149,6 +140,10 @@ impl State {
             }
             // The message may be gone: a snapshot leaves out what a purge has yet to let go of.
             Record::CopiedForward { id, payload } => self.messages.relocate(*id, locate(payload)),
+            Record::ExchangeSaved(info) => self.routes.save(info),
+            Record::ExchangeDeleted(name) => self.routes.delete(name)?,
+            Record::Bound(binding) => self.routes.bind(binding)?,
+            Record::Unbound(binding) => self.routes.unbind(binding)?,
         }
         Ok(())
     }
@@ -200,7 +195,7 @@ impl State {
                     history.leased_until = None;
                 })
             }
-            Step::Exhausted => {
+            Step::Buried(_) => {
                 let count = backlog.remove(&message, Fate::DeadLettered)?.count;
                 let (dead, _) = self.groups.touch(of.group.side(Side::Dead))?;
                 dead.add(&message)?;
@@ -226,6 +221,7 @@ impl State {
                 filters: FilterIndex::default(),
                 published: 0,
                 dropped: 0,
+                usage: QueueUse::default(),
             })
         });
         queue.info = Arc::clone(info);
@@ -246,10 +242,8 @@ impl State {
     fn save_group(&mut self, info: &Arc<GroupInfo>) -> Decoded<()> {
         self.last.object = self.last.object.max(info.id.0);
         let queue = self.queues.get_mut(&info.queue).ok_or(NO_QUEUE)?;
-        let group = self.groups.by_id.entry(info.id).or_insert_with(|| {
-            let (info, queue) = (Arc::clone(info), Arc::clone(&queue.info));
-            Box::new(Group { info, queue, backlogs: Default::default() })
-        });
+        let new = || Box::new(Group::new(Arc::clone(info), Arc::clone(&queue.info)));
+        let group = self.groups.by_id.entry(info.id).or_insert_with(new);
         queue.group_names.remove(&group.info.settings.name.to_lowercase());
         queue.group_names.insert(info.settings.name.to_lowercase(), info.id);
         queue.groups.insert(info.id);

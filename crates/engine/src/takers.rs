@@ -1,23 +1,60 @@
-//! The consumers of one backlog that have room for a message, in the order of their turns.
+//! The consumers of one backlog, and the order of their turns.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use crate::ids::PollId;
+use crate::sessions::SubscriberId;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Taker {
+    Poll(PollId),
+    Subscriber(SubscriberId),
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Takers {
-    pub(crate) turns: VecDeque<PollId>,
+    /// Those with room for a message: the highest priority first, then the longest unserved.
+    turns: VecDeque<(i64, Taker)>,
     /// Polls whose time is up. They get their empty answer once it is known to be true.
     pub(crate) overdue: Vec<PollId>,
+    /// With room or without, the earliest first.
+    pub(crate) subscribers: BTreeSet<SubscriberId>,
 }
 
 impl Takers {
-    pub(crate) fn remove(&mut self, poll: PollId) {
+    pub(crate) fn enlist(&mut self, priority: i64, taker: Taker) {
+        if self.turns.back().is_none_or(|&(last, _)| last >= priority) {
+            return self.turns.push_back((priority, taker));
+        }
+        let at = self.turns.partition_point(|&(other, _)| other >= priority);
+        self.turns.insert(at, (priority, taker));
+    }
+
+    /// The taker at this place, and whether it is the last.
+    pub(crate) fn turn(&self, at: usize) -> Option<(Taker, bool)> {
+        self.turns.get(at).map(|&(_, taker)| (taker, at + 1 == self.turns.len()))
+    }
+
+    /// Sends the taker at this place behind the others of its priority.
+    pub(crate) fn rotate(&mut self, at: usize) {
+        if let Some((priority, taker)) = self.turns.remove(at) {
+            self.enlist(priority, taker);
+        }
+    }
+
+    pub(crate) fn remove(&mut self, taker: Taker) {
         // A poll that does not wait is the newest, and one that waited its full time the oldest.
-        if self.turns.back() == Some(&poll) {
-            self.turns.pop_back();
-        } else if let Some(at) = self.turns.iter().position(|&listed| listed == poll) {
+        if self.turns.pop_back_if(|(_, last)| *last == taker).is_none()
+            && let Some(at) = self.turns.iter().position(|&(_, listed)| listed == taker)
+        {
             self.turns.remove(at);
         }
+    }
+
+    pub(crate) fn polls(&self) -> impl Iterator<Item = PollId> {
+        self.turns.iter().filter_map(|&(_, taker)| match taker {
+            Taker::Poll(poll) => Some(poll),
+            Taker::Subscriber(_) => None,
+        })
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use crate::class::Label;
+use crate::messages::Message;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stats {
@@ -14,15 +15,35 @@ pub struct Stats {
     pub bytes: u64,
 }
 
-impl Stats {
-    fn is_empty(&self) -> bool {
-        self.waiting == 0 && self.leased == 0
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Waiting,
+    Leased,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Counts {
+    stats: Stats,
+    /// What `x-max-length-bytes` limits.
+    waiting_body_bytes: u64,
+}
+
+impl Counts {
+    #[inline]
+    fn of(message: &Message<'_>, standing: Standing) -> Self {
+        let waiting = u64::from(standing == Standing::Waiting);
+        let stats = Stats { waiting, leased: 1 - waiting, bytes: message.stored.size.into() };
+        Self { stats, waiting_body_bytes: waiting * u64::from(message.stored.body_len) }
     }
 
-    fn subtract(&mut self, part: Self) {
-        self.waiting -= part.waiting;
-        self.leased -= part.leased;
-        self.bytes -= part.bytes;
+    #[inline]
+    fn exchange(&mut self, less: Self, more: Self) {
+        let stats = &mut self.stats;
+        stats.waiting = stats.waiting + more.stats.waiting - less.stats.waiting;
+        stats.leased = stats.leased + more.stats.leased - less.stats.leased;
+        stats.bytes = stats.bytes + more.stats.bytes - less.stats.bytes;
+        self.waiting_body_bytes += more.waiting_body_bytes;
+        self.waiting_body_bytes -= less.waiting_body_bytes;
     }
 }
 
@@ -59,35 +80,54 @@ impl Ledger {
 
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
-    pub(crate) total: Stats,
-    unnamed: Stats,
+    total: Counts,
+    unnamed: Counts,
     /// Only channels that hold messages.
-    named: BTreeMap<Arc<str>, Stats>,
+    named: BTreeMap<Arc<str>, Counts>,
 }
 
 impl Tally {
+    /// `None` means that the message is not a member.
     #[inline]
-    pub(crate) fn change(&mut self, channel: &Label, change: impl Fn(&mut Stats)) {
-        change(&mut self.total);
-        let Some(name) = channel else { return change(&mut self.unnamed) };
-        let stats = self.named.entry(Arc::clone(name)).or_default();
-        change(stats);
-        if stats.is_empty() {
+    pub(crate) fn shift(&mut self, message: &Message<'_>, from: Option<Standing>, to: Option<Standing>) {
+        let counts = |at: Option<Standing>| at.map(|at| Counts::of(message, at)).unwrap_or_default();
+        self.exchange(&message.class.channel, counts(from), counts(to));
+    }
+
+    #[inline]
+    fn exchange(&mut self, channel: &Label, less: Counts, more: Counts) {
+        self.total.exchange(less, more);
+        let Some(name) = channel else { return self.unnamed.exchange(less, more) };
+        let counts = self.named.entry(Arc::clone(name)).or_default();
+        counts.exchange(less, more);
+        if counts.stats == Stats::default() {
             self.named.remove(name);
         }
     }
 
     pub(crate) fn forget(&mut self, channel: &Label) {
-        let stats = self.of(channel.as_deref().unwrap_or_default());
-        self.change(channel, |whole| whole.subtract(stats));
+        let counts = self.counts(channel.as_deref().unwrap_or_default());
+        self.exchange(channel, counts, Counts::default());
     }
 
-    /// The empty name means the messages without a channel.
-    pub(crate) fn of(&self, channel: &str) -> Stats {
+    fn counts(&self, channel: &str) -> Counts {
         match channel {
             "" => self.unnamed,
             name => self.named.get(name).copied().unwrap_or_default(),
         }
+    }
+
+    /// The empty name means the messages without a channel.
+    pub(crate) fn of(&self, channel: &str) -> Stats {
+        self.counts(channel).stats
+    }
+
+    pub(crate) fn total(&self) -> Stats {
+        self.total.stats
+    }
+
+    pub(crate) fn waiting_body_bytes(&self) -> u64 {
+        self.total.waiting_body_bytes
     }
 
     pub(crate) fn channel_count(&self) -> usize {

@@ -3,13 +3,17 @@
 //! A backlog has one timer, for the earliest thing due in it, so waiting messages cost nothing.
 
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, MessageId, PollId, Timestamp};
+use crate::ids::{BacklogId, MessageId, PollId, QueueId, Timestamp};
 use crate::record::{Fate, Step};
+use crate::sessions::SessionId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Timer {
     Backlog(BacklogId),
     Poll(PollId),
+    /// `x-expires`.
+    Queue(QueueId),
+    Acknowledgement(SessionId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +34,8 @@ impl Engine {
             match timer {
                 Timer::Backlog(id) => self.catch_up(id, &mut budget),
                 Timer::Poll(id) => self.takers_of(self.polls[&id].backlog).overdue.push(id),
+                Timer::Queue(id) => self.expire_if_unused(id),
+                Timer::Acknowledgement(id) => self.check_acknowledgements(id),
             }
         }
     }
@@ -62,8 +68,11 @@ impl Engine {
     }
 
     /// A timer that is too early is left alone: firing in vain is cheaper than moving it each turn.
-    pub(crate) fn arm(&mut self, id: BacklogId) {
-        let Some((due, ..)) = self.next_due(id) else { return };
+    pub(crate) fn arm(&mut self, id: BacklogId, other: Option<Timestamp>) {
+        let front = self.front_of(id).map(|front| self.state.messages.held(front));
+        let wait_ends = front.and_then(|front| self.group_of(id).wait_ends(id.side, &front));
+        let dues = [self.next_due(id).map(|(due, ..)| due), wait_ends, other];
+        let Some(due) = dues.into_iter().flatten().min() else { return };
         // Overdue work queues behind all that is due now, so that one backlog cannot hog the slices.
         let due = due.max(self.now());
         if self.group_of(id).backlog(id.side).armed.is_none_or(|armed| due < armed) {

@@ -5,7 +5,7 @@ use fanq_filter::Value;
 
 use crate::payload::Payload;
 use crate::properties::{Properties, Property};
-use crate::table::{Field, TableWriter};
+use crate::table::{Array, Field, TableWriter};
 
 /// An attribute's key is an AMQP short string.
 pub const MAX_KEY_BYTES: usize = 255;
@@ -29,6 +29,16 @@ pub struct Envelope<'a> {
     pub exchange: &'a str,
     pub routing_key: &'a str,
     pub channel: &'a str,
+    pub notes: Notes<'a>,
+}
+
+/// What the broker keeps with a message and never shows a consumer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Notes<'a> {
+    /// The routing keys of the `BCC` header.
+    pub blind_keys: Array<'a>,
+    /// The broker made this copy, so its `x-death` header can be believed.
+    pub dead_lettered: bool,
 }
 
 #[derive(Clone, Debug)]

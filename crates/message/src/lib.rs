@@ -4,13 +4,15 @@
 //! encodings, and it lets a publisher's bytes travel on untouched. Everything here is a view over
 //! shared bytes, so that front ends do the parsing and checksums and the writer loop only copies.
 
+mod deaths;
 mod draft;
 mod payload;
 mod properties;
 mod table;
 mod wire;
 
-pub use draft::{Draft, DraftError, Envelope, MAX_CHANNEL_CHARS, MAX_KEY_BYTES};
+pub use deaths::Death;
+pub use draft::{Draft, DraftError, Envelope, MAX_CHANNEL_CHARS, MAX_KEY_BYTES, Notes};
 pub use payload::{Corrupt, Head, Payload};
 pub use properties::{Properties, Property};
 pub use table::{Array, Field, Table, TableWriter};

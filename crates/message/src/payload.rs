@@ -5,13 +5,15 @@
 
 use bytes::{BufMut, Bytes, BytesMut};
 
-use crate::draft::Envelope;
+use crate::draft::{Envelope, Notes};
 use crate::properties::Properties;
-use crate::table::Table;
-use crate::wire::{Malformed, Reader, put_short};
+use crate::table::{Array, Field, Table};
+use crate::wire::{Malformed, Reader, put_long, put_short};
 
 /// The head's checksum, the body's checksum, and the length of the rest of the head.
 const PREFIX_BYTES: usize = 12;
+const DEAD_LETTERED: u8 = 1;
+const HAS_BLIND_KEYS: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a stored message does not match its checksum")]
@@ -24,6 +26,7 @@ pub struct Head<'a> {
     pub routing_key: &'a [u8],
     /// Empty when the message has no channel.
     pub channel: &'a str,
+    pub notes: Notes<'a>,
     pub properties: &'a [u8],
 }
 
@@ -45,7 +48,26 @@ impl<'a> Head<'a> {
             0 => "",
             len => str::from_utf8(from.take(len.into())?).map_err(|_| Malformed::NotUtf8)?,
         };
-        Ok(Self { exchange, routing_key, channel, properties: from.0 })
+        let flags = from.u8()?;
+        let blind_keys = Array(if flags & HAS_BLIND_KEYS == 0 { &[] } else { from.long()? });
+        let notes = Notes { blind_keys, dead_lettered: flags & DEAD_LETTERED != 0 };
+        Ok(Self { exchange, routing_key, channel, notes, properties: from.0 })
+    }
+
+    /// The routing key and those of the `CC` header.
+    #[inline]
+    pub(crate) fn open_keys(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let copies = match self.attributes().field("CC") {
+            Some(Field::Array(keys)) => keys,
+            _ => Array::default(),
+        };
+        std::iter::once(self.routing_key).chain(copies.texts())
+    }
+
+    /// Every key that the message is routed by.
+    #[inline]
+    pub fn routing_keys(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.open_keys().chain(self.notes.blind_keys.texts())
     }
 
     #[inline]
@@ -74,8 +96,9 @@ impl Payload {
         properties: &[u8],
         body: &[u8],
     ) -> Self {
-        let Envelope { exchange, routing_key, channel } = envelope;
-        let names_len = 4 + exchange.len() + routing_key.len() + channel.len();
+        let Envelope { exchange, routing_key, channel, notes } = envelope;
+        let blind_keys = notes.blind_keys.0;
+        let names_len = 9 + exchange.len() + routing_key.len() + channel.len() + blind_keys.len();
         arena.reserve(PREFIX_BYTES + names_len + properties.len() + body.len());
         arena.put_u32(0);
         arena.put_u32(crc32fast::hash(body));
@@ -84,6 +107,13 @@ impl Payload {
         put_short(arena, routing_key.as_bytes());
         arena.put_u16(channel.len() as u16);
         arena.put_slice(channel.as_bytes());
+        let flags = if notes.dead_lettered { DEAD_LETTERED } else { 0 };
+        if blind_keys.is_empty() {
+            arena.put_u8(flags);
+        } else {
+            arena.put_u8(flags | HAS_BLIND_KEYS);
+            put_long(arena, blind_keys);
+        }
         arena.put_slice(properties);
         let body_offset = arena.len();
         let rest_len = (body_offset - PREFIX_BYTES) as u32;

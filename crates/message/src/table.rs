@@ -170,6 +170,14 @@ impl<'a> Array<'a> {
         let mut from = Reader(self.0);
         std::iter::from_fn(move || Field::read(&mut from).ok())
     }
+
+    #[inline]
+    pub(crate) fn texts(self) -> impl Iterator<Item = &'a [u8]> {
+        self.items().filter_map(|item| match item {
+            Field::Text(text) => Some(text),
+            _ => None,
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default)]

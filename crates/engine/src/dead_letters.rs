@@ -1,0 +1,138 @@
+//! Where a message goes when it may not stay: to its queue's dead-letter exchange, to its group's
+//! dead letters, or nowhere but a counter.
+//!
+//! The copy for an exchange needs the payload, which is read off the writer loop. Meanwhile the
+//! message is held as if leased; then it leaves and its copy arrives in one batch.
+
+use std::sync::Arc;
+
+use fanq_message::{Death, Draft, Payload};
+
+use crate::declaration::Overflow;
+use crate::engine::{Engine, SLICE};
+use crate::ids::{BacklogId, Location, MessageId, Side, Timestamp};
+use crate::record::{Cause, Fate, Step};
+use crate::settings::QueueInfo;
+
+/// A message on its way to a dead-letter exchange.
+#[derive(Clone, Debug)]
+pub struct Condemned {
+    backlog: BacklogId,
+    id: MessageId,
+    cause: Cause,
+    at: Timestamp,
+    queue: Arc<QueueInfo>,
+}
+
+impl Condemned {
+    /// The copy to pass to `Engine::finish_dead_letter`.
+    pub fn copy_of(&self, payload: &Payload) -> Draft {
+        let declaration = &self.queue.settings.declaration;
+        let death = Death {
+            queue: &self.queue.name,
+            reason: self.cause.name(),
+            seconds_since_1970: self.at.0 / 1000,
+            exchange: declaration.dead_letter_exchange.as_deref().unwrap_or_default(),
+            routing_key: declaration.dead_letter_routing_key.as_deref(),
+        };
+        death.copy_of(payload)
+    }
+}
+
+impl Engine {
+    /// For a member of a live backlog, leased or not.
+    pub(crate) fn discard(&mut self, backlog: BacklogId, id: MessageId, cause: Cause) {
+        let group = self.group_of(backlog);
+        let step = if group.queue.settings.declaration.dead_letter_exchange.is_some() {
+            let queue = Arc::clone(&group.queue);
+            self.condemned.push_back(Condemned { backlog, id, cause, at: self.now(), queue });
+            Step::Extended { until: Timestamp::NEVER }
+        } else {
+            match cause {
+                Cause::DeliveryLimit | Cause::Unreadable => Step::Buried(cause),
+                Cause::Rejected if group.max_deliveries() > 0 => Step::Buried(cause),
+                Cause::Rejected | Cause::MaxLength => Step::Removed(Fate::Discarded),
+                Cause::Expired => Step::Removed(Fate::Expired),
+            }
+        };
+        self.commit_step(backlog, id, step);
+    }
+
+    /// Whether the message is still under a lease without a deadline. A purge or its retention may
+    /// have ended it, or its queue may have gone.
+    #[inline]
+    pub(crate) fn is_held(&self, backlog: BacklogId, id: MessageId) -> bool {
+        self.state.groups.get(backlog.group).is_some_and(|group| {
+            group.backlog(backlog.side).history(id).leased_until == Some(Timestamp::NEVER)
+        })
+    }
+
+    /// The next messages to copy for an exchange, of about `max_bytes`. They wait while the disk
+    /// has no room for a copy.
+    pub fn next_dead_letters(&mut self, max_bytes: u64) -> Vec<(Condemned, Location)> {
+        let (mut found, mut bytes) = (Vec::new(), 0);
+        while bytes < max_bytes.min(self.room)
+            && found.len() < SLICE
+            && let Some(condemned) = self.condemned.pop_front()
+        {
+            if self.is_held(condemned.backlog, condemned.id) {
+                let location = self.state.messages.held(condemned.id).stored.location;
+                bytes += u64::from(location.len);
+                found.push((condemned, location));
+            }
+        }
+        found
+    }
+
+    /// `copy` is `None` if the payload could not be read.
+    pub fn finish_dead_letter(&mut self, condemned: &Condemned, copy: Option<&Draft>) {
+        let Condemned { backlog, id, .. } = *condemned;
+        if !self.is_held(backlog, id) {
+            return;
+        }
+        let Some(copy) = copy else {
+            return self.commit_step(backlog, id, Step::Buried(Cause::Unreadable));
+        };
+        let head = copy.payload.head();
+        let mut queues = Vec::new();
+        self.state.routes.route(&head, &self.state.queue_names, &mut queues);
+        queues.retain(|queue| !head.would_circle(&self.state.queues[queue].info.name));
+        let fate = if queues.is_empty() { Fate::Discarded } else { Fate::DeadLettered };
+        self.commit_step(backlog, id, Step::Removed(fate));
+        self.store(&queues, copy, &head);
+    }
+
+    /// Applies a queue's TTL and length limit to the front of one of its groups.
+    pub(crate) fn enforce_limits(&mut self, id: BacklogId) {
+        if id.side == Side::Dead {
+            return;
+        }
+        for _ in 0..SLICE {
+            let group = self.group_of(id);
+            let declaration = &group.queue.settings.declaration;
+            let Some(front) = self.front_of(id) else { return };
+            let front_ends = group.wait_ends(id.side, &self.state.messages.held(front));
+            let drops_head = declaration.overflow.unwrap_or_default() == Overflow::DropHead;
+            if front_ends.is_some_and(|end| end <= self.now()) {
+                self.discard(id, front, Cause::Expired);
+            } else if drops_head && group.is_over_length(0, 0) {
+                self.discard(id, front, Cause::MaxLength);
+            } else {
+                return;
+            }
+        }
+        self.arm_for(id, self.now());
+    }
+
+    /// The waiting message that a TTL or a length limit looks at: the oldest.
+    #[inline]
+    pub(crate) fn front_of(&self, id: BacklogId) -> Option<MessageId> {
+        let group = self.group_of(id);
+        let (backlog, declaration) = (group.backlog(id.side), &group.queue.settings.declaration);
+        let limited = declaration.message_ttl.is_some() || declaration.has_length_limit();
+        if limited && backlog.ready.all.lane_count() > 1 {
+            return backlog.members.iter().find(|&id| backlog.history(id).leased_until.is_none());
+        }
+        backlog.ready.all.next().map(|(_, id)| id)
+    }
+}

@@ -1,0 +1,148 @@
+//! Exchanges and bindings: which queues a message reaches.
+
+mod codec;
+mod exchange;
+mod headers;
+mod topic;
+
+use std::borrow::Borrow;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use fanq_message::Head;
+use foldhash::HashMap;
+use smallvec::{SmallVec, smallvec};
+
+pub(crate) use exchange::{Binding, Bindings, Exchange, Target};
+pub use exchange::{ExchangeInfo, ExchangeKind};
+pub(crate) use headers::{canonical_arguments, check_match_mode};
+
+use crate::codec::{BadRecord, Decoded};
+use crate::ids::QueueId;
+
+/// Names that start with this belong to the server.
+pub(crate) const RESERVED_PREFIX: &str = "amq.";
+
+const NO_EXCHANGE: BadRecord = BadRecord::Inconsistent("it names an exchange that does not exist");
+
+/// The nameless default exchange is not among them: it has no bindings but the queues' names.
+const BUILT_IN: [(&str, ExchangeKind, bool); 6] = [
+    ("amq.direct", ExchangeKind::Direct, false),
+    ("amq.fanout", ExchangeKind::Fanout, false),
+    ("amq.topic", ExchangeKind::Topic, false),
+    ("amq.headers", ExchangeKind::Headers, false),
+    ("amq.match", ExchangeKind::Headers, false),
+    ("amq.rabbitmq.trace", ExchangeKind::Topic, true),
+];
+
+/// Takes a binding out of one list of an index, and the list too if that empties it.
+fn unlist<K, Q>(lists: &mut HashMap<K, Bindings>, key: &Q, binding: &Binding)
+where
+    K: Borrow<Q> + Eq + Hash,
+    Q: Eq + Hash + ?Sized,
+{
+    if lists.get_mut(key).is_some_and(|list| list.remove(binding) && list.is_empty()) {
+        lists.remove(key);
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Routes {
+    exchanges: HashMap<Box<[u8]>, Exchange>,
+    by_target: HashMap<Target, Bindings>,
+}
+
+impl Default for Routes {
+    fn default() -> Self {
+        let mut routes = Self { exchanges: HashMap::default(), by_target: HashMap::default() };
+        for (name, kind, internal) in BUILT_IN {
+            let (name, durable, auto_delete, alternate) = (name.into(), true, false, None);
+            let info = ExchangeInfo { name, kind, durable, auto_delete, internal, alternate };
+            routes.save(&info.into());
+        }
+        routes
+    }
+}
+
+impl Routes {
+    #[inline]
+    pub(crate) fn exchange(&self, name: impl AsRef<[u8]>) -> Option<&Exchange> {
+        self.exchanges.get(name.as_ref())
+    }
+
+    /// By name.
+    pub(crate) fn exchanges(&self) -> Vec<&Exchange> {
+        let mut all: Vec<_> = self.exchanges.values().collect();
+        all.sort_unstable_by_key(|exchange| &exchange.info.name);
+        all
+    }
+
+    pub(crate) fn bindings_to(&self, target: &Target) -> Bindings {
+        self.by_target.get(target).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn save(&mut self, info: &Arc<ExchangeInfo>) {
+        let entry = self.exchanges.entry(info.name.as_bytes().into());
+        entry.or_insert_with(|| Exchange::new(Arc::clone(info)));
+    }
+
+    /// Its bindings have gone before.
+    pub(crate) fn delete(&mut self, name: &str) -> Decoded<()> {
+        self.exchanges.remove(name.as_bytes()).map(|_| ()).ok_or(NO_EXCHANGE)
+    }
+
+    pub(crate) fn bind(&mut self, binding: &Arc<Binding>) -> Decoded<()> {
+        self.exchanges.get_mut(binding.source.as_bytes()).ok_or(NO_EXCHANGE)?.bind(binding);
+        self.by_target.entry(binding.target.clone()).or_default().insert(Arc::clone(binding));
+        Ok(())
+    }
+
+    pub(crate) fn unbind(&mut self, binding: &Binding) -> Decoded<()> {
+        self.exchanges.get_mut(binding.source.as_bytes()).ok_or(NO_EXCHANGE)?.unbind(binding);
+        unlist(&mut self.by_target, &binding.target, binding);
+        Ok(())
+    }
+
+    /// Fills the empty `queues` with each queue that the message reaches, once.
+    #[inline]
+    pub(crate) fn route(
+        &self,
+        head: &Head<'_>,
+        queue_names: &HashMap<String, QueueId>,
+        queues: &mut Vec<QueueId>,
+    ) {
+        let mut keys: SmallVec<[&[u8]; 4]> = SmallVec::new();
+        head.routing_keys().for_each(|key| keys.push(key));
+        let mut reached: SmallVec<[&[u8]; 4]> = smallvec![head.exchange];
+        let mut visited = 0;
+        while let Some(&name) = reached.get(visited) {
+            visited += 1;
+            if name.is_empty() {
+                let named = |key: &&[u8]| queue_names.get(str::from_utf8(key).ok()?);
+                keys.iter().filter_map(named).for_each(|&queue| queues.push(queue));
+                continue;
+            }
+            let Some(exchange) = self.exchanges.get(name) else { continue };
+            let mut routed = false;
+            exchange.matching(&keys, head.attributes(), &mut |target| {
+                routed = true;
+                match target {
+                    Target::Queue(queue) => queues.push(*queue),
+                    Target::Exchange(next) => reach(&mut reached, next),
+                }
+            });
+            if !routed && let Some(alternate) = &exchange.info.alternate {
+                reach(&mut reached, alternate);
+            }
+        }
+        queues.sort_unstable();
+        queues.dedup();
+    }
+}
+
+/// Each exchange is visited once, which is what ends a cycle.
+fn reach<'a>(reached: &mut SmallVec<[&'a [u8]; 4]>, exchange: &'a str) {
+    if !reached.contains(&exchange.as_bytes()) {
+        reached.push(exchange.as_bytes());
+    }
+}

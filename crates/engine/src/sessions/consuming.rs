@@ -1,0 +1,158 @@
+//! Starting and cancelling consumers, their prefetch, and getting one message.
+
+use std::time::Duration;
+
+use super::subscriber::{Subscriber, Terms};
+use super::{
+    Consume, Fault, FaultKind, Handled, Notice, Recipient, Reply, ReplyConsumer, SessionId, count,
+};
+use crate::backlog::label;
+use crate::dispatch::{Next, Want};
+use crate::engine::Engine;
+use crate::ids::{BacklogId, Side};
+use crate::tags::{TagChoice, TagRule};
+
+impl Engine {
+    pub(super) fn consume(&mut self, session: SessionId, consume: Consume) -> Handled {
+        let open = self.sessions.get(session);
+        let replying = open.reply_consumer.as_ref().is_some_and(|other| other.tag == consume.tag);
+        if replying || open.subscribers.contains_key(&consume.tag) {
+            let detail = format!("attempt to reuse consumer tag '{}'", consume.tag);
+            return Err(Fault::new(FaultKind::NotAllowed, detail));
+        }
+        if let Some(address) = consume.reply_address.clone() {
+            return self.consume_replies(session, consume, address);
+        }
+        let backlog = self.backlog_to_consume(session, &consume)?;
+        let want = self.want_of(backlog, &consume)?;
+        let terms = self.terms(session, backlog, consume.no_ack, consume.timeout);
+        let id = self.sessions.new_subscriber_id();
+        let Consume { tag, exclusive, priority, .. } = consume;
+        let open = self.sessions.get(session);
+        open.subscribers.insert(tag.clone(), id);
+        let prefetch = open.prefetch;
+        self.sessions.notify(session, Notice::Subscribed(id, tag.clone()));
+        let reply = Reply::Consumer(tag.clone());
+        let subscriber =
+            Subscriber { terms, tag, want, exclusive, priority, prefetch, unacked: 0, listed: false };
+        self.sessions.subscribers.insert(id, subscriber);
+        self.takers_of(backlog).subscribers.insert(id);
+        self.use_of(self.group_of(backlog).queue.id).subscribers += 1;
+        self.offer_turn(id);
+        Ok(reply)
+    }
+
+    fn backlog_to_consume(&mut self, session: SessionId, consume: &Consume) -> Handled<BacklogId> {
+        let mut backlog = self.named_backlog(session, &consume.queue)?;
+        let queue = &self.group_of(backlog).queue;
+        let what = self.describe("queue", &queue.name);
+        if let Some(name) = &consume.group {
+            let missing = || format!("no consumer group '{name}' on {what}");
+            let group = self.named_group(queue.id, name);
+            backlog = group.ok_or_else(|| Fault::new(FaultKind::NotFound, missing()))?.side(Side::Live);
+        }
+        let single_active = queue.settings.declaration.single_active_consumer == Some(true);
+        let first = self.group_of(backlog).backlog(Side::Live).takers.subscribers.first();
+        let taken = first.is_some_and(|first| self.sessions.subscribers[first].exclusive);
+        if taken || (consume.exclusive && (first.is_some() || single_active)) {
+            return Err(Fault::new(FaultKind::AccessRefused, format!("{what} in exclusive use")));
+        }
+        Ok(backlog)
+    }
+
+    /// Arguments say it exactly, and win over the consumer tag.
+    fn want_of(&mut self, backlog: BacklogId, consume: &Consume) -> Handled<Want> {
+        let queue = &self.group_of(backlog).queue;
+        let rule = match &consume.tags {
+            Some(_) if queue.settings.tag_header.is_none() => {
+                return Err(Fault::precondition(format!(
+                    "invalid arg 'x-tags' for {}: its messages have no tags; \
+                     declare it with x-tag-header, or consume with x-filter",
+                    self.describe("queue", &queue.name),
+                )));
+            }
+            Some(tags) => {
+                let tags = tags.iter().map(|tag| label(tag)).filter(Option::is_some);
+                Some(TagRule::Only(tags.collect()))
+            }
+            None if consume.selector.is_some() => None,
+            None if consume.tag_is_server_made => Some(TagRule::NamedBy("".into())),
+            None => Some(TagRule::NamedBy(consume.tag.as_str().into())),
+        };
+        let selector = consume.selector.clone().filter(|selector| !selector.is_empty());
+        if let Some(selector) = &selector {
+            self.use_selector(backlog, selector)?;
+        }
+        Ok(Want { channel: None, tags: rule.map(TagChoice::new), selector })
+    }
+
+    fn terms(
+        &self,
+        session: SessionId,
+        backlog: BacklogId,
+        no_ack: bool,
+        timeout: Option<Duration>,
+    ) -> Terms {
+        let declaration = &self.group_of(backlog).queue.settings.declaration;
+        let timeout = timeout.or(declaration.consumer_timeout);
+        let ack_within = (!no_ack).then(|| timeout.unwrap_or(self.limits.consumer_timeout));
+        Terms { session, backlog, ack_within, counts_deliveries: declaration.quorum }
+    }
+
+    fn consume_replies(&mut self, session: SessionId, consume: Consume, address: String) -> Handled {
+        if !consume.no_ack {
+            return Err(Fault::precondition("reply consumer cannot acknowledge"));
+        }
+        if self.sessions.get(session).reply_consumer.is_some() {
+            return Err(Fault::precondition("reply consumer already set"));
+        }
+        let (id, tag) = (self.sessions.new_subscriber_id(), consume.tag);
+        self.sessions.reply_addresses.insert(address.clone(), session);
+        self.sessions.get(session).reply_consumer =
+            Some(ReplyConsumer { id, tag: tag.clone(), address });
+        self.sessions.notify(session, Notice::Subscribed(id, tag.clone()));
+        Ok(Reply::Consumer(tag))
+    }
+
+    pub(super) fn cancel(&mut self, session: SessionId, tag: String) -> Reply {
+        let open = self.sessions.get(session);
+        if let Some(&id) = open.subscribers.get(&tag) {
+            self.unsubscribe(id, false);
+        } else if let Some(consumer) = open.reply_consumer.take_if(|consumer| consumer.tag == tag) {
+            self.sessions.reply_addresses.remove(&consumer.address);
+            let gone = Notice::Unsubscribed { subscriber: consumer.id, by_server: false };
+            self.sessions.notify(session, gone);
+        }
+        Reply::Consumer(tag)
+    }
+
+    pub(super) fn set_prefetch(&mut self, id: SessionId, limit: u16, shared: bool) -> Reply {
+        let session = self.sessions.get(id);
+        session.shared_prefetch = if shared { limit } else { 0 };
+        if !shared {
+            session.prefetch = limit;
+            // Celery raises the limit of its running consumer for each task that counts down.
+            if let (1, Some(&only)) = (session.subscribers.len(), session.subscribers.values().next()) {
+                self.sessions.subscribers.entry(only).and_modify(|only| only.prefetch = limit);
+            }
+        }
+        self.offer_turns(id);
+        Reply::Done
+    }
+
+    pub(super) fn get(&mut self, id: SessionId, queue: &str, no_ack: bool) -> Handled<Option<Reply>> {
+        let backlog = self.named_backlog(id, queue)?;
+        self.note_use(self.group_of(backlog).queue.id);
+        let offer = loop {
+            match self.next_for(backlog, &mut Want::default()) {
+                Next::Message(offer) => break offer,
+                Next::Nothing => return Ok(Some(Reply::Empty)),
+                // A get cannot wait, and an empty answer would be wrong.
+                Next::Unknown => {}
+            }
+        };
+        let remaining = count(self.waiting_in(backlog) - 1);
+        self.hand_over(self.terms(id, backlog, no_ack, None), Recipient::Get { remaining }, offer);
+        Ok(None)
+    }
+}

@@ -1,0 +1,129 @@
+//! Declaring and deleting exchanges, binding and unbinding.
+
+use std::sync::Arc;
+
+use super::{Bind, Fault, FaultKind, Handled, SessionId, reserved_name};
+use crate::declaration::{Difference, compare};
+use crate::engine::Engine;
+use crate::record::Record;
+use crate::routing::{
+    Binding, Exchange, ExchangeInfo, ExchangeKind, RESERVED_PREFIX, Target, canonical_arguments,
+    check_match_mode,
+};
+
+fn check_not_default(name: &str) -> Handled<()> {
+    if name.is_empty() {
+        let detail = "operation not permitted on the default exchange";
+        return Err(Fault::new(FaultKind::AccessRefused, detail));
+    }
+    Ok(())
+}
+
+fn check_equivalent(both: (&ExchangeInfo, &ExchangeInfo)) -> Result<(), Difference> {
+    compare("type", both, |it| Some(it.kind.name()))?;
+    compare("durable", both, |it| Some(it.durable))?;
+    compare("auto_delete", both, |it| Some(it.auto_delete))?;
+    compare("internal", both, |it| Some(it.internal))?;
+    compare("alternate-exchange", both, |it| it.alternate.as_ref())
+}
+
+impl Engine {
+    pub(super) fn named_exchange(&self, name: &str) -> Handled<&Exchange> {
+        check_not_default(name)?;
+        self.state.routes.exchange(name).ok_or_else(|| self.not_found("exchange", name))
+    }
+
+    pub(super) fn declare_exchange(&mut self, info: ExchangeInfo) -> Handled<()> {
+        check_not_default(&info.name)?;
+        match self.state.routes.exchange(&info.name) {
+            Some(current) => check_equivalent((&info, &current.info))
+                .map_err(|difference| self.inequivalent("exchange", &info.name, &difference)),
+            None if info.name.starts_with(RESERVED_PREFIX) => Err(reserved_name("exchange", &info.name)),
+            None => {
+                self.commit(&Record::ExchangeSaved(info.into()));
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn delete_exchange(&mut self, name: &str, if_unused: bool) -> Handled<()> {
+        check_not_default(name)?;
+        let what = self.describe("exchange", name);
+        if name.starts_with(RESERVED_PREFIX) {
+            let detail = format!("deletion of system {what} not allowed");
+            return Err(Fault::new(FaultKind::AccessRefused, detail));
+        }
+        if if_unused && self.state.routes.exchange(name).is_some_and(|it| !it.bindings.is_empty()) {
+            return Err(Fault::precondition(format!("{what} in use")));
+        }
+        self.remove_exchanges(vec![name.into()]);
+        Ok(())
+    }
+
+    /// Removes those that exist with their bindings, and the auto-delete ones that this leaves
+    /// without any.
+    pub(crate) fn remove_exchanges(&mut self, mut names: Vec<String>) {
+        while let Some(name) = names.pop() {
+            let Some(exchange) = self.state.routes.exchange(&name) else { continue };
+            let mut bindings = self.state.routes.bindings_to(&Target::Exchange(name.clone()));
+            bindings.extend(exchange.bindings.iter().cloned());
+            names.extend(self.remove_bindings(bindings));
+            self.commit(&Record::ExchangeDeleted(name));
+        }
+    }
+
+    /// Returns the auto-delete exchanges that have lost their last binding.
+    pub(crate) fn remove_bindings(
+        &mut self,
+        bindings: impl IntoIterator<Item = Arc<Binding>>,
+    ) -> Vec<String> {
+        let unused = |binding: Arc<Binding>| {
+            self.commit(&Record::Unbound(Arc::clone(&binding)));
+            let source = self.state.routes.exchange(&binding.source)?;
+            (source.info.auto_delete && source.bindings.is_empty()).then(|| binding.source.clone())
+        };
+        bindings.into_iter().filter_map(unused).collect()
+    }
+
+    /// The binding, or else the fault that names its missing destination.
+    fn binding_of(&mut self, session: SessionId, bind: Bind) -> Handled<Handled<Binding>> {
+        let Bind { source, destination, mut key, .. } = bind;
+        check_not_default(&source)?;
+        let target = if bind.to_exchange {
+            check_not_default(&destination)?;
+            self.named_exchange(&destination).map(|_| ()).map(|()| Target::Exchange(destination))
+        } else {
+            let name = self.full_name(session, &destination)?;
+            if destination.is_empty() && key.is_empty() {
+                key.clone_from(&name);
+            }
+            let queue = self.named_queue(session, &name)?;
+            queue.map(Target::Queue).ok_or_else(|| self.not_found("queue", &name))
+        };
+        let arguments = canonical_arguments(&bind.arguments);
+        Ok(target.map(|target| Binding { target, source, key, arguments }))
+    }
+
+    pub(super) fn bind(&mut self, session: SessionId, bind: Bind) -> Handled<()> {
+        let name = bind.source.clone();
+        let binding = self.binding_of(session, bind)?;
+        let source = self.named_exchange(&name)?;
+        let binding = binding?;
+        if source.info.kind == ExchangeKind::Headers {
+            check_match_mode(&binding.arguments).map_err(Fault::precondition)?;
+        }
+        if !source.bindings.contains(&binding) {
+            self.commit(&Record::Bound(binding.into()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn unbind(&mut self, session: SessionId, bind: Bind) -> Handled<()> {
+        let Ok(binding) = self.binding_of(session, bind)? else { return Ok(()) };
+        let source = self.state.routes.exchange(&binding.source);
+        let existing = source.and_then(|source| source.bindings.get(&binding)).cloned();
+        let unused = self.remove_bindings(existing);
+        self.remove_exchanges(unused);
+        Ok(())
+    }
+}

@@ -1,0 +1,179 @@
+//! Queues as AMQP names them: finding, declaring, purging and deleting.
+
+use super::{
+    DeclareQueue, Fault, FaultKind, Handled, REPLY_TO, Reply, SessionId, count, reserved_name,
+};
+use crate::declaration::{Difference, compare};
+use crate::engine::Engine;
+use crate::ids::{BacklogId, GroupId, QueueId, Side};
+use crate::ocid::Ocid;
+use crate::record::{PurgeScope, Record};
+use crate::routing::RESERVED_PREFIX;
+use crate::settings::QueueSettings;
+
+impl Engine {
+    /// A group of the queue, by name or OCID.
+    pub(super) fn named_group(&self, queue: QueueId, name: &str) -> Option<GroupId> {
+        let queue = self.state.queues.get(&queue)?;
+        let by_ocid = || Ocid::parse(name).filter(|ocid| ocid.cell == self.identity().id)?.as_group();
+        let group = queue.group_names.get(&name.to_lowercase()).copied().or_else(by_ocid);
+        group.filter(|group| queue.groups.contains(group))
+    }
+
+    /// A queue's name means its primary group. Failing that, the name may be `QUEUE/GROUP`.
+    fn find_backlog(&self, name: &str) -> Option<BacklogId> {
+        let names = &self.state.queue_names;
+        let in_group = |(at, _)| self.named_group(*names.get(&name[..at])?, &name[at + 1..]);
+        let primary = names.get(name).map(|queue| queue.primary());
+        Some(primary.or_else(|| name.match_indices('/').find_map(in_group))?.side(Side::Live))
+    }
+
+    /// The empty name stands for the queue that the session last declared.
+    pub(super) fn full_name(&mut self, session: SessionId, name: &str) -> Handled<String> {
+        match (name, &self.sessions.get(session).last_queue) {
+            ("", Some(last)) => Ok(last.clone()),
+            ("", None) => Err(Fault::new(FaultKind::NotFound, "no previously declared queue")),
+            _ => Ok(name.into()),
+        }
+    }
+
+    pub(super) fn named_backlog(&mut self, session: SessionId, name: &str) -> Handled<BacklogId> {
+        let name = self.full_name(session, name)?;
+        let backlog = self.find_backlog(&name).ok_or_else(|| self.not_found("queue", &name))?;
+        self.check_owner(session, self.group_of(backlog).queue.id)?;
+        Ok(backlog)
+    }
+
+    /// A whole queue, if there is one of that name.
+    pub(super) fn named_queue(&self, session: SessionId, name: &str) -> Handled<Option<QueueId>> {
+        let queue = self.state.queue_names.get(name).copied();
+        queue.map(|queue| self.check_owner(session, queue).map(|()| queue)).transpose()
+    }
+
+    fn check_owner(&self, session: SessionId, queue: QueueId) -> Handled<()> {
+        let queue = &self.state.queues[&queue];
+        match queue.usage.owner {
+            Some(owner) if owner != session.client => Err(self.locked(&queue.info.name)),
+            _ => Ok(()),
+        }
+    }
+
+    fn locked(&self, name: &str) -> Box<Fault> {
+        let detail = format!(
+            "cannot obtain exclusive access to locked {}. It could be originally declared on \
+             another connection or the exclusive property value does not match that of the \
+             original declaration.",
+            self.describe("queue", name),
+        );
+        Fault::new(FaultKind::ResourceLocked, detail)
+    }
+
+    pub(super) fn waiting_in(&self, id: BacklogId) -> u64 {
+        self.group_of(id).backlog(id.side).tally.total().waiting
+    }
+
+    pub(super) fn declare_queue(&mut self, session: SessionId, declare: DeclareQueue) -> Handled {
+        let name = declare.name.clone();
+        if name.starts_with(RESERVED_PREFIX) && !declare.name_is_server_made && !is_reply_name(&name) {
+            return Err(reserved_name("queue", &name));
+        }
+        match self.find_backlog(&name) {
+            _ if is_reply_name(&name) => {}
+            Some(backlog) => self.check_redeclare(session, backlog, &declare)?,
+            None => self.create_declared(session, declare)?,
+        }
+        self.inspect_queue(session, &name)
+    }
+
+    fn check_redeclare(&self, session: SessionId, of: BacklogId, declare: &DeclareQueue) -> Handled<()> {
+        let queue = &self.group_of(of).queue;
+        self.check_owner(session, queue.id)?;
+        if declare.declaration.exclusive != queue.settings.declaration.exclusive {
+            return Err(self.locked(&queue.name));
+        }
+        check_equivalent(declare, &queue.settings)
+            .map_err(|difference| self.inequivalent("queue", &queue.name, &difference))
+    }
+
+    fn create_declared(&mut self, session: SessionId, declare: DeclareQueue) -> Handled<()> {
+        let exclusive = declare.declaration.exclusive;
+        let queue = self.create_queue(QueueSettings {
+            retention: None,
+            max_deliveries: declare.declaration.max_deliveries(),
+            tag_header: declare.tag_header,
+            tag_match: declare.tag_match,
+            declaration: declare.declaration,
+            ..QueueSettings::new(declare.name, &self.identity().name)
+        })?;
+        if exclusive {
+            self.use_of(queue).owner = Some(session.client);
+            self.sessions.client(session.client).exclusive_queues.insert(queue);
+        }
+        Ok(())
+    }
+
+    pub(super) fn inspect_queue(&mut self, session: SessionId, name: &str) -> Handled {
+        if name == REPLY_TO || self.sessions.reply_addresses.contains_key(name) {
+            return Ok(Reply::Queue { name: name.into(), messages: 0, consumers: 1 });
+        }
+        let backlog = self.find_backlog(name).ok_or_else(|| self.not_found("queue", name))?;
+        let group = self.group_of(backlog);
+        let queue = group.queue.id;
+        let consumers = count(group.backlog(backlog.side).takers.subscribers.len());
+        self.check_owner(session, queue)?;
+        self.note_use(queue);
+        self.sessions.get(session).last_queue = Some(name.into());
+        Ok(Reply::Queue { name: name.into(), messages: count(self.waiting_in(backlog)), consumers })
+    }
+
+    pub(super) fn purge_waiting(&mut self, session: SessionId, name: &str) -> Handled {
+        let backlog = self.named_backlog(session, name)?;
+        let waiting = self.waiting_in(backlog);
+        if waiting > 0 {
+            self.commit(&Record::Purged { backlog, scope: PurgeScope::Waiting });
+        }
+        Ok(Reply::Count(count(waiting)))
+    }
+
+    pub(super) fn delete_named_queue(
+        &mut self,
+        session: SessionId,
+        name: &str,
+        if_unused: bool,
+        if_empty: bool,
+    ) -> Handled {
+        let name = self.full_name(session, name)?;
+        let Some(id) = self.named_queue(session, &name)? else { return Ok(Reply::Count(0)) };
+        let queue = &self.state.queues[&id];
+        // Every group is asked, since every group's messages would go.
+        let is_empty = queue.groups.iter().all(|group| self.waiting_in(group.side(Side::Live)) == 0);
+        let refused = |why| Err(Fault::precondition(format!("{} {why}", self.describe("queue", &name))));
+        if if_unused && queue.usage.subscribers > 0 {
+            return refused("in use");
+        }
+        if if_empty && !is_empty {
+            return refused("not empty");
+        }
+        let waiting = self.waiting_in(id.primary().side(Side::Live));
+        self.remove_queue(id);
+        Ok(Reply::Count(count(waiting)))
+    }
+}
+
+fn is_reply_name(name: &str) -> bool {
+    name.strip_prefix(REPLY_TO).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+/// Tag settings are compared only if the declare gives them.
+fn check_equivalent(declare: &DeclareQueue, current: &QueueSettings) -> Result<(), Difference> {
+    declare.declaration.check_equivalent(&current.declaration)?;
+    if let Some(header) = &declare.tag_header {
+        let given = Some(header.clone()).filter(|header| !header.is_empty());
+        compare("x-tag-header", (&given, &current.tag_header), Option::as_ref)?;
+    }
+    if let Some(mode) = declare.tag_match {
+        let both = (&mode, &current.tag_match.unwrap_or_default());
+        compare("x-tag-match", both, |mode| Some(mode.name()))?;
+    }
+    Ok(())
+}
