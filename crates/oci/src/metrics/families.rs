@@ -50,7 +50,11 @@ const OF_GROUPS: &[Family<GroupReport>] = &[
         "Age of the oldest message, or 0.",
         Seconds(|g| g.live.oldest_age.unwrap_or_default().as_secs_f64()),
     ),
-    ("consumers", "Consumers waiting for a message.", Gauge(|g| g.live.consumers as u64)),
+    (
+        "consumers",
+        "Consumers waiting for a message or a dead letter.",
+        Gauge(|g| (g.live.consumers + g.dead.consumers) as u64),
+    ),
     ("group_enabled", "1 if new messages are taken.", Gauge(|g| g.info.settings.enabled.into())),
     ("dead_letters", "Dead letters held.", Gauge(|g| g.dead.stats.waiting + g.dead.stats.leased)),
     ("dead_letter_bytes", "Size of the dead letters held.", Gauge(|g| g.dead.stats.bytes)),
