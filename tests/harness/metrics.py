@@ -8,12 +8,14 @@ LABEL = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*")(?:,|$)')
 
 LEDGER = {
     "accepted": "fanq_accepted_total",
+    "redriven": "fanq_redriven_total",
     "waiting": "fanq_waiting_messages",
     "leased": "fanq_leased_messages",
     "deleted": "fanq_deleted_total",
     "dead_lettered": "fanq_dead_lettered_total",
     "expired": "fanq_expired_total",
     "purged": "fanq_purged_total",
+    "discarded": "fanq_discarded_total",
 }
 
 
@@ -34,8 +36,9 @@ class Metrics:
     def ledger(self, group_id: str) -> dict[str, int]:
         """A group's non-zero ledger entries, once they are seen to add up."""
         ledger = {key: int(self.value(name, group_id=group_id)) for key, name in LEDGER.items()}
-        fates = sum(count for key, count in ledger.items() if key != "accepted")
-        assert ledger["accepted"] == fates, f"the ledger does not add up: {ledger}"
+        arrivals = ledger["accepted"] + ledger["redriven"]
+        fates = sum(ledger.values()) - arrivals
+        assert arrivals == fates, f"the ledger does not add up: {ledger}"
         return {key: count for key, count in ledger.items() if count}
 
 

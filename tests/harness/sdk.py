@@ -210,4 +210,4 @@ def _config() -> dict[str, str]:
 @functools.cache
 def _signer() -> Any:
     """Shared, because loading an RSA key takes longer than most tests."""
-    return oci.signer.Signer.from_config(_config())
+    return oci.signer.Signer.from_config({**_config(), "key_file": None})

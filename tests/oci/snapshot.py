@@ -4,7 +4,7 @@ from tests.harness.sdk import API
 
 
 def snapshot(server):
-    shown = {}
+    shown, metrics = {}, server.metrics()
 
     def read(path):
         response = server.request("GET", API + path)
@@ -16,9 +16,9 @@ def snapshot(server):
     for queue in read("/queues")["items"]:
         for view in ("", "/stats", "/channels", "-dlq/channels"):
             read(f"/queues/{queue['id']}{view}")
-        shown[queue["id"]] = server.metrics().ledger(queue["id"])
+        shown[queue["id"]] = metrics.ledger(queue["id"])
     for group in read("/consumerGroups")["items"]:
         read(f"/consumerGroups/{group['id']}")
         read(f"/queues/{group['queueId']}/stats?consumerGroupId={group['id']}")
-        shown[group["id"]] = server.metrics().ledger(group["id"])
+        shown[group["id"]] = metrics.ledger(group["id"])
     return shown

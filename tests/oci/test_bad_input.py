@@ -103,7 +103,7 @@ CASES = {
         (f"POST {MESSAGES}", {"messages": []}, "messages"),
         (f"POST {MESSAGES}", {"messages": "hello"}, "messages"),
         (f"POST {MESSAGES}", put(content=5), "content"),
-        (f"POST {MESSAGES}", put(metadata={"channelId": "c" * 65}), "channelId"),
+        (f"POST {MESSAGES}", put(metadata={"channelId": "c" * 256}), "channelId"),
         *[
             (f"POST {MESSAGES}", put(metadata={"customProperties": {"k": bad}}), "customProperties")
             for bad in (True, [], {})

@@ -214,4 +214,4 @@ def test_every_answer_survives_kill_9(server, sdk, fanout):
         assert groups.items() <= {group.id: group.filter for group in listed}.items()
 
     assert groups
-    assert list(server.data.rglob("*checkpoint*")), "the load no longer reaches a checkpoint"
+    assert list(server.data.rglob("*.checkpoint")), "the load no longer reaches a checkpoint"

@@ -55,6 +55,7 @@ OCI_MAXIMUMS = [
         20,
         lambda queue, n: queue.add_group(f"g{n}", dead_letter_queue_delivery_count=n),
     ),
+    ("channelId", 64, lambda queue, n: queue.put(entry("job", "c" * n))),
     *[(field, 20, attempt) for field, attempt in BATCHES],
 ]
 

@@ -9,23 +9,25 @@ from dataclasses import replace
 import oci
 import pytest
 
+from tests.harness import eventually
 from tests.harness.sdk import API, Sdk, entry, not_found
 
-# Nothing shows that a poll has started to wait, or that a closed socket has been noticed.
-SETTLE = 0.7
 # Well short of the polls' 30 s, so that a poll which merely timed out fails its test.
 WOKEN_WITHIN = 15
 
 
+def await_polls(server, count):
+    eventually(lambda: sum(server.metrics().values("fanq_consumers")) == count, f"{count} polls")
+
+
 @pytest.fixture
 def poll(server):
-    pool = ThreadPoolExecutor()
+    pool, polls = ThreadPoolExecutor(), []
 
     def start(source, **options):
-        waiting = pool.submit(replace(source, sdk=Sdk(server)).contents, wait=30, **options)
-        time.sleep(SETTLE)
-        assert not waiting.done(), waiting.result()
-        return waiting
+        polls.append(pool.submit(replace(source, sdk=Sdk(server)).contents, wait=30, **options))
+        await_polls(server, len(polls))
+        return polls[-1]
 
     yield start
     pool.shutdown(wait=False)
@@ -83,11 +85,10 @@ def test_a_poll_ends_when_its_source_is_deleted(fanout, poll, deleted):
 
 def test_a_poll_whose_client_has_gone_takes_nothing(server, queue):
     target = f"{API}/queues/{queue.id}/messages?timeoutInSeconds=30&visibilityInSeconds=600"
-    with socket.create_connection(("127.0.0.1", server.ports["http"]), timeout=SETTLE) as client:
+    with socket.create_connection(("127.0.0.1", server.ports["http"])) as client:
         client.sendall(f"GET {target} HTTP/1.1\r\nhost: 127.0.0.1\r\n\r\n".encode())
-        with pytest.raises(TimeoutError):
-            client.recv(1)
-    time.sleep(SETTLE)
+        await_polls(server, 1)
+    await_polls(server, 0)
     queue.put("job")
     assert queue.get_one().delivery_count == 1
 

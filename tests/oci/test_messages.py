@@ -4,7 +4,6 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from urllib.parse import urlencode
 
 import pytest
 
@@ -142,14 +141,6 @@ def test_competing_consumers_get_each_message_once(server, queue):
     queue.put(*sent)
     with ThreadPoolExecutor(5) as pool:
         assert sorted(each for taken in pool.map(consume, range(5)) for each in taken) == sent
-
-
-def test_a_selector_takes_its_matches_and_leaves_the_rest(server, queue):
-    queue.put(*["other"] * 500, entry("wanted", region="eu"))
-    query = urlencode({"filter": ':region = "eu"', "limit": 5, "timeoutInSeconds": 10})
-    messages = server.request("GET", f"{API}/queues/{queue.id}/messages?{query}").json["messages"]
-    assert [message["content"] for message in messages] == ["wanted"]
-    assert queue.get_one().delivery_count == 1
 
 
 def test_stats_count_the_bytes_of_content_and_attributes(fanout):

@@ -20,8 +20,8 @@ def test_queues(start_server):
     sdk.create_queue()
 
 
-def test_groups_with_the_primary_as_one(start_server):
-    queue = Sdk(start_server("--max-groups-per-queue", "2")).create_queue(groups=True)
+def test_groups_besides_the_primary(start_server):
+    queue = Sdk(start_server("--max-groups-per-queue", "1")).create_queue(groups=True)
     first = queue.add_group("first")
     with exceeded("max-groups-per-queue"):
         queue.add_group("second")
