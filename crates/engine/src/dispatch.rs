@@ -2,7 +2,7 @@
 
 use crate::chunk::Stored;
 use crate::class::Label;
-use crate::engine::Engine;
+use crate::engine::{Engine, SLICE};
 use crate::ids::{BacklogId, GroupId, MessageId, Side, Timestamp};
 use crate::record::Step;
 use crate::refusal::Refusal;
@@ -81,7 +81,7 @@ impl Engine {
     /// The message that such a consumer would get now.
     #[inline]
     pub(crate) fn next_for(&mut self, id: BacklogId, want: &Want) -> Next {
-        loop {
+        for _ in 0..SLICE {
             let group = self.group_of(id);
             let backlog = group.backlog(id.side);
             let paused = id.side == Side::Live && !group.info.settings.enabled;
@@ -110,6 +110,8 @@ impl Engine {
             }
             self.commit_step(id, offer.id, Step::Exhausted);
         }
+        self.arm_for(id, self.now());
+        Next::Unknown
     }
 
     /// For a backlog that exists. It is listed for the next dispatch.

@@ -65,7 +65,11 @@ impl Engine {
     pub(crate) fn arm(&mut self, id: BacklogId) {
         let Some((due, ..)) = self.next_due(id) else { return };
         // Overdue work queues behind all that is due now, so that one backlog cannot hog the slices.
-        let due = due.max(self.now());
+        self.arm_for(id, due.max(self.now()));
+    }
+
+    /// Makes sure that the backlog is dispatched again by `due`.
+    pub(crate) fn arm_for(&mut self, id: BacklogId, due: Timestamp) {
         if self.group_of(id).backlog(id.side).armed.is_none_or(|armed| due < armed) {
             self.disarm(id);
             self.timers.insert((due, Timer::Backlog(id)));
