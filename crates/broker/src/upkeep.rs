@@ -41,6 +41,7 @@ pub(crate) struct Upkeep {
     unsurveyed_bytes: u64,
     surveying_bytes: Option<u64>,
     survey_due: Timestamp,
+    survey_failed: bool,
     tail_bytes: u64,
     checkpoint_bytes: u64,
     checkpointing: bool,
@@ -69,6 +70,7 @@ impl Upkeep {
             unsurveyed_bytes: 0,
             surveying_bytes: None,
             survey_due: Timestamp::default(),
+            survey_failed: false,
             tail_bytes,
             checkpoint_bytes,
             checkpointing: false,
@@ -114,7 +116,8 @@ impl Upkeep {
         engine: &Engine,
         pins: &mut Pins,
     ) -> Option<(Vec<SegmentId>, bool)> {
-        let grown = self.unsurveyed_bytes >= self.least_tail_bytes / 4;
+        // A failed survey leaves the growth uncounted, which would start the next one at once.
+        let grown = !self.survey_failed && self.unsurveyed_bytes >= self.least_tail_bytes / 4;
         if self.surveying_bytes.is_some() || !(grown || self.survey_due <= engine.now()) {
             return None;
         }
@@ -135,6 +138,7 @@ impl Upkeep {
 
     pub(crate) fn surveyed(&mut self, engine: &Engine, usage: Option<Usage>) {
         let seen = self.surveying_bytes.take().unwrap_or_default();
+        self.survey_failed = usage.is_none();
         let Some(usage) = usage else { return };
         self.unsurveyed_bytes -= seen;
         let freed_more = usage.replay_from != self.usage.replay_from;
@@ -215,6 +219,8 @@ impl Upkeep {
             None => {
                 self.checkpoint_not_before = now + AFTER_A_FAILURE;
                 self.tail_bytes = u64::MAX / 2;
+                // It freed nothing, and a full disk takes no append that would earn another.
+                self.spare_checkpoints = 2;
             }
         }
     }
@@ -225,5 +231,59 @@ impl Upkeep {
         report.free_bytes = self.usage.free_bytes;
         report.capacity_bytes = self.usage.capacity_bytes;
         report.full = self.room() < MIB.min(self.reserve() / 16);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use fanq_engine::{CellId, Identity, Recovery, Start};
+
+    /// An empty cell whose disk is full of segments that only checkpoints can free.
+    fn full_of_waste() -> (Engine, Upkeep, Usage) {
+        let config = Config::default();
+        let engine = Recovery::default().finish(Start {
+            identity: Identity { id: CellId(1), secret: [0; 16], name: "/".into() },
+            limits: config.limits.clone(),
+            now: Timestamp(1),
+            stopped_cleanly: true,
+            position: 0,
+        });
+        let usage = Usage {
+            segments: (1..=3).map(|id| (SegmentId(id), 32 * MIB)).collect(),
+            replay_from: 1,
+            stored_bytes: 96 * MIB,
+            capacity_bytes: 96 * MIB,
+            ..Usage::default()
+        };
+        (engine, Upkeep::new(&config, usage.clone(), 0, 0), usage)
+    }
+
+    #[test]
+    fn a_failed_survey_is_not_repeated_before_its_time() {
+        let (mut engine, mut upkeep, _) = full_of_waste();
+        upkeep.appended(32 * MIB);
+        assert!(upkeep.start_survey(&engine, &mut Pins::default()).is_some());
+        upkeep.surveyed(&engine, None);
+        assert!(upkeep.start_survey(&engine, &mut Pins::default()).is_none());
+        engine.advance(engine.now() + SURVEY_EVERY);
+        assert!(upkeep.start_survey(&engine, &mut Pins::default()).is_some());
+    }
+
+    #[test]
+    fn a_full_disk_gets_its_two_checkpoints_however_many_fail_first() {
+        for failures in 0..4 {
+            let (mut engine, mut upkeep, usage) = full_of_waste();
+            let mut attempts = 0;
+            for _ in 0..10 {
+                engine.advance(engine.now() + AFTER_A_FAILURE);
+                upkeep.surveyed(&engine, Some(usage.clone()));
+                if upkeep.start_checkpoint(engine.now()) {
+                    attempts += 1;
+                    upkeep.checkpointed(engine.now(), (attempts > failures).then_some(100));
+                }
+            }
+            assert_eq!(attempts, failures + 2);
+        }
     }
 }
