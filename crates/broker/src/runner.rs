@@ -76,6 +76,15 @@ fn named(job: &str) -> thread::Builder {
     thread::Builder::new().name(format!("fanq-{job}"))
 }
 
+/// Where a panic unwinds, an inbox left open would keep callers waiting on a cell that looks healthy.
+struct CloseOnExit<'a>(&'a Inbox);
+
+impl Drop for CloseOnExit<'_> {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
 /// After a failed write nothing in memory can be trusted to be on the disk, so the cell drops all
 /// that it has not answered and starts again from the journal.
 fn supervise(
@@ -84,6 +93,7 @@ fn supervise(
     inbox: &Inbox,
     stopping: &AtomicBool,
 ) -> Result<(), StartError> {
+    let _close = CloseOnExit(inbox);
     let mut opened = Ok(first);
     let mut pause = Duration::ZERO;
     loop {
