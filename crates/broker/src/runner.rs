@@ -103,7 +103,10 @@ fn supervise(
             Err(error) => error,
         };
         tracing::error!(cell = ?origin.identity.name, %error, "storage failed; recovering");
-        thread::park_timeout(pause.saturating_sub(since.elapsed()));
+        // Joining the scope parks too, so the wake-up of a stop may be spent, or a stray one left.
+        while !stopping.load(Ordering::SeqCst) && since.elapsed() < pause {
+            thread::park_timeout(pause.saturating_sub(since.elapsed()));
+        }
         pause = BETWEEN_RECOVERIES;
         if stopping.load(Ordering::SeqCst) {
             return Err(error);
