@@ -76,6 +76,15 @@ fn named(job: &str) -> thread::Builder {
     thread::Builder::new().name(format!("fanq-{job}"))
 }
 
+/// Where a panic unwinds, an inbox left open would keep callers waiting on a cell that looks healthy.
+struct CloseOnExit<'a>(&'a Inbox);
+
+impl Drop for CloseOnExit<'_> {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
 /// After a failed write nothing in memory can be trusted to be on the disk, so the cell drops all
 /// that it has not answered and starts again from the journal.
 fn supervise(
@@ -84,6 +93,7 @@ fn supervise(
     inbox: &Inbox,
     stopping: &AtomicBool,
 ) -> Result<(), StartError> {
+    let _close = CloseOnExit(inbox);
     let mut opened = Ok(first);
     let mut pause = Duration::ZERO;
     loop {
@@ -93,7 +103,10 @@ fn supervise(
             Err(error) => error,
         };
         tracing::error!(cell = ?origin.identity.name, %error, "storage failed; recovering");
-        thread::park_timeout(pause.saturating_sub(since.elapsed()));
+        // Joining the scope parks too, so the wake-up of a stop may be spent, or a stray one left.
+        while !stopping.load(Ordering::SeqCst) && since.elapsed() < pause {
+            thread::park_timeout(pause.saturating_sub(since.elapsed()));
+        }
         pause = BETWEEN_RECOVERIES;
         if stopping.load(Ordering::SeqCst) {
             return Err(error);

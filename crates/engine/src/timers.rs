@@ -74,7 +74,11 @@ impl Engine {
         let dues = [self.next_due(id).map(|(due, ..)| due), wait_ends, other];
         let Some(due) = dues.into_iter().flatten().min() else { return };
         // Overdue work queues behind all that is due now, so that one backlog cannot hog the slices.
-        let due = due.max(self.now());
+        self.arm_for(id, due.max(self.now()));
+    }
+
+    /// Makes sure that the backlog is dispatched again by `due`.
+    pub(crate) fn arm_for(&mut self, id: BacklogId, due: Timestamp) {
         if self.group_of(id).backlog(id.side).armed.is_none_or(|armed| due < armed) {
             self.disarm(id);
             self.timers.insert((due, Timer::Backlog(id)));
