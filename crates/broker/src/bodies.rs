@@ -4,12 +4,13 @@
 //! Invariant: a batch stays cached until it is synced, since the journal may not have it before.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use fanq_engine::Location;
 use fanq_journal::{Archive, Position};
-use fanq_message::{Corrupt, Payload};
+use fanq_message::{Corrupt, Head, Payload};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -42,9 +43,21 @@ impl Block {
     }
 
     #[inline]
-    fn slice(&self, location: Location) -> Bytes {
+    fn range_of(&self, location: Location) -> Range<usize> {
         let from = (location.position - self.start) as usize;
-        self.bytes.slice(from..from + location.len as usize)
+        from..from + location.len as usize
+    }
+
+    /// Visits the first of `locations` for as long as they are in this block, and returns the rest.
+    #[inline]
+    fn visit<'a>(
+        &self,
+        locations: &'a [Location],
+        visit: &mut impl FnMut(Result<&Block, String>, Location),
+    ) -> &'a [Location] {
+        let covered = locations.iter().take_while(|&&location| self.covers(location));
+        let count = covered.inspect(|&&location| visit(Ok(self), location)).count();
+        &locations[count..]
     }
 }
 
@@ -123,46 +136,52 @@ impl Bodies {
         cache.written.evict(budget, synced_to.0);
     }
 
-    /// Appends the payloads of `locations` to `loaded` for as long as they are cached.
-    fn load_cached(&self, locations: &[Location], loaded: &mut Vec<Loaded>) {
-        let mut block: Option<Block> = None;
-        for &location in locations {
-            if !block.as_ref().is_some_and(|block| block.covers(location)) {
-                let cache = self.cache.lock();
-                block = cache.written.covering(location).or(cache.read.covering(location)).cloned();
-            }
-            let Some(block) = &block else { return };
-            loaded.push(self.open(block, location));
+    /// Visits the first of `locations` for as long as they are cached, and returns the rest.
+    fn visit_cached<'a>(
+        &self,
+        mut locations: &'a [Location],
+        visit: &mut impl FnMut(Result<&Block, String>, Location),
+    ) -> &'a [Location] {
+        while let Some(&first) = locations.first() {
+            let cache = self.cache.lock();
+            let found = cache.written.covering(first).or(cache.read.covering(first)).cloned();
+            drop(cache);
+            let Some(block) = found else { break };
+            locations = block.visit(locations, visit);
+        }
+        locations
+    }
+
+    /// Blocks until it has visited each of `locations`, with its block or why there is none.
+    fn visit_all(
+        &self,
+        mut locations: &[Location],
+        visit: &mut impl FnMut(Result<&Block, String>, Location),
+    ) {
+        loop {
+            locations = self.visit_cached(locations, visit);
+            let Some((&first, rest)) = locations.split_first() else { return };
+            locations = match self.read_block(locations) {
+                Ok(block) => block.visit(locations, visit),
+                Err(cause) => {
+                    visit(Err(cause), first);
+                    rest
+                }
+            };
         }
     }
 
     #[inline]
-    fn open(&self, block: &Block, location: Location) -> Loaded {
+    fn open(&self, block: Result<&Block, String>, location: Location) -> Loaded {
+        let block = block?;
         let open = if block.was_read { Payload::verified } else { Payload::trusted };
-        open(block.slice(location)).map_err(|corrupt| self.damage(location, corrupt))
+        open(block.bytes.slice(block.range_of(location)))
+            .map_err(|corrupt| self.damage(location, corrupt))
     }
 
     fn damage(&self, location: Location, corrupt: Corrupt) -> String {
         let place = self.archive.describe(Position(location.position));
         format!("{corrupt} at {place}; restore that file from a backup")
-    }
-
-    /// Blocks until `loaded` has an entry for each of `locations`.
-    pub(crate) fn load_rest(&self, locations: &[Location], loaded: &mut Vec<Loaded>) {
-        loop {
-            self.load_cached(&locations[loaded.len()..], loaded);
-            let wanted = &locations[loaded.len()..];
-            if wanted.is_empty() {
-                return;
-            }
-            match self.read_block(wanted) {
-                Ok(block) => {
-                    let covered = wanted.iter().take_while(|&&location| block.covers(location));
-                    loaded.extend(covered.map(|&location| self.open(&block, location)));
-                }
-                Err(cause) => loaded.push(Err(cause)),
-            }
-        }
     }
 
     /// Reads the first of `wanted`, its neighbours, and on from there if a backlog is being drained.
@@ -220,15 +239,29 @@ pub(crate) struct Reading {
 
 impl Reading {
     pub(crate) fn load_blocking(self, mut loaded: Vec<Loaded>) -> Vec<Loaded> {
-        self.bodies.load_rest(&self.locations, &mut loaded);
+        let (bodies, rest) = (&self.bodies, &self.locations[loaded.len()..]);
+        bodies.visit_all(rest, &mut |block, location| loaded.push(bodies.open(block, location)));
         loaded
+    }
+
+    /// For locations that leave out the bodies. It blocks.
+    pub(crate) fn map_heads<T>(self, mut map: impl FnMut(Result<Head<'_>, String>) -> T) -> Vec<T> {
+        let mut mapped = Vec::with_capacity(self.locations.len());
+        self.bodies.visit_all(&self.locations, &mut |block, location| {
+            mapped.push(map(block.and_then(|block| {
+                let head = Head::verified(&block.bytes[block.range_of(location)]);
+                head.map_err(|corrupt| self.bodies.damage(location, corrupt))
+            })));
+        });
+        mapped
     }
 
     /// One entry for each location, in order. It is short only if the runtime is shutting down.
     pub(crate) async fn load(self) -> Vec<Loaded> {
         let mut loaded = Vec::with_capacity(self.locations.len());
-        self.bodies.load_cached(&self.locations, &mut loaded);
-        if loaded.len() == self.locations.len() {
+        let mut keep =
+            |block: Result<&Block, _>, location| loaded.push(self.bodies.open(block, location));
+        if self.bodies.visit_cached(&self.locations, &mut keep).is_empty() {
             return loaded;
         }
         tokio::task::spawn_blocking(|| self.load_blocking(loaded)).await.unwrap_or_default()

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::cell::Cell;
 use crate::config::Config;
-use crate::error::StartError;
+use crate::error::{CellError, StartError, Unavailable};
 use crate::inbox::Inbox;
 use crate::replay::Origin;
 use crate::runner::Runner;
@@ -17,11 +17,24 @@ use crate::writer::Event;
 
 const DEFAULT_CELL: &str = "/";
 const DEFAULT_JOURNAL: &str = "default";
+/// A virtual host's name is an AMQP short string.
+pub(crate) const MAX_CELL_NAME_BYTES: usize = 255;
+/// Each has four threads and some open files.
+pub(crate) const MAX_CELLS: usize = 1024;
+
+struct Running {
+    cell: Cell,
+    journal: String,
+    runner: Runner,
+}
 
 struct Shared {
+    store: Arc<dyn Store>,
+    config: Config,
     /// The default cell comes first.
     cells: RwLock<Vec<Cell>>,
-    runners: Mutex<Vec<Runner>>,
+    /// Held for as long as a cell is being made or removed.
+    running: Mutex<Vec<Running>>,
     stopping: AtomicBool,
 }
 
@@ -31,20 +44,104 @@ pub struct Broker(Arc<Shared>);
 impl Broker {
     /// Blocks until every cell is recovered.
     pub fn start(store: Arc<dyn Store>, config: Config) -> Result<Self, StartError> {
-        let (inbox, report) = (Arc::new(Inbox::default()), Arc::default());
+        let (cells, running, stopping) = Default::default();
+        let broker = Self(Arc::new(Shared { store, config, cells, running, stopping }));
+        broker.open_all().inspect_err(|_| _ = broker.stop())?;
+        Ok(broker)
+    }
+
+    fn open_all(&self) -> Result<(), StartError> {
+        let mut running = self.0.running.lock();
+        self.add(&mut running, self.open(DEFAULT_JOURNAL.into(), new_identity(DEFAULT_CELL)?)?);
+        for journal in self.0.store.list()?.into_iter().filter(|name| name != DEFAULT_JOURNAL) {
+            let opened = self.open(journal, new_identity("")?)?;
+            // A journal that holds no name is what a crash left of a create that was never answered.
+            if opened.cell.name().is_empty() {
+                self.remove(opened)?;
+            } else {
+                self.add(&mut running, opened);
+            }
+        }
+        Ok(())
+    }
+
+    /// `identity` is used if the journal is empty.
+    fn open(&self, journal: String, identity: Identity) -> Result<Running, StartError> {
+        let (inbox, gauges) = (Arc::new(Inbox::default()), Arc::default());
         let origin = Origin {
-            store,
-            journal: DEFAULT_JOURNAL.into(),
-            identity: new_identity(DEFAULT_CELL)?,
-            config,
-            report: Arc::clone(&report),
+            store: Arc::clone(&self.0.store),
+            journal: journal.clone(),
+            identity,
+            config: self.0.config.clone(),
+            gauges: Arc::clone(&gauges),
         };
         let (runner, identity) = Runner::start(origin, Arc::clone(&inbox))?;
-        Ok(Self(Arc::new(Shared {
-            cells: RwLock::new(vec![Cell::new(identity, inbox, report)]),
-            runners: Mutex::new(vec![runner]),
-            stopping: AtomicBool::new(false),
-        })))
+        Ok(Running { cell: Cell::new(identity, inbox, gauges), journal, runner })
+    }
+
+    fn add(&self, running: &mut Vec<Running>, opened: Running) {
+        self.0.cells.write().push(opened.cell.clone());
+        running.push(opened);
+    }
+
+    fn remove(&self, opened: Running) -> Result<(), StartError> {
+        // What could not be written is about to be deleted.
+        _ = opened.runner.stop();
+        Ok(self.0.store.remove(&opened.journal)?)
+    }
+
+    /// Answers once the cell is durable.
+    pub async fn create_cell(&self, name: &str) -> Result<Cell, CellError> {
+        if name.is_empty() || name.len() > MAX_CELL_NAME_BYTES || name.contains(char::is_control) {
+            return Err(CellError::BadName);
+        }
+        let name = name.to_owned();
+        let create = move |broker: &Self, running: &mut Vec<Running>| {
+            if broker.cell_named(&name).is_some() {
+                return Err(CellError::Exists(name));
+            }
+            if running.len() >= MAX_CELLS {
+                return Err(CellError::TooMany);
+            }
+            let identity = new_identity(&name)?;
+            let opened = broker.open(format!("{:016x}", identity.id.0), identity)?;
+            let cell = opened.cell.clone();
+            broker.add(running, opened);
+            Ok(cell)
+        };
+        let cell = self.change(create).await?;
+        cell.run(|_| ()).await?;
+        Ok(cell)
+    }
+
+    /// With all its queues and messages. Its clients are disconnected.
+    pub async fn delete_cell(&self, name: &str) -> Result<(), CellError> {
+        if name == DEFAULT_CELL {
+            return Err(CellError::IsDefault);
+        }
+        let name = name.to_owned();
+        let delete = move |broker: &Self, running: &mut Vec<Running>| {
+            let at = running.iter().position(|running| running.cell.name() == name);
+            let doomed = running.remove(at.ok_or(CellError::Missing(name))?);
+            broker.0.cells.write().retain(|cell| cell.id() != doomed.cell.id());
+            Ok(broker.remove(doomed)?)
+        };
+        self.change(delete).await
+    }
+
+    async fn change<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Self, &mut Vec<Running>) -> Result<T, CellError> + Send + 'static,
+    ) -> Result<T, CellError> {
+        let broker = self.clone();
+        let blocking = move || {
+            let mut running = broker.0.running.lock();
+            if broker.0.stopping.load(Ordering::Relaxed) {
+                return Err(Unavailable.into());
+            }
+            change(&broker, &mut running)
+        };
+        tokio::task::spawn_blocking(blocking).await.map_err(|_| Unavailable)?
     }
 
     pub fn cells(&self) -> Vec<Cell> {
@@ -55,10 +152,13 @@ impl Broker {
         self.0.cells.read().iter().find(|cell| cell.id() == id).cloned()
     }
 
+    pub fn cell_named(&self, name: &str) -> Option<Cell> {
+        self.0.cells.read().iter().find(|cell| cell.name() == name).cloned()
+    }
+
     /// Where a new queue of this compartment goes: the cell of that name, else the default.
     pub fn cell_for_compartment(&self, compartment: &str) -> Cell {
-        let cells = self.0.cells.read();
-        cells.iter().find(|cell| cell.name() == compartment).unwrap_or(&cells[0]).clone()
+        self.cell_named(compartment).unwrap_or_else(|| self.0.cells.read()[0].clone())
     }
 
     pub fn is_serving(&self) -> bool {
@@ -77,8 +177,8 @@ impl Broker {
     /// Blocks until everything is synced and sealed.
     pub fn stop(&self) -> Result<(), StartError> {
         self.begin_stop();
-        let runners = std::mem::take(&mut *self.0.runners.lock());
-        let stopped: Vec<_> = runners.into_iter().map(Runner::stop).collect();
+        let running = std::mem::take(&mut *self.0.running.lock());
+        let stopped: Vec<_> = running.into_iter().map(|running| running.runner.stop()).collect();
         stopped.into_iter().collect()
     }
 }

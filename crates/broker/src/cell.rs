@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fanq_engine::{
-    CellId, Delivery, Engine, Identity, Lease, Poll, PollId, Published, QueueId, Refusal, Source,
+    CellId, ClientId, Delivery, Engine, Identity, Lease, Poll, PollId, Published, QueueId, Refusal,
+    Source,
 };
 use fanq_message::{Draft, Payload};
-use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::bodies::Reading;
+use crate::chores::Gauges;
+use crate::client::{Client, Mailbox};
 use crate::error::{CallError, Unavailable};
 use crate::inbox::Inbox;
 use crate::receipt::{Receipt, ReceiptError};
@@ -24,21 +26,18 @@ struct Shared {
     identity: Identity,
     inbox: Arc<Inbox>,
     unsynced: Arc<Semaphore>,
-    report: Arc<Mutex<StorageReport>>,
-    last_poll: AtomicU64,
+    gauges: Arc<Gauges>,
+    /// Of polls and of clients.
+    last_id: AtomicU64,
 }
 
 #[derive(Clone)]
 pub struct Cell(Arc<Shared>);
 
 impl Cell {
-    pub(crate) fn new(
-        identity: Identity,
-        inbox: Arc<Inbox>,
-        report: Arc<Mutex<StorageReport>>,
-    ) -> Self {
+    pub(crate) fn new(identity: Identity, inbox: Arc<Inbox>, gauges: Arc<Gauges>) -> Self {
         let unsynced = Arc::new(Semaphore::new(UNSYNCED_BYTES));
-        Self(Arc::new(Shared { identity, inbox, unsynced, report, last_poll: AtomicU64::new(0) }))
+        Self(Arc::new(Shared { identity, inbox, unsynced, gauges, last_id: AtomicU64::new(0) }))
     }
 
     pub fn id(&self) -> CellId {
@@ -50,7 +49,7 @@ impl Cell {
     }
 
     pub fn storage(&self) -> StorageReport {
-        *self.0.report.lock()
+        *self.0.gauges.report.lock()
     }
 
     pub fn receipt(&self, lease: Lease) -> Receipt {
@@ -63,6 +62,19 @@ impl Cell {
 
     pub(crate) fn inbox(&self) -> &Inbox {
         &self.0.inbox
+    }
+
+    pub(crate) fn gauges(&self) -> &Gauges {
+        &self.0.gauges
+    }
+
+    fn new_id(&self) -> u64 {
+        self.0.last_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// For a connection that holds sessions.
+    pub fn connect(&self) -> Result<(Client, Mailbox), Unavailable> {
+        Client::connect(self.clone(), ClientId(self.new_id()))
     }
 
     /// Runs `command` on the writer loop, which it holds up for as long as it takes. Its changes
@@ -80,7 +92,7 @@ impl Cell {
     }
 
     /// Waits for room to publish `bytes`. The permit is kept until they are durable.
-    async fn admit(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Unavailable> {
+    pub(crate) async fn admit(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Unavailable> {
         let permits = bytes.min(UNSYNCED_BYTES) as u32;
         Arc::clone(&self.0.unsynced).acquire_many_owned(permits).await.map_err(|_| Unavailable)
     }
@@ -100,7 +112,7 @@ impl Cell {
 
     /// Dropping the future before it is done takes nothing and costs no delivery.
     pub async fn receive(&self, poll: Poll) -> Result<Vec<(Delivery, Payload)>, CallError> {
-        let id = PollId(self.0.last_poll.fetch_add(1, Ordering::Relaxed));
+        let id = PollId(self.new_id());
         let (reply, answer) = oneshot::channel();
         let handover = Handover { cell: self.clone(), source: poll.source, reply };
         self.inbox().send(Event::Poll(id, poll, handover))?;

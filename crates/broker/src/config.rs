@@ -1,12 +1,13 @@
 //! The settings of a broker.
 
-use fanq_engine::Limits;
+use fanq_engine::{Defaults, Limits};
 
 pub(crate) const MIB: u64 = 1024 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct Config {
     pub limits: Limits,
+    pub defaults: Defaults,
     /// For each cell. The operating system's cache stands behind it, so it can be small.
     pub cache_bytes: usize,
     /// Publishing stops when less is free, or less than a quarter of a smaller disk.
@@ -19,6 +20,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             limits: Limits::default(),
+            defaults: Defaults::default(),
             cache_bytes: 4 * MIB as usize,
             min_free_bytes: 256 * MIB,
             checkpoint_after_bytes: 64 * MIB,

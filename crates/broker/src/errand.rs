@@ -1,7 +1,8 @@
 //! Blocking work that the writer loop hands to another thread, and what comes back.
 
-use fanq_engine::{Location, MessageId, Snapshot};
+use fanq_engine::{Condemned, Location, MessageId, Scan, Snapshot};
 use fanq_journal::{Archive, Cursor, JournalError, SegmentId, Usage};
+use fanq_message::{Draft, Head};
 
 use crate::bodies::{Loaded, Reading};
 
@@ -19,6 +20,14 @@ pub(crate) enum Errand {
         messages: Vec<(MessageId, Location)>,
         reading: Reading,
     },
+    Scan {
+        scan: Scan,
+        reading: Reading,
+    },
+    CopyDeadLetters {
+        condemned: Vec<Condemned>,
+        reading: Reading,
+    },
 }
 
 pub(crate) enum Outcome {
@@ -26,6 +35,10 @@ pub(crate) enum Outcome {
     Checkpointed(Result<u64, JournalError>),
     Surveyed(Result<Usage, JournalError>),
     Survivors(Vec<((MessageId, Location), Loaded)>),
+    /// Whether each head matches.
+    Scanned(Scan, Vec<bool>),
+    /// Each with its copy, if its payload could be read.
+    DeadLetters(Vec<(Condemned, Option<Draft>)>),
 }
 
 impl Errand {
@@ -45,6 +58,24 @@ impl Errand {
             Self::ReadSurvivors { messages, reading } => Outcome::Survivors(
                 messages.into_iter().zip(reading.load_blocking(Vec::new())).collect(),
             ),
+            Self::Scan { scan, reading } => {
+                let judge = |head: Result<Head<'_>, String>| {
+                    let head = head.inspect_err(|error| tracing::error!(error, "cannot select"));
+                    head.is_ok_and(|head| scan.selector.matches(&head.attributes()))
+                };
+                let matches = reading.map_heads(judge);
+                Outcome::Scanned(scan, matches)
+            }
+            Self::CopyDeadLetters { condemned, reading } => {
+                let copy = |(condemned, loaded): (Condemned, Loaded)| {
+                    let loaded =
+                        loaded.inspect_err(|error| tracing::error!(error, "cannot dead-letter"));
+                    let copy = loaded.ok().map(|payload| condemned.copy_of(&payload));
+                    (condemned, copy)
+                };
+                let payloads = reading.load_blocking(Vec::new());
+                Outcome::DeadLetters(condemned.into_iter().zip(payloads).map(copy).collect())
+            }
         }
     }
 }

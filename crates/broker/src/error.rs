@@ -3,6 +3,8 @@
 use fanq_engine::Refusal;
 use fanq_journal::JournalError;
 
+use crate::broker::{MAX_CELL_NAME_BYTES, MAX_CELLS};
+
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error(transparent)]
@@ -26,4 +28,22 @@ pub enum CallError {
     Unavailable(#[from] Unavailable),
     #[error("{0}")]
     Damaged(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CellError {
+    #[error("a cell's name has 1 to {MAX_CELL_NAME_BYTES} bytes and no control characters")]
+    BadName,
+    #[error("a cell with the name {0:?} exists already")]
+    Exists(String),
+    #[error("there is no cell with the name {0:?}")]
+    Missing(String),
+    #[error("the default cell cannot be deleted; delete its queues instead")]
+    IsDefault,
+    #[error("the limit of {MAX_CELLS} cells is reached; delete one first")]
+    TooMany,
+    #[error(transparent)]
+    Storage(#[from] StartError),
+    #[error(transparent)]
+    Unavailable(#[from] Unavailable),
 }

@@ -5,6 +5,9 @@
 mod bodies;
 mod broker;
 mod cell;
+mod chores;
+mod client;
+mod commit;
 mod config;
 mod errand;
 mod error;
@@ -17,7 +20,8 @@ mod writer;
 
 pub use broker::Broker;
 pub use cell::Cell;
+pub use client::{Client, Mail, Mailbox};
 pub use config::Config;
-pub use error::{CallError, StartError, Unavailable};
+pub use error::{CallError, CellError, StartError, Unavailable};
 pub use receipt::{Receipt, ReceiptError};
 pub use upkeep::StorageReport;

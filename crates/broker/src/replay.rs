@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use fanq_engine::{Identity, Recovery, Start, Timestamp};
 use fanq_journal::{Appender, JournalError, Position, Replay, ReplayError, SegmentId, Store};
-use parking_lot::Mutex;
 
 use crate::bodies::Bodies;
+use crate::chores::{Chores, Gauges};
 use crate::config::Config;
-use crate::upkeep::{StorageReport, Upkeep};
+use crate::upkeep::Upkeep;
 use crate::writer::Writer;
 
 struct IntoEngine(Recovery);
@@ -35,7 +35,7 @@ pub(crate) struct Origin {
     /// Used only if the journal is empty.
     pub(crate) identity: Identity,
     pub(crate) config: Config,
-    pub(crate) report: Arc<Mutex<StorageReport>>,
+    pub(crate) gauges: Arc<Gauges>,
 }
 
 impl Origin {
@@ -48,6 +48,7 @@ impl Origin {
         let engine = replay.0.finish(Start {
             identity: self.identity.clone(),
             limits: self.config.limits.clone(),
+            defaults: self.config.defaults.clone(),
             now: now(),
             stopped_cleanly: opened.stopped_cleanly,
             position: opened.next.records_position().0,
@@ -61,8 +62,8 @@ impl Origin {
         );
         let usage = opened.archive.usage()?;
         let upkeep = Upkeep::new(&self.config, usage, opened.checkpoint_bytes, opened.tail_bytes);
-        let bodies = Arc::new(Bodies::new(opened.archive, self.config.cache_bytes));
-        let layout = (opened.next, opened.segment_bytes);
-        Ok((Writer::new(engine, bodies, upkeep, Arc::clone(&self.report), layout), opened.appender))
+        let bodies = Bodies::new(opened.archive, self.config.cache_bytes);
+        let chores = Chores::new(bodies, upkeep, Arc::clone(&self.gauges));
+        Ok((Writer::new(engine, chores, opened.next, opened.segment_bytes), opened.appender))
     }
 }

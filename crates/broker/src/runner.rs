@@ -125,7 +125,7 @@ fn serve(
     (mut writer, appender): (Writer, Box<dyn Appender>),
     inbox: &Inbox,
 ) -> Result<(), StartError> {
-    let bodies = Arc::clone(writer.bodies());
+    let bodies = Arc::clone(writer.chores().bodies());
     let served = thread::scope(|scope| -> io::Result<_> {
         let (to_appender, appends) = mpsc::channel();
         let appending =

@@ -102,6 +102,10 @@ impl Upkeep {
         self.free_bytes().saturating_sub(self.reserve())
     }
 
+    pub(crate) fn is_full(&self) -> bool {
+        self.room() < MIB.min(self.reserve() / 16)
+    }
+
     fn is_tight(&self) -> bool {
         self.room() < self.reserve() / 4
     }
@@ -230,7 +234,7 @@ impl Upkeep {
         report.live_bytes = self.live.values().sum();
         report.free_bytes = self.usage.free_bytes;
         report.capacity_bytes = self.usage.capacity_bytes;
-        report.full = self.room() < MIB.min(self.reserve() / 16);
+        report.full = self.is_full();
     }
 }
 
@@ -245,6 +249,7 @@ mod tests {
         let engine = Recovery::default().finish(Start {
             identity: Identity { id: CellId(1), secret: [0; 16], name: "/".into() },
             limits: config.limits.clone(),
+            defaults: config.defaults.clone(),
             now: Timestamp(1),
             stopped_cleanly: true,
             position: 0,

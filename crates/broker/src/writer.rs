@@ -1,29 +1,22 @@
 //! One turn of a cell's writer loop: events in, effects out. It has no thread, clock or I/O.
-//!
-//! Invariant: whatever is held for a batch is let go only after that batch is synced. Each turn
-//! seals its records as a batch, and one sync covers all the batches that gathered during the last.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use fanq_engine::{Answer, Engine, MessageId, Poll, PollId, Timestamp};
-use fanq_journal::{BATCH_HEADER_BYTES, Batch, Cursor, JournalError, Position, Sequence};
+use fanq_engine::{Answer, ClientId, Engine, MessageId, Notice, Poll, PollId, Timestamp};
+use fanq_journal::{Batch, Cursor, JournalError, Sequence};
 use foldhash::HashMap;
-use parking_lot::Mutex;
 
-use crate::bodies::{Bodies, Pins};
+use crate::bodies::Reading;
 use crate::cell::Handover;
+use crate::chores::Chores;
+use crate::client::{Address, Calls};
+use crate::commit::Commits;
 use crate::config::MIB;
 use crate::errand::{Errand, Outcome};
-use crate::upkeep::{StorageReport, Upkeep};
 
 /// A turn with more records than this seals several batches.
 const BATCH_BYTES: usize = MIB as usize;
-/// How long records that nobody waits for may stay unsynced. Syncing them at once would only make
-/// the next confirm wait.
-const UNAWAITED_FOR: Duration = Duration::from_millis(50);
 
 /// Sends an answer. Dropping it tells the caller that the cell is unavailable.
 pub(crate) type Reply = Box<dyn FnOnce() + Send>;
@@ -36,6 +29,8 @@ pub(crate) enum Event {
     CancelPoll(PollId),
     /// From now on polls do not wait.
     EndPolls,
+    Connect(ClientId, Address),
+    Calls(Calls),
     Stop,
     /// This batch and all before it are durable.
     Synced(Sequence),
@@ -52,6 +47,7 @@ pub(crate) enum Effect {
 
 enum Held {
     Reply(Reply),
+    Mail(Address, Vec<(u16, Notice)>, Reading),
     Errand(Errand),
 }
 
@@ -62,53 +58,32 @@ pub(crate) enum Status {
     Failed(JournalError),
 }
 
+struct Recipient {
+    address: Address,
+    /// What its latest mail waits for. Later mail must not overtake that.
+    held_until: Sequence,
+}
+
 pub(crate) struct Writer {
     engine: Engine,
-    bodies: Arc<Bodies>,
-    upkeep: Upkeep,
-    report: Arc<Mutex<StorageReport>>,
-    pins: Pins,
+    commits: Commits<Held>,
+    chores: Chores,
     polls: HashMap<PollId, Handover>,
-    held: VecDeque<(Sequence, Held)>,
+    recipients: HashMap<ClientId, Recipient>,
     effects: Vec<Effect>,
-    next: Cursor,
-    segment_bytes: u32,
-    /// The sealed batches that are not yet synced: where each starts, and its size.
-    unsynced: VecDeque<(Cursor, u64)>,
-    sync_requested: Sequence,
-    sync_due: Option<Timestamp>,
-    /// Where the slice of survivors that is being read leaves off.
-    copy_resume: Option<MessageId>,
-    active_since_survey: bool,
     polls_may_wait: bool,
     stopping: bool,
 }
 
 impl Writer {
-    pub(crate) fn new(
-        engine: Engine,
-        bodies: Arc<Bodies>,
-        upkeep: Upkeep,
-        report: Arc<Mutex<StorageReport>>,
-        (next, segment_bytes): (Cursor, u32),
-    ) -> Self {
-        upkeep.fill_in(&mut report.lock());
+    pub(crate) fn new(engine: Engine, chores: Chores, next: Cursor, segment_bytes: u32) -> Self {
         Self {
             engine,
-            bodies,
-            upkeep,
-            report,
-            pins: Pins::default(),
+            commits: Commits::new(next, segment_bytes),
+            chores,
             polls: HashMap::default(),
-            held: VecDeque::new(),
+            recipients: HashMap::default(),
             effects: Vec::new(),
-            next,
-            segment_bytes,
-            unsynced: VecDeque::new(),
-            sync_requested: Sequence(next.sequence.0 - 1),
-            sync_due: None,
-            copy_resume: None,
-            active_since_survey: false,
             polls_may_wait: true,
             stopping: false,
         }
@@ -118,14 +93,14 @@ impl Writer {
         &self.engine
     }
 
-    pub(crate) fn bodies(&self) -> &Arc<Bodies> {
-        &self.bodies
+    pub(crate) fn chores(&self) -> &Chores {
+        &self.chores
     }
 
     /// When the next turn is due if no event comes.
     pub(crate) fn next_turn(&self) -> Option<Timestamp> {
-        let survey = self.upkeep.next_survey().filter(|_| !self.stopping);
-        [self.engine.next_turn(), survey, self.sync_due].into_iter().flatten().min()
+        let upkeep = self.chores.next_due().filter(|_| !self.stopping);
+        [self.engine.next_turn(), upkeep, self.commits.sync_due()].into_iter().flatten().min()
     }
 
     pub(crate) fn effects(&mut self) -> impl Iterator<Item = Effect> {
@@ -133,7 +108,7 @@ impl Writer {
     }
 
     pub(crate) fn turn(&mut self, now: Timestamp, events: impl Iterator<Item = Event>) -> Status {
-        self.engine.set_room(self.upkeep.room());
+        self.engine.set_room(self.chores.room());
         self.engine.advance(now);
         for event in events {
             if let Err(error) = self.handle(event) {
@@ -144,19 +119,21 @@ impl Writer {
             }
         }
         self.engine.settle();
-        self.hold_answers();
         self.seal();
-        if !self.stopping {
-            self.keep_up();
-        }
+        self.hold_answers();
+        self.hold_mail();
+        self.start_errands();
         self.release();
-        self.request_sync();
-        if self.stopping && self.unsynced.is_empty() { Status::Stopped } else { Status::Serving }
+        if self.commits.start_sync(self.engine.now(), self.stopping) {
+            self.effects.push(Effect::Sync);
+        }
+        let finished = self.commits.is_settled() && !self.chores.is_dead_lettering();
+        if self.stopping && finished { Status::Stopped } else { Status::Serving }
     }
 
     fn handle(&mut self, event: Event) -> Result<(), JournalError> {
         match event {
-            Event::Command(_) | Event::Poll(..) if self.stopping => {}
+            Event::Command(_) | Event::Poll(..) | Event::Calls(_) if self.stopping => {}
             Event::Command(command) => {
                 if let Some(reply) = command(&mut self.engine) {
                     self.hold(Held::Reply(reply));
@@ -179,11 +156,51 @@ impl Writer {
                 self.polls_may_wait = false;
                 self.engine.end_polls();
             }
-            Event::Synced(sequence) => self.synced(sequence),
+            Event::Connect(id, address) => {
+                self.engine.connect(id);
+                self.recipients.insert(id, Recipient { address, held_until: Sequence::default() });
+            }
+            Event::Calls(Calls { client, calls, unsynced, .. }) => {
+                calls.into_iter().for_each(|call| self.engine.call(client, call));
+                unsynced.into_iter().for_each(|permit| self.commits.charge(permit));
+            }
+            Event::Synced(sequence) => {
+                let bytes = self.commits.synced(sequence);
+                self.release();
+                self.chores.synced(bytes, self.commits.frontier().position);
+            }
             Event::AppendFailed(error) => return Err(error),
-            Event::Ran(outcome) => self.absorb(outcome),
+            Event::Ran(outcome) => self.chores.absorb(&mut self.engine, outcome),
         }
         Ok(())
+    }
+
+    fn seal(&mut self) {
+        let (at, len) = (self.commits.next(), self.engine.records_len());
+        let awaited_from = self.engine.take_awaited();
+        if len == 0 {
+            self.commits.seal(0, awaited_from);
+            return;
+        }
+        let spare = Vec::with_capacity((len + len / 4).min(2 * BATCH_BYTES));
+        let mut records = self.engine.take_records(spare);
+        // The cache is charged for the length, so it must not hold much more.
+        if records.len() < records.capacity() / 2 {
+            records.shrink_to_fit();
+        }
+        let batch = Batch { at, records: Bytes::from(records) };
+        let bytes = self.commits.seal(batch.records.len(), awaited_from);
+        self.chores.sealed(&batch, bytes);
+        self.engine.place_records(self.commits.next().records_position().0);
+        self.engine.set_room(self.chores.room());
+        self.effects.push(Effect::Append(batch));
+    }
+
+    /// Until all records so far are durable.
+    fn hold(&mut self, held: Held) {
+        let open = self.engine.records_len() > 0;
+        let until = if open { self.commits.next().sequence } else { self.commits.last_sealed() };
+        self.commits.hold(until, held);
     }
 
     fn hold_answers(&mut self) {
@@ -191,147 +208,78 @@ impl Writer {
             let handover = self.polls.remove(&poll).expect("an answer to a poll that waits");
             let outcome = outcome.map(|deliveries| {
                 let locations = deliveries.iter().map(|delivery| delivery.location).collect();
-                (deliveries, self.pins.pin(&self.bodies, locations))
+                (deliveries, self.chores.reading(locations))
             });
             self.hold(Held::Reply(Box::new(move || handover.send(outcome))));
         }
     }
 
-    /// Until all records so far are durable.
-    fn hold(&mut self, held: Held) {
-        let open = self.engine.records_len() > 0;
-        self.held.push_back((Sequence(self.next.sequence.0 - u64::from(!open)), held));
-    }
-
-    fn seal(&mut self) {
-        let len = self.engine.records_len();
-        if len == 0 {
-            return;
-        }
-        let mut records =
-            self.engine.take_records(Vec::with_capacity((len + len / 4).min(2 * BATCH_BYTES)));
-        // The cache is charged for the length, so it must not hold much more.
-        if records.len() < records.capacity() / 2 {
-            records.shrink_to_fit();
-        }
-        let (at, records) = (self.next, Bytes::from(records));
-        let bytes = records.len() as u64 + u64::from(BATCH_HEADER_BYTES);
-        self.next = at.after(records.len() as u32, self.segment_bytes);
-        self.engine.place_records(self.next.records_position().0);
-        self.bodies.keep_written(at.records_position(), records.clone());
-        self.unsynced.push_back((at, bytes));
-        self.upkeep.appended(bytes);
-        self.engine.set_room(self.upkeep.room());
-        self.active_since_survey = true;
-        self.effects.push(Effect::Append(Batch { at, records }));
-    }
-
-    fn request_sync(&mut self) {
-        let sealed = Sequence(self.next.sequence.0 - 1);
-        if self.sync_requested == sealed {
-            self.sync_due = None;
-            return;
-        }
-        let now = self.engine.now();
-        let due = *self.sync_due.get_or_insert(now + UNAWAITED_FOR);
-        let awaited = self.held.back().is_some_and(|&(needs, _)| needs > self.sync_requested);
-        if awaited || self.stopping || due <= now {
-            (self.sync_requested, self.sync_due) = (sealed, None);
-            self.effects.push(Effect::Sync);
+    /// Deliveries of messages that are already durable go at once, and the rest after their sync.
+    fn hold_mail(&mut self) {
+        let first_awaited = self.commits.first_awaited();
+        for (client, mut notices) in self.engine.take_notices() {
+            let is_last = matches!(notices.last(), Some((_, Notice::Disconnected)));
+            let waits = |(_, notice): &(u16, Notice)| {
+                first_awaited.is_some_and(|first| first <= rank(notice))
+            };
+            match notices.iter().position(waits) {
+                None | Some(0) => {}
+                Some(at) => {
+                    let later = notices.split_off(at);
+                    self.post(client, std::mem::replace(&mut notices, later));
+                }
+            }
+            self.post(client, notices);
+            if is_last {
+                self.recipients.remove(&client);
+            }
         }
     }
 
-    /// The first batch that is not durable.
-    fn frontier(&self) -> Cursor {
-        self.unsynced.front().map_or(self.next, |&(at, _)| at)
+    fn post(&mut self, client: ClientId, notices: Vec<(u16, Notice)>) {
+        let recipient = self.recipients.get_mut(&client).expect("a client that connected");
+        let highest = notices.iter().map(|(_, notice)| rank(notice)).max().unwrap_or_default();
+        let awaited = self.commits.awaited_by(highest).unwrap_or_default();
+        recipient.held_until = recipient.held_until.max(awaited);
+        let locations = notices.iter().filter_map(|(_, notice)| match notice {
+            Notice::Delivered(delivered) => Some(delivered.location),
+            _ => None,
+        });
+        let reading = self.chores.reading(locations.collect());
+        let mail = Held::Mail(recipient.address.clone(), notices, reading);
+        self.commits.hold(recipient.held_until, mail);
     }
 
-    fn synced_to(&self) -> Position {
-        self.frontier().position
-    }
-
-    fn synced(&mut self, sequence: Sequence) {
-        let mut report = self.report.lock();
-        report.syncs += 1;
-        while let Some((_, bytes)) = self.unsynced.pop_front_if(|(at, _)| at.sequence <= sequence) {
-            report.synced_bytes += bytes;
+    fn start_errands(&mut self) {
+        let reads = self.chores.reads(&mut self.engine);
+        self.effects.extend(reads.into_iter().map(Effect::Run));
+        if !self.stopping {
+            // A checkpoint or a trim must not rest on records that a crash could undo.
+            let (next, synced_to) = (self.commits.next(), self.commits.frontier().position);
+            for errand in self.chores.upkeep(&self.engine, next, synced_to) {
+                self.hold(Held::Errand(errand));
+            }
         }
-        drop(report);
-        self.sync_requested = self.sync_requested.max(sequence);
-        self.release();
-        self.bodies.evict(self.synced_to(), false);
     }
 
     fn release(&mut self) {
-        let frontier = self.frontier().sequence;
-        while let Some((_, held)) = self.held.pop_front_if(|(needs, _)| *needs < frontier) {
-            match held {
-                Held::Reply(reply) => reply(),
-                Held::Errand(errand) => self.effects.push(Effect::Run(errand)),
+        while let Some(released) = self.commits.release() {
+            for held in released {
+                match held {
+                    Held::Reply(reply) => reply(),
+                    Held::Mail(address, notices, reading) => address.send(notices, reading),
+                    Held::Errand(errand) => self.effects.push(Effect::Run(errand)),
+                }
             }
         }
     }
+}
 
-    /// Starts the errands that are due. Each waits for a sync: a checkpoint or a trim must not
-    /// rest on records that a crash could undo.
-    fn keep_up(&mut self) {
-        if self.upkeep.start_checkpoint(self.engine.now()) {
-            let snapshot = Box::new(self.engine.snapshot());
-            self.hold(Held::Errand(Errand::Checkpoint { next: self.next, snapshot }));
-        }
-        if let Some((dead, drop_spares)) = self.upkeep.start_survey(&self.engine, &mut self.pins) {
-            if !std::mem::take(&mut self.active_since_survey) {
-                self.bodies.evict(self.synced_to(), true);
-            }
-            self.hold(Held::Errand(Errand::Survey { dead, drop_spares }));
-        }
-        if let Some((segment, from, max_bytes)) = self.upkeep.start_copy() {
-            let found = self.engine.survivors(segment, from, max_bytes);
-            let locations = found.messages.iter().map(|&(_, location)| location).collect();
-            let reading = self.pins.pin(&self.bodies, locations);
-            self.copy_resume = found.resume;
-            self.hold(Held::Errand(Errand::ReadSurvivors { messages: found.messages, reading }));
-        }
-    }
-
-    fn absorb(&mut self, outcome: Outcome) {
-        let now = self.engine.now();
-        match outcome {
-            Outcome::Checkpointed(result) => {
-                let bytes =
-                    result.inspect_err(|error| tracing::error!(%error, "no checkpoint")).ok();
-                self.report.lock().checkpoints += u64::from(bytes.is_some());
-                self.upkeep.checkpointed(now, bytes);
-            }
-            Outcome::Surveyed(result) => {
-                let usage = result.inspect_err(|error| tracing::error!(%error, "no trimming")).ok();
-                self.upkeep.surveyed(&self.engine, usage);
-                let mut report = self.report.lock();
-                let was_full = report.full;
-                self.upkeep.fill_in(&mut report);
-                match (was_full, report.full) {
-                    (false, true) => tracing::warn!("the disk is nearly full; publishing stops"),
-                    (true, false) => tracing::info!("the disk has room again; publishing resumes"),
-                    _ => {}
-                }
-            }
-            Outcome::Survivors(survivors) => {
-                let (mut readable, mut bytes) = (true, 0);
-                for ((id, from), loaded) in survivors {
-                    match loaded {
-                        Ok(payload) => {
-                            self.engine.copy_forward(id, from, payload.as_bytes());
-                            bytes += u64::from(from.len);
-                        }
-                        Err(error) => {
-                            tracing::error!(error, "a message cannot be copied forward");
-                            readable = false;
-                        }
-                    }
-                }
-                self.report.lock().copied_bytes += bytes;
-                self.upkeep.copied(now, self.copy_resume.take(), readable);
-            }
-        }
+/// The latest message that a notice may tell of. Only a delivery is known to tell of no later one.
+#[inline]
+fn rank(notice: &Notice) -> MessageId {
+    match notice {
+        Notice::Delivered(delivered) => delivered.id,
+        _ => MessageId(u64::MAX),
     }
 }

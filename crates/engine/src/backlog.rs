@@ -48,7 +48,10 @@ impl Placing {
     pub(crate) fn of<'a>(self, message: &Message<'a>) -> Place<'a> {
         let class = message.class;
         let priority = class.priority.min(self.max_priority);
-        Place { lane: LaneKey { priority, channel: class.channel.clone() }, tag: class.tag(self.queue) }
+        Place {
+            lane: LaneKey { priority, channel: class.channel.clone() },
+            tag: class.tag(self.queue),
+        }
     }
 }
 

@@ -60,9 +60,8 @@ impl Want {
         let first = match (&self.channel, self.tags.as_mut().filter(by_tag)) {
             (Some(channel), _) => ready.all.next_in(channel, top_priority),
             (None, None) => ready.all.next(),
-            (None, Some(choice)) => {
-                ready.next_of(choice.among(&backlog.seen_tags, settings.tag_match.unwrap_or_default()))
-            }
+            (None, Some(choice)) => ready
+                .next_of(choice.among(&backlog.seen_tags, settings.tag_match.unwrap_or_default())),
         };
         // While a pass is under way, a match goes out only if nothing unseen could come before it.
         match (first, selector.and_then(|selector| selector.unseen.first())) {

@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, VecDeque};
 use fanq_filter::Filter;
 use foldhash::HashMap;
 
+use crate::dead_letters::Condemned;
+use crate::group::Group;
 use crate::ids::{BacklogId, MessageId, PollId, Source, Timestamp};
 use crate::limits::{Defaults, Limits};
 use crate::log::Log;
@@ -12,11 +14,9 @@ use crate::polls::{Answer, WaitingPoll};
 use crate::publish::Scratch;
 use crate::record::{Record, Step, Steps};
 use crate::refusal::Refusal;
+use crate::sessions::Sessions;
 use crate::settings::Identity;
 use crate::state::State;
-use crate::group::Group;
-use crate::dead_letters::Condemned;
-use crate::sessions::Sessions;
 use crate::timers::Timer;
 
 /// How many messages one piece of background work touches before commands get their turn.
@@ -133,7 +133,10 @@ impl Engine {
 
     #[inline]
     pub(crate) fn commit(&mut self, record: &Record<'_>) {
-        if !matches!(record, Record::Published(_) | Record::Dropped { .. } | Record::CopiedForward { .. }) {
+        if !matches!(
+            record,
+            Record::Published(_) | Record::Dropped { .. } | Record::CopiedForward { .. }
+        ) {
             self.await_records();
         }
         let end = self.log.push(self.state.now, record);

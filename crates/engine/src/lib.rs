@@ -53,26 +53,26 @@ mod settings;
 
 pub use admin::Purge;
 pub use codec::BadRecord;
+pub use dead_letters::Condemned;
+pub use declaration::{Declaration, Overflow, TagMatch};
 pub use engine::Engine;
 pub use ids::{
     GroupId, Lease, LeaseSerial, Location, MessageId, PollId, QueueId, Side, Source, Timestamp,
     WorkId,
 };
 pub use limits::{Defaults, Limits};
-pub use dead_letters::Condemned;
-pub use declaration::{Declaration, Overflow, TagMatch};
-pub use routing::{ExchangeInfo, ExchangeKind};
-pub use selecting::Scan;
-pub use sessions::{
-    Bind, Call, ClientId, Consume, DeclareQueue, Delivered, Fault, FaultKind, Notice, Origin, Publish,
-    REPLY_TO, Recipient, Reply, Request, SubscriberId, Verdict,
-};
 pub use ocid::{CellId, Ocid, Resource};
 pub use polls::{Answer, Delivery, Poll};
 pub use publish::Published;
 pub use recovery::{Recovery, Start};
 pub use refusal::Refusal;
 pub use report::{BacklogReport, GroupReport, QueueReport, TagReport};
+pub use routing::{ExchangeInfo, ExchangeKind};
+pub use selecting::Scan;
+pub use sessions::{
+    Bind, Call, ClientId, Consume, DeclareQueue, Delivered, Fault, FaultKind, Notice, Origin,
+    Publish, REPLY_TO, Recipient, Reply, Request, SubscriberId, Verdict,
+};
 pub use settings::{
     Capability, DEFAULT_PRIMARY_NAME, GroupInfo, GroupSettings, Identity, Labels, PrimaryOptions,
     QueueInfo, QueueSettings, Revision,

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 
 use crate::admin::check_quota;
 use crate::class::Class;
-use crate::engine::Engine;
 use crate::declaration::Overflow;
+use crate::engine::Engine;
 use crate::ids::{BacklogId, GroupId, MessageId, QueueId, Side, Timestamp};
 use crate::record::{Cause, Fate, Publication, Record, Step};
 use crate::refusal::Refusal;
@@ -75,7 +75,8 @@ impl Engine {
         let (id, attributes) = (self.next_message(), head.attributes());
         let (mut durable, mut may_reject) = (false, false);
         let mut unmatched = SmallVec::<[QueueId; 2]>::new();
-        let (mut groups, mut class) = (take(&mut self.scratch.groups), take(&mut self.scratch.class));
+        let (mut groups, mut class) =
+            (take(&mut self.scratch.groups), take(&mut self.scratch.class));
         let judged = queues.iter().map(|queue| {
             let (queue, before) = (&self.state.queues[queue], groups.len());
             queue.filters.matching(&attributes, &mut groups);
@@ -120,7 +121,9 @@ impl Engine {
         let group = self.group_of(backlog);
         match group.queue.settings.declaration.overflow.filter(|_| group.is_over_length(0, 0)) {
             None | Some(Overflow::DropHead) => return false,
-            Some(Overflow::RejectPublish) => self.commit_step(backlog, id, Step::Removed(Fate::Discarded)),
+            Some(Overflow::RejectPublish) => {
+                self.commit_step(backlog, id, Step::Removed(Fate::Discarded))
+            }
             Some(Overflow::RejectPublishDlx) => self.discard(backlog, id, Cause::MaxLength),
         }
         true
@@ -130,7 +133,9 @@ impl Engine {
         let mut growths: HashMap<GroupId, (u64, u64)> = HashMap::default();
         let mut groups = Vec::new();
         for draft in drafts {
-            self.state.queues[&queue].filters.matching(&draft.payload.head().attributes(), &mut groups);
+            self.state.queues[&queue]
+                .filters
+                .matching(&draft.payload.head().attributes(), &mut groups);
             for group in groups.drain(..) {
                 let (messages, bytes) = growths.entry(group).or_default();
                 *messages += 1;

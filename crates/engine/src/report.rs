@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use crate::backlog::Backlog;
 use crate::declaration::TagMatch;
-use crate::tags::TagRule;
 use crate::engine::Engine;
 use crate::ids::{GroupId, QueueId, Side, Source};
 use crate::refusal::Refusal;
 use crate::settings::{GroupInfo, QueueInfo};
 use crate::state::Queue;
+use crate::tags::TagRule;
 use crate::tally::{Ledger, Stats, Tally};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +48,9 @@ impl GroupReport {
         let mut tags: Vec<_> = self.waiting_by_tag.iter().collect();
         tags.sort_unstable_by_key(|(tag, waiting)| (Reverse(waiting), tag));
         let report = |(tag, waiting): &(Arc<str>, u64)| {
-            let takes = |rule: &&Option<TagRule>| rule.as_ref().is_none_or(|rule| rule.takes(tag, self.tag_match));
+            let takes = |rule: &&Option<TagRule>| {
+                rule.as_ref().is_none_or(|rule| rule.takes(tag, self.tag_match))
+            };
             let consumers = self.tag_rules.iter().filter(takes).count();
             TagReport { tag: Arc::clone(tag), waiting: *waiting, consumers }
         };
@@ -117,7 +119,8 @@ impl Engine {
             consumers: backlog.takers.subscribers.len() + backlog.takers.polls().count(),
         });
         let Backlog { ready, takers, .. } = group.backlog(Side::Live);
-        let waiting_by_tag: Vec<_> = ready.tags().map(|(tag, shelf)| (Arc::clone(tag), shelf.message_count())).collect();
+        let waiting_by_tag: Vec<_> =
+            ready.tags().map(|(tag, shelf)| (Arc::clone(tag), shelf.message_count())).collect();
         let by_tag = group.queue.settings.tag_header.is_some();
         let rules = takers.subscribers.iter().map(|&id| self.tag_rule_of(id).filter(|_| by_tag));
         let rules = rules.chain(takers.polls().map(|_| None));

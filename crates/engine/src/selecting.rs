@@ -63,7 +63,8 @@ impl Engine {
         if selectors.is_empty() {
             return None;
         }
-        let sweep_at = |selector: &Selector| (selector.users == 0).then(|| selector.last_used + KEPT_UNUSED);
+        let sweep_at =
+            |selector: &Selector| (selector.users == 0).then(|| selector.last_used + KEPT_UNUSED);
         selectors.retain(|_, selector| sweep_at(selector).is_none_or(|at| now < at));
         for (filter, selector) in selectors.iter_mut() {
             if selector.users > 0 && !selector.unseen.is_empty() && !selector.scanning {
@@ -79,7 +80,9 @@ impl Engine {
         loop {
             let (backlog, filter) = self.scans.pop_front()?;
             let Some(group) = self.state.groups.get(backlog.group) else { continue };
-            let Some(selector) = group.backlog(backlog.side).selectors.get(&filter) else { continue };
+            let Some(selector) = group.backlog(backlog.side).selectors.get(&filter) else {
+                continue;
+            };
             let ids: Vec<_> = selector.unseen.iter().take(SLICE * 2).collect();
             let head = |&id| {
                 let stored = self.state.messages.held(id).stored;
@@ -106,7 +109,12 @@ impl Engine {
 
     /// Judges a message that has just been added, while its attributes are at hand.
     #[inline]
-    pub(crate) fn select_arrival(&mut self, backlog: BacklogId, id: MessageId, attributes: Table<'_>) {
+    pub(crate) fn select_arrival(
+        &mut self,
+        backlog: BacklogId,
+        id: MessageId,
+        attributes: Table<'_>,
+    ) {
         let backlog = self.state.groups.backlog_mut(backlog).expect("it was just added to");
         for (filter, selector) in &mut backlog.selectors {
             selector.unseen.remove(id);

@@ -12,12 +12,12 @@ use foldhash::HashMap;
 use crate::backlog::Backlog;
 use crate::chunk::Stored;
 use crate::codec::{BadRecord, Decoded};
-use crate::ids::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
 use crate::group::Group;
+use crate::ids::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
 use crate::messages::Messages;
 use crate::queue_use::QueueUse;
-use crate::routing::Routes;
 use crate::record::{Fate, Publication, Record, Step, Steps};
+use crate::routing::Routes;
 use crate::settings::{GroupInfo, Identity, QueueInfo};
 use crate::work::WorkLog;
 

@@ -89,8 +89,14 @@ pub(crate) struct Tally {
 impl Tally {
     /// `None` means that the message is not a member.
     #[inline]
-    pub(crate) fn shift(&mut self, message: &Message<'_>, from: Option<Standing>, to: Option<Standing>) {
-        let counts = |at: Option<Standing>| at.map(|at| Counts::of(message, at)).unwrap_or_default();
+    pub(crate) fn shift(
+        &mut self,
+        message: &Message<'_>,
+        from: Option<Standing>,
+        to: Option<Standing>,
+    ) {
+        let counts =
+            |at: Option<Standing>| at.map(|at| Counts::of(message, at)).unwrap_or_default();
         self.exchange(&message.class.channel, counts(from), counts(to));
     }
 

@@ -90,7 +90,7 @@ impl From<Refusal> for ApiError {
             Refusal::MessageTooLarge { .. } | Refusal::PublishTooLarge { .. } => {
                 Code::PayloadTooLarge
             }
-            Refusal::ChannelFull { .. } => Code::TooManyRequests,
+            Refusal::ChannelFull { .. } | Refusal::QueueFull => Code::TooManyRequests,
             Refusal::DiskFull => Code::ServiceUnavailable,
             Refusal::RetryTokenSpent => Code::InvalidatedRetryToken,
         };

@@ -83,6 +83,7 @@ impl Rig {
             visibility: Some(Duration::from_secs(3600)),
             wait: Some(Duration::ZERO),
             channel: None,
+            selector: None,
         };
         change(&mut poll);
         poll

@@ -92,7 +92,10 @@ impl Exchange {
         }
         match &mut self.index {
             Index::Direct(by_key) => {
-                by_key.entry(binding.key.as_bytes().into()).or_default().insert(Arc::clone(binding));
+                by_key
+                    .entry(binding.key.as_bytes().into())
+                    .or_default()
+                    .insert(Arc::clone(binding));
             }
             Index::Fanout => {}
             Index::Topic(trie) => trie.insert(binding),

@@ -61,7 +61,9 @@ fn plain(field: Field<'_>) -> Field<'_> {
 
 fn accepts(binding: &Binding, headers: Table<'_>) -> bool {
     let met = |(key, wanted): (&[u8], Field<'_>)| {
-        headers.field(key).is_some_and(|found| wanted == Field::Void || plain(found) == plain(wanted))
+        headers
+            .field(key)
+            .is_some_and(|found| wanted == Field::Void || plain(found) == plain(wanted))
     };
     match conditions(binding) {
         (true, mut conditions) => conditions.any(met),

@@ -50,7 +50,10 @@ impl TopicTrie {
                 }
             }
         }
-        self.bindings.is_empty() && self.words.is_empty() && self.star.is_none() && self.hash.is_none()
+        self.bindings.is_empty()
+            && self.words.is_empty()
+            && self.star.is_none()
+            && self.hash.is_none()
     }
 
     /// Reaching a node reaches the `#` below it too, since that may take no word.

@@ -33,8 +33,16 @@ impl Engine {
         let prefetch = open.prefetch;
         self.sessions.notify(session, Notice::Subscribed(id, tag.clone()));
         let reply = Reply::Consumer(tag.clone());
-        let subscriber =
-            Subscriber { terms, tag, want, exclusive, priority, prefetch, unacked: 0, listed: false };
+        let subscriber = Subscriber {
+            terms,
+            tag,
+            want,
+            exclusive,
+            priority,
+            prefetch,
+            unacked: 0,
+            listed: false,
+        };
         self.sessions.subscribers.insert(id, subscriber);
         self.takers_of(backlog).subscribers.insert(id);
         self.use_of(self.group_of(backlog).queue.id).subscribers += 1;
@@ -49,7 +57,8 @@ impl Engine {
         if let Some(name) = &consume.group {
             let missing = || format!("no consumer group '{name}' on {what}");
             let group = self.named_group(queue.id, name);
-            backlog = group.ok_or_else(|| Fault::new(FaultKind::NotFound, missing()))?.side(Side::Live);
+            backlog =
+                group.ok_or_else(|| Fault::new(FaultKind::NotFound, missing()))?.side(Side::Live);
         }
         let single_active = queue.settings.declaration.single_active_consumer == Some(true);
         let first = self.group_of(backlog).backlog(Side::Live).takers.subscribers.first();
@@ -99,7 +108,12 @@ impl Engine {
         Terms { session, backlog, ack_within, counts_deliveries: declaration.quorum }
     }
 
-    fn consume_replies(&mut self, session: SessionId, consume: Consume, address: String) -> Handled {
+    fn consume_replies(
+        &mut self,
+        session: SessionId,
+        consume: Consume,
+        address: String,
+    ) -> Handled {
         if !consume.no_ack {
             return Err(Fault::precondition("reply consumer cannot acknowledge"));
         }
@@ -132,7 +146,9 @@ impl Engine {
         if !shared {
             session.prefetch = limit;
             // Celery raises the limit of its running consumer for each task that counts down.
-            if let (1, Some(&only)) = (session.subscribers.len(), session.subscribers.values().next()) {
+            if let (1, Some(&only)) =
+                (session.subscribers.len(), session.subscribers.values().next())
+            {
                 self.sessions.subscribers.entry(only).and_modify(|only| only.prefetch = limit);
             }
         }
@@ -140,7 +156,12 @@ impl Engine {
         Reply::Done
     }
 
-    pub(super) fn get(&mut self, id: SessionId, queue: &str, no_ack: bool) -> Handled<Option<Reply>> {
+    pub(super) fn get(
+        &mut self,
+        id: SessionId,
+        queue: &str,
+        no_ack: bool,
+    ) -> Handled<Option<Reply>> {
         let backlog = self.named_backlog(id, queue)?;
         self.note_use(self.group_of(backlog).queue.id);
         let offer = loop {

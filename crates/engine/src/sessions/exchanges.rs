@@ -38,7 +38,9 @@ impl Engine {
         match self.state.routes.exchange(&info.name) {
             Some(current) => check_equivalent((&info, &current.info))
                 .map_err(|difference| self.inequivalent("exchange", &info.name, &difference)),
-            None if info.name.starts_with(RESERVED_PREFIX) => Err(reserved_name("exchange", &info.name)),
+            None if info.name.starts_with(RESERVED_PREFIX) => {
+                Err(reserved_name("exchange", &info.name))
+            }
             None => {
                 self.commit(&Record::ExchangeSaved(info.into()));
                 Ok(())

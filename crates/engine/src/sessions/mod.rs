@@ -218,9 +218,9 @@ impl Engine {
     /// The notices of each client that has some. A client's may come in two parts, in order.
     pub fn take_notices(&mut self) -> Vec<(ClientId, Vec<(u16, Notice)>)> {
         let Sessions { clients, with_notices, farewells, .. } = &mut self.sessions;
-        let connected = with_notices.drain(..).filter_map(|id| {
-            Some((id, std::mem::take(&mut clients.get_mut(&id)?.notices)))
-        });
+        let connected = with_notices
+            .drain(..)
+            .filter_map(|id| Some((id, std::mem::take(&mut clients.get_mut(&id)?.notices))));
         connected.chain(farewells.drain(..)).collect()
     }
 
@@ -234,7 +234,9 @@ impl Engine {
     }
 
     fn end_session(&mut self, id: SessionId) {
-        let Some(session) = self.sessions.client(id.client).sessions.get(&id.number) else { return };
+        let Some(session) = self.sessions.client(id.client).sessions.get(&id.number) else {
+            return;
+        };
         let replies = session.reply_consumer.iter().map(|consumer| consumer.tag.clone());
         for tag in session.subscribers.keys().cloned().chain(replies).collect::<Vec<_>>() {
             self.cancel(id, tag);
@@ -271,7 +273,12 @@ impl Engine {
         Fault::new(FaultKind::NotFound, format!("no {}", self.describe(kind, name)))
     }
 
-    fn inequivalent(&self, kind: &str, name: &str, how: &crate::declaration::Difference) -> Box<Fault> {
+    fn inequivalent(
+        &self,
+        kind: &str,
+        name: &str,
+        how: &crate::declaration::Difference,
+    ) -> Box<Fault> {
         let (argument, what) = (how.argument, self.describe(kind, name));
         Fault::precondition(format!(
             "inequivalent arg '{argument}' for {what}: received {} but current is {}",

@@ -59,17 +59,27 @@ pub enum Request {
     Rollback,
 
     /// No reply.
-    Settle { tag: u64, multiple: bool, verdict: Verdict },
+    Settle {
+        tag: u64,
+        multiple: bool,
+        verdict: Verdict,
+    },
     /// No reply. The payload of the delivery with this tag could not be read, so it was not sent.
     /// The message is set aside in its group's dead letters.
     Unreadable(u64),
-    Qos { count: u16, global: bool },
+    Qos {
+        count: u16,
+        global: bool,
+    },
     /// Answered with `Notice::Subscribed`, even with `no_wait`, and then `Reply::Consumer`.
     Consume(Box<Consume>),
     /// Answered with `Reply::Consumer`.
     Cancel(String),
     /// Answered with `Notice::Delivered` or `Reply::Empty`.
-    Get { queue: String, no_ack: bool },
+    Get {
+        queue: String,
+        no_ack: bool,
+    },
     /// Requeues all that is unacknowledged.
     Recover,
 
@@ -78,10 +88,17 @@ pub enum Request {
     InspectQueue(String),
     /// Answered with `Reply::Count`, as is the next.
     PurgeQueue(String),
-    DeleteQueue { queue: String, if_unused: bool, if_empty: bool },
+    DeleteQueue {
+        queue: String,
+        if_unused: bool,
+        if_empty: bool,
+    },
     DeclareExchange(Box<ExchangeInfo>),
     InspectExchange(String),
-    DeleteExchange { exchange: String, if_unused: bool },
+    DeleteExchange {
+        exchange: String,
+        if_unused: bool,
+    },
     Bind(Box<Bind>),
     Unbind(Box<Bind>),
 }
@@ -193,16 +210,26 @@ pub enum Notice {
     Replied(Origin, Reply),
     Failed(Origin, Box<Fault>),
     /// Settles every publish of the session up to this number that is not yet settled.
-    Confirmed { up_to: u64, accepted: bool },
+    Confirmed {
+        up_to: u64,
+        accepted: bool,
+    },
     /// A mandatory message that reached no queue.
     Returned(Payload),
     /// The consumer tag that deliveries to this subscriber carry.
     Subscribed(SubscriberId, String),
     /// No more deliveries come. `by_server` when its queue was deleted.
-    Unsubscribed { subscriber: SubscriberId, by_server: bool },
+    Unsubscribed {
+        subscriber: SubscriberId,
+        by_server: bool,
+    },
     Delivered(Delivered),
     /// A direct reply, which is never stored.
-    Relayed { to: SubscriberId, tag: u64, payload: Box<Payload> },
+    Relayed {
+        to: SubscriberId,
+        tag: u64,
+        payload: Box<Payload>,
+    },
     Disconnected,
 }
 

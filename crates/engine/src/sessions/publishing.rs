@@ -55,7 +55,10 @@ impl Engine {
             None if !name.is_empty() => Err(self.not_found("exchange", &text())),
             Some(exchange) if exchange.info.internal => {
                 let what = self.describe("exchange", &text());
-                Err(Fault::new(FaultKind::AccessRefused, format!("cannot publish to internal {what}")))
+                Err(Fault::new(
+                    FaultKind::AccessRefused,
+                    format!("cannot publish to internal {what}"),
+                ))
             }
             _ => Ok(()),
         }
@@ -115,7 +118,9 @@ impl Engine {
 
     pub(super) fn select_confirms(&mut self, id: SessionId) -> Handled<()> {
         match &mut self.sessions.get(id).mode {
-            Mode::Transaction(_) => return Err(Fault::precondition("cannot switch from tx to confirm mode")),
+            Mode::Transaction(_) => {
+                return Err(Fault::precondition("cannot switch from tx to confirm mode"));
+            }
             Mode::Confirms(_) => {}
             mode @ Mode::Plain => *mode = Mode::Confirms(0),
         }
@@ -124,7 +129,9 @@ impl Engine {
 
     pub(super) fn select_transactions(&mut self, id: SessionId) -> Handled<()> {
         match &mut self.sessions.get(id).mode {
-            Mode::Confirms(_) => return Err(Fault::precondition("cannot switch from confirm to tx mode")),
+            Mode::Confirms(_) => {
+                return Err(Fault::precondition("cannot switch from confirm to tx mode"));
+            }
             Mode::Transaction(_) => {}
             mode @ Mode::Plain => *mode = Mode::Transaction(Transaction::default()),
         }

@@ -15,7 +15,8 @@ impl Engine {
     /// A group of the queue, by name or OCID.
     pub(super) fn named_group(&self, queue: QueueId, name: &str) -> Option<GroupId> {
         let queue = self.state.queues.get(&queue)?;
-        let by_ocid = || Ocid::parse(name).filter(|ocid| ocid.cell == self.identity().id)?.as_group();
+        let by_ocid =
+            || Ocid::parse(name).filter(|ocid| ocid.cell == self.identity().id)?.as_group();
         let group = queue.group_names.get(&name.to_lowercase()).copied().or_else(by_ocid);
         group.filter(|group| queue.groups.contains(group))
     }
@@ -74,7 +75,10 @@ impl Engine {
 
     pub(super) fn declare_queue(&mut self, session: SessionId, declare: DeclareQueue) -> Handled {
         let name = declare.name.clone();
-        if name.starts_with(RESERVED_PREFIX) && !declare.name_is_server_made && !is_reply_name(&name) {
+        if name.starts_with(RESERVED_PREFIX)
+            && !declare.name_is_server_made
+            && !is_reply_name(&name)
+        {
             return Err(reserved_name("queue", &name));
         }
         match self.find_backlog(&name) {
@@ -85,7 +89,12 @@ impl Engine {
         self.inspect_queue(session, &name)
     }
 
-    fn check_redeclare(&self, session: SessionId, of: BacklogId, declare: &DeclareQueue) -> Handled<()> {
+    fn check_redeclare(
+        &self,
+        session: SessionId,
+        of: BacklogId,
+        declare: &DeclareQueue,
+    ) -> Handled<()> {
         let queue = &self.group_of(of).queue;
         self.check_owner(session, queue.id)?;
         if declare.declaration.exclusive != queue.settings.declaration.exclusive {
@@ -146,8 +155,10 @@ impl Engine {
         let Some(id) = self.named_queue(session, &name)? else { return Ok(Reply::Count(0)) };
         let queue = &self.state.queues[&id];
         // Every group is asked, since every group's messages would go.
-        let is_empty = queue.groups.iter().all(|group| self.waiting_in(group.side(Side::Live)) == 0);
-        let refused = |why| Err(Fault::precondition(format!("{} {why}", self.describe("queue", &name))));
+        let is_empty =
+            queue.groups.iter().all(|group| self.waiting_in(group.side(Side::Live)) == 0);
+        let refused =
+            |why| Err(Fault::precondition(format!("{} {why}", self.describe("queue", &name))));
         if if_unused && queue.usage.subscribers > 0 {
             return refused("in use");
         }

@@ -81,7 +81,8 @@ impl Engine {
             return None;
         }
         let session = client.sessions.get_mut(&terms.session.number)?;
-        if terms.ack_within.is_some() && room(session.shared_prefetch, session.shared_unacked) == 0 {
+        if terms.ack_within.is_some() && room(session.shared_prefetch, session.shared_unacked) == 0
+        {
             session.starved = true;
             return None;
         }

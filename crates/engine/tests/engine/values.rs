@@ -28,7 +28,7 @@ pub(crate) fn limits(change: impl FnOnce(&mut Limits)) -> Limits {
 
 pub(crate) fn start(limits: Limits, now: Timestamp, stopped_cleanly: bool, position: u64) -> Start {
     let identity = Identity { id: CellId(7), secret: [0xab; 16], name: "/".into() };
-    Start { identity, limits, now, stopped_cleanly, position }
+    Start { identity, limits, defaults: Default::default(), now, stopped_cleanly, position }
 }
 
 /// With consumer groups on.
@@ -64,6 +64,7 @@ pub(crate) fn poll(source: Source, change: impl FnOnce(&mut Poll)) -> Poll {
         visibility: None,
         wait: Some(Duration::ZERO),
         channel: None,
+        selector: None,
     };
     change(&mut poll);
     poll

@@ -3,6 +3,7 @@
 use data_encoding::BASE64;
 use fanq_broker::Cell;
 use fanq_engine::{Delivery, Poll};
+use fanq_filter::Filter;
 use fanq_message::Payload;
 
 use super::{Target, metadata};
@@ -16,12 +17,10 @@ const ENTRY_BYTES: usize = 288;
 
 pub(super) async fn get(call: &Call<'_>, target: &Target) -> Result<Reply, ApiError> {
     let (query, rules) = (call.query(), &call.api.rules);
-    // Ignored like other unknown parameters, it would lease the very messages it meant to leave.
-    if query.text("filter").is_some_and(|filter| !filter.is_empty()) {
-        return Err(Code::InvalidParameter.because(
-            "filter is not a parameter of GetMessages; create a consumer group with the filter",
-        ));
-    }
+    let selector = query.text("filter").map(|source| Filter::parse(&source, rules.syntax));
+    let selector = selector
+        .transpose()
+        .map_err(|error| Code::InvalidParameter.because(format!("filter: {error}")))?;
     let poll = Poll {
         source: target.source(call)?,
         limit: query.integer("limit", rules.batch)?.unwrap_or(1) as usize,
@@ -29,6 +28,7 @@ pub(super) async fn get(call: &Call<'_>, target: &Target) -> Result<Reply, ApiEr
         visibility: query.seconds("visibilityInSeconds", rules.lease_seconds)?,
         wait: query.seconds("timeoutInSeconds", rules.poll_seconds)?,
         channel: query.text_of("channelFilter", rules.channel_chars)?,
+        selector,
     };
     let messages = target.cell.receive(poll).await?;
     Ok(write_messages(&target.cell, &messages).into())
