@@ -24,7 +24,7 @@ def test_the_log_tells_the_port_that_was_chosen(tmp_path):
 
 def test_off_disables_the_listener(tmp_path):
     with serving(tmp_path, "--http", "off") as event:
-        assert event["http"] == "off"
+        assert (event["http"], event["amqp"]) == ("off", "off")
 
 
 def test_a_taken_port_is_one_line_and_creates_nothing(server, tmp_path):
@@ -42,11 +42,12 @@ def test_a_locked_data_directory_is_one_line(server):
 
 @pytest.mark.parametrize("data", ["file", "file/data", "read-only", "read-only/data"])
 def test_an_unwritable_data_directory_is_one_line(tmp_path, data):
-    if data.startswith("read-only") and os.getuid() == 0:
-        pytest.skip("root can write to any directory")
+    # Root can write to any directory until it gives that right up.
+    under = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
     (tmp_path / "file").touch()
     (tmp_path / "read-only").mkdir(mode=0o555)
-    assert data in one_line_error(run_fanq("serve", *ANY_PORT, "--data", data, cwd=tmp_path))
+    result = run_fanq("serve", *ANY_PORT, "--data", data, cwd=tmp_path, under=under)
+    assert data in one_line_error(result)
 
 
 @pytest.mark.parametrize("flag", ["--http", "--amqp", "--stomp"])
@@ -66,9 +67,9 @@ def test_a_setting_that_is_unsafe_to_ignore_is_refused(tmp_path, flag):
 
 def test_settings_that_are_safe_to_ignore_get_one_warning(start_server):
     assert "WARN" not in start_server().log
-    log = start_server("--tag-header", "tag", "--tag-match", "contains", listen=["amqp"]).log
+    log = start_server("--tag-header", "tag", listen=["amqp", "stomp"]).log
     [warning] = [line for line in log.splitlines() if "WARN" in line]
-    assert warning.endswith("--amqp, --tag-header, --tag-match")
+    assert warning.endswith("support: --stomp")
 
 
 def test_the_log_level_silences_lesser_events(start_server):

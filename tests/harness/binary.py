@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -18,7 +18,8 @@ def fanq_binary() -> Path:
 def fanq_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """The environment without the developer's FANQ_* settings, which fanq would obey."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("FANQ_")}
-    return {**inherited, **(extra or {})}
+    # Servers of parallel tests would otherwise compete for AMQP's default port.
+    return {**inherited, "FANQ_AMQP": "off", **(extra or {})}
 
 
 def run_fanq(
@@ -27,10 +28,11 @@ def run_fanq(
     stdin: str = "",
     cwd: Path | None = None,
     timeout: float = 60,
+    under: Sequence[str] = (),
 ) -> subprocess.CompletedProcess[str]:
     """Runs `fanq ARGS` to its end. The caller judges the exit status."""
     return subprocess.run(
-        [fanq_binary(), *args],
+        [*under, fanq_binary(), *args],
         env=fanq_environment(env),
         input=stdin,
         cwd=cwd,
