@@ -12,10 +12,11 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use fanq_broker::{Broker, Config};
-use fanq_engine::Limits;
+use fanq_engine::{Defaults, Limits};
 use fanq_journal::{FileOptions, FileStore, OsDisk};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tracing::{debug, info, warn};
 
 use self::listener::Listen;
@@ -26,22 +27,23 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
     refuse_missing_features(&settings)?;
     let insecure = settings.insecure.unwrap_or_default();
     let http = settings.http.resolve("--http", insecure)?;
-    for (flag, listen) in [("--amqp", &settings.amqp), ("--stomp", &settings.stomp)] {
-        listen.as_ref().unwrap_or(&Listen::Off).resolve(flag, insecure)?;
-    }
+    let amqp = settings.amqp.resolve("--amqp", insecure)?;
+    settings.stomp.as_ref().unwrap_or(&Listen::Off).resolve("--stomp", insecure)?;
     logging::start(settings.log_level, settings.log_format);
     raise_open_file_limit();
 
     let runtime = tokio::runtime::Runtime::new()?;
-    let (stop, http) = {
+    let (stop, http, amqp) = {
         let _inside = runtime.enter();
-        (Stop::on_signal()?, http.map(|address| listener::bind("--http", address)).transpose()?)
+        let bind =
+            |flag, address: Option<_>| address.map(|at| listener::bind(flag, at)).transpose();
+        (Stop::on_signal()?, bind("--http", http)?, bind("--amqp", amqp)?)
     };
     let store = FileStore::open(Arc::new(OsDisk), &settings.data, FileOptions::default())?;
     let broker = Broker::start(Arc::new(store), broker_config(&settings)?)?;
     warn_of_ignored_settings(&settings);
 
-    let served = runtime.block_on(serve_until(stop, http, &broker, &settings));
+    let served = runtime.block_on(serve_until(stop, http, amqp, &broker, &settings));
     broker.stop()?;
     info!("stopped");
     served
@@ -50,32 +52,52 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
 async fn serve_until(
     mut stop: Stop,
     http: Option<TcpListener>,
+    amqp: Option<TcpListener>,
     broker: &Broker,
     settings: &Settings,
 ) -> Result<()> {
-    let address = match &http {
+    info!(
+        http = %address_of(http.as_ref())?,
+        amqp = %address_of(amqp.as_ref())?,
+        data = %settings.data.display(),
+        version = %env!("CARGO_PKG_VERSION"),
+        "serving"
+    );
+
+    let (stopping, _) = watch::channel(());
+    let when_stopping = || {
+        let mut stopping = stopping.subscribe();
+        async move { _ = stopping.changed().await }
+    };
+    let (http_stop, amqp_stop) = (when_stopping(), when_stopping());
+    let signal = async {
+        stop.requested().await;
+        info!("stopping");
+        // Otherwise the HTTP server would wait for every long poll to run out.
+        broker.begin_stop();
+        stopping.send_replace(());
+        Ok(())
+    };
+    let http = async {
+        let Some(listener) = http else { return Ok(()) };
+        fanq_oci::serve(listener, broker.clone(), http_options(settings)?, http_stop)
+            .await
+            .map_err(|cause| anyhow!("the HTTP server failed: {cause}"))
+    };
+    let amqp = async {
+        if let Some(listener) = amqp {
+            fanq_amqp::serve(listener, broker.clone(), amqp_options(settings)?, amqp_stop).await;
+        }
+        Ok(())
+    };
+    tokio::try_join!(signal, http, amqp).map(drop)
+}
+
+fn address_of(listener: Option<&TcpListener>) -> Result<String> {
+    Ok(match listener {
         Some(listener) => listener.local_addr()?.to_string(),
         None => "off".to_owned(),
-    };
-    let version = env!("CARGO_PKG_VERSION");
-    info!(http = %address, data = %settings.data.display(), %version, "serving");
-
-    let stopping = {
-        let broker = broker.clone();
-        async move {
-            stop.requested().await;
-            info!("stopping");
-            // Otherwise the HTTP server would wait for every long poll to run out.
-            broker.begin_stop();
-        }
-    };
-    let Some(listener) = http else {
-        stopping.await;
-        return Ok(());
-    };
-    fanq_oci::serve(listener, broker.clone(), http_options(settings)?, stopping)
-        .await
-        .map_err(|cause| anyhow!("the HTTP server failed: {cause}"))
+    })
 }
 
 fn broker_config(settings: &Settings) -> Result<Config> {
@@ -87,9 +109,14 @@ fn broker_config(settings: &Settings) -> Result<Config> {
         max_channels_per_queue: settings.max_channels_per_queue.get(),
         max_in_flight: settings.max_in_flight.get(),
         max_queue_bytes: settings.max_queue_bytes.get(),
+        max_selectors_per_group: settings.max_selectors_per_group,
+        consumer_timeout: settings.consumer_timeout.into(),
     };
+    let defaults =
+        Defaults { tag_header: settings.tag_header.clone(), tag_match: settings.tag_match.into() };
     Ok(Config {
         limits,
+        defaults,
         cache_bytes: settings.cache_bytes.0.try_into().unwrap_or(usize::MAX),
         min_free_bytes: settings.min_free_bytes.0,
         ..Config::default()
@@ -109,6 +136,14 @@ fn http_options(settings: &Settings) -> Result<fanq_oci::Options> {
     })
 }
 
+fn amqp_options(settings: &Settings) -> Result<fanq_amqp::Options> {
+    Ok(fanq_amqp::Options {
+        max_message_bytes: settings.max_message_bytes.0.try_into()?,
+        max_filter_chars: settings.max_filter_chars,
+        oci_limits: settings.oci_limits.unwrap_or_default(),
+    })
+}
+
 /// To go on without these would expose or misplace data.
 fn refuse_missing_features(settings: &Settings) -> Result<()> {
     let features = [
@@ -124,15 +159,8 @@ fn refuse_missing_features(settings: &Settings) -> Result<()> {
 }
 
 fn warn_of_ignored_settings(settings: &Settings) {
-    let features = [
-        ("--amqp", matches!(settings.amqp, Some(Listen::On(_)))),
-        ("--stomp", matches!(settings.stomp, Some(Listen::On(_)))),
-        ("--tag-header", settings.tag_header.is_some()),
-        ("--tag-match", settings.tag_match.is_some()),
-    ];
-    let ignored: Vec<_> = features.iter().filter(|(_, set)| *set).map(|(flag, _)| *flag).collect();
-    if !ignored.is_empty() {
-        warn!("ignoring what this version does not support: {}", ignored.join(", "));
+    if let Some(Listen::On(_)) = settings.stomp {
+        warn!("ignoring what this version does not support: --stomp");
     }
 }
 

@@ -11,8 +11,9 @@ use fanq_filter::Syntax;
 use super::listener::Listen;
 use super::logging::{LogFormat, LogLevel};
 use crate::client::Endpoint;
-use crate::units::Size;
+use crate::units::{Seconds, Size};
 
+const TAGS: &str = "Tags";
 const LIMITS: &str = "Limits";
 const RESOURCES: &str = "Memory and disk";
 const LOGS: &str = "Logs";
@@ -40,6 +41,10 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7780")]
     pub(super) http: Listen,
 
+    /// Where AMQP 0-9-1 listens: HOST:PORT, or off
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:5672")]
+    pub(super) amqp: Listen,
+
     /// A TOML file of settings
     #[arg(long, value_name = "FILE")]
     pub(super) config: Option<PathBuf>,
@@ -52,6 +57,15 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "BOOL", value_parser = switch, num_args = 0..=1)]
     #[arg(require_equals = true, default_missing_value = "true")]
     pub(super) insecure: Option<bool>,
+
+    /// The attribute that new queues read each message's tag from
+    #[arg(long, value_name = "NAME", help_heading = TAGS, value_parser = attribute_key)]
+    pub(super) tag_header: Option<String>,
+
+    /// How a consumer tag names the tags that it takes, in new queues
+    #[arg(long, value_name = "HOW", help_heading = TAGS)]
+    #[arg(default_value = "word", ignore_case = true)]
+    pub(super) tag_match: TagMatch,
 
     /// Enforce OCI Queue's ranges and sizes, and refuse fanq's additions to the filter language
     #[arg(long, value_name = "BOOL", value_parser = switch, num_args = 0..=1)]
@@ -68,6 +82,16 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "N", help_heading = LIMITS, value_parser = count(0, 1_000_000))]
     #[arg(default_value_t = Limits::default().max_groups_per_queue)]
     pub(super) max_groups_per_queue: usize,
+
+    /// Different selectors in use at once, in each group of a queue
+    #[arg(long, value_name = "N", help_heading = LIMITS, value_parser = count(1, 1_000_000))]
+    #[arg(default_value_t = Limits::default().max_selectors_per_group)]
+    pub(super) max_selectors_per_group: usize,
+
+    /// How long an AMQP delivery may go unacknowledged before its channel is closed
+    #[arg(long, value_name = "DURATION", help_heading = LIMITS, value_parser = timeout)]
+    #[arg(default_value_t = Seconds(Limits::default().consumer_timeout.as_secs() as u32))]
+    pub(super) consumer_timeout: Seconds,
 
     /// Messages in one call
     #[arg(long, value_name = "N", help_heading = LIMITS, value_parser = count(1, 100_000))]
@@ -129,21 +153,9 @@ pub(crate) struct Settings {
     #[arg(default_value = "text", ignore_case = true)]
     pub(super) log_format: LogFormat,
 
-    /// Where AMQP 0-9-1 listens: HOST:PORT, or off
-    #[arg(long, value_name = "ADDR", help_heading = IGNORED)]
-    pub(super) amqp: Option<Listen>,
-
     /// Where STOMP listens: HOST:PORT, or off
     #[arg(long, value_name = "ADDR", help_heading = IGNORED)]
     pub(super) stomp: Option<Listen>,
-
-    /// The attribute that new queues read each message's tag from
-    #[arg(long, value_name = "NAME", help_heading = IGNORED)]
-    pub(super) tag_header: Option<String>,
-
-    /// How a consumer tag names the tags that it takes
-    #[arg(long, value_name = "HOW", help_heading = IGNORED, ignore_case = true)]
-    pub(super) tag_match: Option<TagMatch>,
 
     /// A TOML file of users and policies
     #[arg(long, value_name = "FILE", help_heading = REFUSED)]
@@ -166,6 +178,15 @@ pub(crate) struct Settings {
 pub(super) enum TagMatch {
     Word,
     Contains,
+}
+
+impl From<TagMatch> for fanq_engine::TagMatch {
+    fn from(how: TagMatch) -> Self {
+        match how {
+            TagMatch::Word => Self::Word,
+            TagMatch::Contains => Self::Contains,
+        }
+    }
 }
 
 /// A limit that `off` lifts, so that a flag can undo what the file says.
@@ -201,6 +222,18 @@ fn count(least: u64, most: usize) -> RangedU64ValueParser<usize> {
 
 fn message_size(text: &str) -> Result<Size, String> {
     Size::parse_within(text, 1, Limits::MESSAGE_BYTES_CEILING.into())
+}
+
+fn attribute_key(text: &str) -> Result<String, &'static str> {
+    let fits = (1..=255).contains(&text.len());
+    fits.then(|| text.to_owned()).ok_or("use a name of 1 to 255 bytes")
+}
+
+fn timeout(text: &str) -> Result<Seconds, &'static str> {
+    match text.parse()? {
+        Seconds(0) => Err("use a duration of at least 1s"),
+        seconds => Ok(seconds),
+    }
 }
 
 fn switch(text: &str) -> Result<bool, &'static str> {

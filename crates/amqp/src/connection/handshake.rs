@@ -1,0 +1,191 @@
+//! From the protocol header to `connection.open-ok`.
+
+use std::time::Duration;
+
+use fanq_broker::{Broker, Client, Mailbox};
+use fanq_message::{Field, Table, TableWriter};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::sleep;
+
+use super::login::{self, Denied};
+use super::{LOST, Socket, write};
+use crate::close::{Close, Code, Ending};
+use crate::terms::Terms;
+use crate::wire::{Frame, FrameKind, Long, Method, MethodId, PROTOCOL_HEADER};
+
+const CHANNEL_MAX: u16 = 2047;
+pub(super) const FRAME_MAX: u32 = 128 * 1024;
+const HEARTBEAT_SECONDS: u16 = 60;
+/// The specification's minimum, which older clients ask for.
+const LEAST_FRAME_MAX: u32 = 4096;
+const FRAME_MAX_BEFORE_TUNE: u32 = 8192;
+const REFUSAL_DELAY: Duration = Duration::from_secs(3);
+
+const CAPABILITIES: [&str; 9] = [
+    "publisher_confirms",
+    "exchange_exchange_bindings",
+    "basic.nack",
+    "consumer_cancel_notify",
+    "connection.blocked",
+    "consumer_priorities",
+    "authentication_failure_close",
+    "per_consumer_qos",
+    "direct_reply_to",
+];
+
+pub(super) struct Opened {
+    pub(super) terms: Terms,
+    pub(super) client: Client,
+    pub(super) mailbox: Mailbox,
+}
+
+pub(super) async fn open(
+    socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
+    broker: &Broker,
+) -> Result<Opened, Ending> {
+    agree_on_protocol(socket).await?;
+    let properties = server_properties();
+    let start = Method::ConnectionStart {
+        major: 0,
+        minor: 9,
+        properties: properties.table(),
+        mechanisms: Long(login::MECHANISMS.as_bytes()),
+        locales: Long(b"en_US"),
+    };
+    socket.send(start).await.or(Err(LOST))?;
+
+    let payload = next_method(socket).await?;
+    let (user, hears_blocked, hears_cancel) = match Method::parse(&payload)? {
+        Method::ConnectionStartOk { properties, mechanism, response, .. } => (
+            log_in(mechanism, response.0, properties).await?,
+            announces(properties, "connection.blocked"),
+            announces(properties, "consumer_cancel_notify"),
+        ),
+        other => return Err(out_of_turn(other, "connection.start-ok")),
+    };
+
+    let offer = Method::ConnectionTune {
+        channel_max: CHANNEL_MAX,
+        frame_max: FRAME_MAX,
+        heartbeat: HEARTBEAT_SECONDS,
+    };
+    socket.send(offer).await.or(Err(LOST))?;
+    let (channel_max, frame_max, heartbeat) = match Method::parse(&next_method(socket).await?)? {
+        Method::ConnectionTuneOk {
+            channel_max: channel_max @ 1..=CHANNEL_MAX,
+            frame_max: frame_max @ LEAST_FRAME_MAX..=FRAME_MAX,
+            heartbeat,
+        } => (channel_max, frame_max, Duration::from_secs(heartbeat.into())),
+        Method::ConnectionTuneOk { .. } => {
+            return Err(Ending::Cut("the client's frame-max or channel-max is out of range"));
+        }
+        other => return Err(out_of_turn(other, "connection.tune-ok")),
+    };
+
+    let vhost = match Method::parse(&next_method(socket).await?)? {
+        Method::ConnectionOpen { vhost, .. } => vhost.to_owned(),
+        other => return Err(out_of_turn(other, "connection.open")),
+    };
+    let (client, mailbox) =
+        connect(broker, &vhost).map_err(|close| close.at(MethodId::ConnectionOpen))?;
+    socket.send(Method::ConnectionOpenOk).await.or(Err(LOST))?;
+    let terms =
+        Terms { user, vhost, channel_max, frame_max, heartbeat, hears_blocked, hears_cancel };
+    Ok(Opened { terms, client, mailbox })
+}
+
+async fn agree_on_protocol(
+    socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
+) -> Result<(), Ending> {
+    let Socket { input, sink, .. } = socket;
+    while !input.unread().starts_with(&PROTOCOL_HEADER) {
+        if !PROTOCOL_HEADER.starts_with(input.unread()) {
+            _ = write(sink, &PROTOCOL_HEADER).await;
+            return Err(Ending::Cut("the client speaks another protocol"));
+        }
+        input.fill().await?;
+    }
+    input.consume(PROTOCOL_HEADER.len());
+    Ok(())
+}
+
+fn server_properties() -> TableWriter {
+    // Clients parse it, and some fail on anything but three numbers.
+    const VERSION: &str = concat!(
+        env!("CARGO_PKG_VERSION_MAJOR"),
+        ".",
+        env!("CARGO_PKG_VERSION_MINOR"),
+        ".",
+        env!("CARGO_PKG_VERSION_PATCH")
+    );
+    let (mut properties, mut capabilities) = (TableWriter::default(), TableWriter::default());
+    for capability in CAPABILITIES {
+        capabilities.put(capability, Field::Bool(true));
+    }
+    properties
+        .put("capabilities", Field::Table(capabilities.table()))
+        .put_text("cluster_name", "fanq")
+        .put_text("copyright", "Copyright the fanq authors")
+        .put_text("information", concat!("Licensed under ", env!("CARGO_PKG_LICENSE")))
+        .put_text("platform", "Rust")
+        .put_text("product", "fanq")
+        .put_text("version", VERSION);
+    properties
+}
+
+/// The payload of the next method frame.
+async fn next_method(
+    socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
+) -> Result<Vec<u8>, Ending> {
+    let input = &mut socket.input;
+    loop {
+        let Some(frame) = Frame::parse(input.unread(), FRAME_MAX_BEFORE_TUNE)? else {
+            input.fill().await?;
+            continue;
+        };
+        let (place, payload) = ((frame.kind, frame.channel), frame.payload.to_vec());
+        input.consume(frame.size());
+        let code = match place {
+            (FrameKind::Method, 0) => return Ok(payload),
+            (FrameKind::Heartbeat, 0) => continue,
+            (FrameKind::Method, _) => Code::ChannelError,
+            _ => Code::UnexpectedFrame,
+        };
+        return Err(code.because("the connection is not open yet").into());
+    }
+}
+
+fn out_of_turn(method: Method<'_>, expected: &str) -> Ending {
+    match method.id() {
+        MethodId::ConnectionClose => Ending::Requested,
+        id => Code::ChannelError.because(format!("expected '{expected}'")).at(id).into(),
+    }
+}
+
+fn announces(client_properties: Table<'_>, capability: &str) -> bool {
+    matches!(
+        client_properties.field("capabilities"),
+        Some(Field::Table(all)) if all.field(capability) == Some(Field::Bool(true))
+    )
+}
+
+async fn log_in(mechanism: &str, response: &[u8], properties: Table<'_>) -> Result<String, Ending> {
+    match login::authenticate(mechanism, response) {
+        Ok(user) => Ok(user),
+        Err(Denied::Mechanism) => Err(Ending::Cut("the client chose an unknown mechanism")),
+        Err(Denied::Credentials) if announces(properties, "authentication_failure_close") => {
+            let detail = format!("Login was refused using authentication mechanism {mechanism}");
+            Err(Code::AccessRefused.because(detail).into())
+        }
+        Err(Denied::Credentials) => {
+            // Such a client cannot tell this from a network failure, and may retry at once.
+            sleep(REFUSAL_DELAY).await;
+            Err(Ending::Cut("the login was refused"))
+        }
+    }
+}
+
+fn connect(broker: &Broker, vhost: &str) -> Result<(Client, Mailbox), Close> {
+    let missing = || Code::NotAllowed.because(format!("vhost {vhost} not found"));
+    broker.cell_named(vhost).ok_or_else(missing)?.connect().map_err(|_| Close::unavailable())
+}

@@ -1,0 +1,175 @@
+//! One connection, from its handshake to its close. It is one task with a reading and a writing
+//! half, which wait apart, so a publisher that is held back still gets its deliveries.
+//!
+//! Invariant: a `connection.close` or its answer is the last frame, behind every confirm that the
+//! client has earned.
+
+mod handshake;
+mod input;
+mod login;
+mod pulse;
+mod reading;
+mod spares;
+mod writing;
+
+use std::future::pending;
+use std::io;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::time::Duration;
+
+use fanq_broker::Broker;
+use fanq_engine::Request;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::sync::watch;
+use tokio::time::timeout;
+use tracing::{debug, warn};
+
+use self::handshake::Opened;
+use self::input::{Farewell, Input};
+use crate::Options;
+use crate::close::{Close, Code, Ending};
+use crate::inbound::{Inbound, call};
+use crate::outbound::Outbound;
+use crate::wire::{Method, MethodId};
+
+const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// For a client to take what is due to it when its connection closes.
+const CLOSING_TIME: Duration = Duration::from_secs(30);
+/// For the client's last word. Closing over unread bytes resets the connection, and the client
+/// might then never see the server's.
+const LINGER: Duration = Duration::from_secs(1);
+
+const LOST: Ending = Ending::Cut("the socket was closed");
+
+/// Channels that the writing half has closed, for the reading half to learn of. Each is here before
+/// its `channel.close` is written, and so before the answer can be read.
+type FailedChannels = Mutex<Vec<u16>>;
+
+pub(crate) async fn run(
+    stream: impl AsyncRead + AsyncWrite,
+    peer: SocketAddr,
+    broker: Broker,
+    options: Options,
+    mut stopping: watch::Receiver<()>,
+) {
+    let (source, sink) = tokio::io::split(stream);
+    let mut socket = Socket { input: Input::new(source), sink, farewell: None };
+    let opened = tokio::select! {
+        opened = timeout(HANDSHAKE_TIME, handshake::open(&mut socket, &broker)) => {
+            opened.unwrap_or(Err(Ending::Cut("the handshake took too long")))
+        }
+        _ = stopping.changed() => Err(Close::shutdown().into()),
+    };
+    let ending = match opened {
+        Ok(opened) => {
+            let (user, vhost) = (&opened.terms.user, &opened.terms.vhost);
+            debug!(%peer, user, vhost, "an AMQP connection opened");
+            converse(&mut socket, opened, options, stopping).await
+        }
+        Err(ending) => ending,
+    };
+    match &ending {
+        Ending::Closed(close) if close.code != Code::ConnectionForced => {
+            warn!(%peer, why = close.to_string(), "closing an AMQP connection");
+        }
+        _ => debug!(%peer, ?ending, "an AMQP connection ended"),
+    }
+    _ = timeout(CLOSING_TIME, socket.close(ending)).await;
+}
+
+/// Returns once the client is disconnected from the broker, with all but the last frame written.
+async fn converse(
+    socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
+    Opened { terms, client, mailbox }: Opened,
+    options: Options,
+    mut stopping: watch::Receiver<()>,
+) -> Ending {
+    let Socket { input, sink, farewell } = socket;
+    let failed = FailedChannels::default();
+    let outbound = Outbound::new(&terms);
+    let mut writing =
+        pin!(writing::run(sink, mailbox, outbound, terms.heartbeat, &client, &failed));
+    let ending = {
+        let mut reading = pin!(reading::run(input, Inbound::new(terms, options), &client, &failed));
+        tokio::select! {
+            ending = &mut reading => ending,
+            _ = stopping.changed() => Close::shutdown().into(),
+            written = &mut writing => {
+                return match written {
+                    Ok(close) => close.unwrap_or_else(Close::unavailable).into(),
+                    Err(_) => {
+                        // What the client sent before it hung up still counts.
+                        _ = timeout(LINGER, reading).await;
+                        LOST
+                    }
+                };
+            }
+        }
+    };
+    match ending {
+        Ending::Cut(_) => return ending,
+        Ending::Requested => *farewell = Some(Farewell::Close),
+        Ending::Closed(_) => {}
+    }
+
+    client.tell(call(0, MethodId::ConnectionClose, Request::Disconnect));
+    // A client that is stuck in a write does not read, so its input has to be taken meanwhile.
+    let listening = async {
+        if farewell.is_none() {
+            *farewell = Some(input.farewell().await);
+        }
+        pending().await
+    };
+    tokio::select! {
+        written = timeout(CLOSING_TIME, writing) => match written {
+            Ok(Ok(close)) => close.map_or(ending, Ending::Closed),
+            _ => LOST,
+        },
+        never = listening => never,
+    }
+}
+
+struct Socket<R, W> {
+    input: Input<R>,
+    sink: W,
+    /// The client's last word, if it has been read.
+    farewell: Option<Farewell>,
+}
+
+impl<R: AsyncRead + Unpin, W: AsyncWrite + Unpin> Socket<R, W> {
+    async fn send(&mut self, method: Method<'_>) -> io::Result<()> {
+        let mut frame = Vec::new();
+        method.write(&mut frame, 0);
+        write(&mut self.sink, &frame).await
+    }
+
+    async fn close(&mut self, ending: Ending) -> io::Result<()> {
+        let farewell = match ending {
+            Ending::Cut(_) => None,
+            Ending::Requested => Some(Farewell::Close),
+            Ending::Closed(close) => {
+                let mut frame = Vec::new();
+                close.write(&mut frame, 0);
+                write(&mut self.sink, &frame).await?;
+                match self.farewell {
+                    None => timeout(LINGER, self.input.farewell()).await.ok(),
+                    heard => heard,
+                }
+            }
+        };
+        if farewell != Some(Farewell::Close) {
+            return self.sink.shutdown().await;
+        }
+        self.send(Method::ConnectionCloseOk).await?;
+        self.sink.shutdown().await?;
+        _ = timeout(LINGER, self.input.farewell()).await;
+        Ok(())
+    }
+}
+
+async fn write(sink: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) -> io::Result<()> {
+    sink.write_all(bytes).await?;
+    sink.flush().await
+}

@@ -1,0 +1,130 @@
+//! What the arguments of a declare or a consume mean.
+//!
+//! Invariant: an argument that makes a promise in RabbitMQ is either kept or refused by name.
+
+use fanq_engine::{Consume, Declaration, DeclareQueue, ExchangeKind, Fault, Overflow, TagMatch};
+use fanq_filter::{Filter, Syntax};
+use fanq_message::Table;
+
+use super::arguments::Arguments;
+use super::names::made_up;
+use super::{Refusal, precondition_failed};
+
+const STREAM_ARGUMENTS: [&str; 4] = [
+    "x-max-age",
+    "x-stream-max-segment-size-bytes",
+    "x-stream-filter-size-bytes",
+    "x-initial-cluster-size",
+];
+const STREAM_CONSUMER_ARGUMENTS: [&str; 3] =
+    ["x-stream-filter", "x-stream-match-unfiltered", "x-stream-offset"];
+const UNIMPLEMENTED_ARGUMENTS: [&str; 4] = [
+    "x-quorum-initial-group-size",
+    "x-quorum-target-group-size",
+    "x-max-in-memory-length",
+    "x-max-in-memory-bytes",
+];
+
+pub(super) struct QueueFlags {
+    pub(super) durable: bool,
+    pub(super) exclusive: bool,
+    pub(super) auto_delete: bool,
+}
+
+pub(super) fn exchange_kind(name: &str) -> Result<ExchangeKind, Fault> {
+    let kind = ExchangeKind::ALL.into_iter().find(|kind| kind.name() == name);
+    kind.ok_or_else(|| precondition_failed(format!("unknown exchange type '{name}'")))
+}
+
+pub(super) fn queue(
+    name: String,
+    flags: QueueFlags,
+    table: Table<'_>,
+    vhost: &str,
+) -> Result<DeclareQueue, Refusal> {
+    let name_is_server_made = name.is_empty();
+    let name = if name_is_server_made { made_up("amq.gen-")? } else { name };
+    let arguments = Arguments::of_queue(table, &name, vhost);
+    let declaration = declaration(flags, &arguments)?;
+    if declaration.quorum {
+        check_quorum(&declaration, name_is_server_made, &arguments)?;
+    } else {
+        arguments.forbid(&["x-delivery-limit"], "it needs x-queue-type quorum")?;
+    }
+    let tag_header = arguments.name("x-tag-header")?;
+    let tag_match = arguments.choice("x-tag-match", &TagMatch::ALL, TagMatch::name)?;
+    Ok(DeclareQueue { name, name_is_server_made, declaration, tag_header, tag_match })
+}
+
+fn declaration(flags: QueueFlags, arguments: &Arguments<'_>) -> Result<Declaration, Fault> {
+    let quorum = is_quorum(arguments)?;
+    arguments.forbid(&STREAM_ARGUMENTS, "fanq has no streams")?;
+    arguments.forbid(&UNIMPLEMENTED_ARGUMENTS, "fanq does not implement it; leave it out")?;
+    // The other strategy would keep a dead letter until its exchange can route it.
+    arguments.choice("x-dead-letter-strategy", &["at-most-once"], |name| name)?;
+    let dead_letter_exchange = arguments.name("x-dead-letter-exchange")?;
+    if dead_letter_exchange.is_none() {
+        arguments.forbid(&["x-dead-letter-routing-key"], "it needs x-dead-letter-exchange")?;
+    }
+    Ok(Declaration {
+        transient: !flags.durable,
+        exclusive: flags.exclusive,
+        auto_delete: flags.auto_delete,
+        quorum,
+        message_ttl: arguments.millis("x-message-ttl", 0)?,
+        expires: arguments.millis("x-expires", 1)?,
+        max_length: arguments.count("x-max-length")?,
+        max_length_bytes: arguments.count("x-max-length-bytes")?,
+        overflow: arguments.choice("x-overflow", &Overflow::ALL, Overflow::name)?,
+        dead_letter_exchange,
+        dead_letter_routing_key: arguments.name("x-dead-letter-routing-key")?,
+        max_priority: arguments.within("x-max-priority", 0..=u8::MAX.into())?,
+        single_active_consumer: arguments.switch("x-single-active-consumer")?,
+        delivery_limit: arguments.integer("x-delivery-limit")?,
+        consumer_timeout: arguments.millis("x-consumer-timeout", 1)?,
+    })
+}
+
+fn is_quorum(arguments: &Arguments<'_>) -> Result<bool, Fault> {
+    const KEY: &str = "x-queue-type";
+    match arguments.text(KEY)? {
+        None | Some("classic") => Ok(false),
+        Some("quorum") => Ok(true),
+        Some(other) => {
+            let why = format_args!("unsupported queue type '{other}'; use classic or quorum");
+            Err(arguments.invalid(KEY, why))
+        }
+    }
+}
+
+fn check_quorum(
+    declaration: &Declaration,
+    name_is_server_made: bool,
+    arguments: &Arguments<'_>,
+) -> Result<(), Fault> {
+    const WHY: &str = "a quorum queue does not allow it";
+    let properties = [
+        ("server-named", name_is_server_made),
+        ("auto-delete", declaration.auto_delete),
+        ("exclusive-owner", declaration.exclusive),
+        ("non-durable", declaration.transient),
+    ];
+    match properties.into_iter().find(|&(_, is_set)| is_set) {
+        Some((property, _)) => Err(arguments.invalid_property(property, WHY)),
+        None => arguments.forbid(&["x-max-priority"], WHY),
+    }
+}
+
+/// Fills in only what the arguments say.
+pub(super) fn consumer(arguments: &Arguments<'_>, syntax: Syntax) -> Result<Consume, Fault> {
+    arguments.forbid(&STREAM_CONSUMER_ARGUMENTS, "fanq has no streams; see x-tags and x-filter")?;
+    let selector = arguments.text("x-filter")?.map(|source| Filter::parse(source, syntax));
+    Ok(Consume {
+        priority: arguments.integer("x-priority")?.unwrap_or_default(),
+        group: arguments.text("x-consumer-group")?.map(String::from),
+        tags: arguments.texts("x-tags")?,
+        selector: selector.transpose().map_err(|cause| arguments.invalid("x-filter", cause))?,
+        timeout: arguments.millis("x-consumer-timeout", 1)?,
+        ..Consume::default()
+    })
+}

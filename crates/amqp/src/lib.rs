@@ -1,0 +1,44 @@
+//! The AMQP 0-9-1 front end of fanq, which speaks RabbitMQ's dialect.
+//!
+//! It translates, and holds no queue logic: `inbound` turns frames into the engine's calls, and
+//! `outbound` turns the engine's notices into frames. Neither does I/O, which is left to
+//! `connection`. A channel is the engine's session of the same number.
+
+mod close;
+mod connection;
+mod inbound;
+mod outbound;
+mod server;
+mod terms;
+pub mod wire;
+
+pub use server::serve;
+
+use fanq_filter::Syntax;
+
+/// The server's settings that bear on AMQP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// A larger body is refused before it arrives. The engine checks the whole message.
+    pub max_message_bytes: u32,
+    pub max_filter_chars: usize,
+    /// Refuses fanq's additions to the filter language.
+    pub oci_limits: bool,
+}
+
+impl Options {
+    fn syntax(&self) -> Syntax {
+        let widest = if self.oci_limits { Syntax::default() } else { Syntax::WIDEST };
+        Syntax { max_chars: self.max_filter_chars.min(widest.max_chars), oci_only: self.oci_limits }
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            max_message_bytes: fanq_engine::Limits::default().max_message_bytes,
+            max_filter_chars: Syntax::default().max_chars,
+            oci_limits: false,
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The frames of a message on its way to a client.
+//!
+//! Invariant: a message is written whole or not at all.
+
+use fanq_engine::{Delivered, Recipient};
+use fanq_message::{Field, Head, Payload, Properties, Property, TableWriter};
+
+use super::Channel;
+use crate::wire::{ContentHeader, Method, write_content};
+
+const NO_ROUTE: u16 = 312;
+const DELIVERY_COUNT: &[u8] = b"x-delivery-count";
+
+#[derive(Clone, Copy)]
+pub(super) struct Framer {
+    pub(super) channel: u16,
+    pub(super) frame_max: u32,
+}
+
+impl Framer {
+    #[inline]
+    pub(super) fn deliver(
+        self,
+        out: &mut Vec<u8>,
+        delivered: &Delivered,
+        channel: &Channel,
+        payload: &Payload,
+    ) -> Result<(), String> {
+        let Delivered { tag, redelivered, .. } = *delivered;
+        let Head { exchange, routing_key: key, properties, .. } = payload.head();
+        let method = match delivered.to {
+            Recipient::Subscriber(subscriber) => {
+                let consumer = channel.consumer(subscriber);
+                Method::BasicDeliver { consumer, tag, redelivered, exchange, key }
+            }
+            Recipient::Get { remaining } => {
+                Method::BasicGetOk { tag, redelivered, exchange, key, remaining }
+            }
+        };
+        match delivered.earlier_deliveries {
+            0 => self.send(out, method, properties, payload.body()),
+            count => self.send(out, method, &counted(properties, count)?, payload.body()),
+        }
+    }
+
+    pub(super) fn relay(
+        self,
+        out: &mut Vec<u8>,
+        consumer: &str,
+        tag: u64,
+        payload: &Payload,
+    ) -> Result<(), String> {
+        let Head { exchange, routing_key: key, properties, .. } = payload.head();
+        let method = Method::BasicDeliver { consumer, tag, redelivered: false, exchange, key };
+        self.send(out, method, properties, payload.body())
+    }
+
+    /// The size of the properties is not checked, since they came from this very client.
+    pub(super) fn send_back(self, out: &mut Vec<u8>, payload: &Payload) {
+        let Head { exchange, routing_key: key, properties, .. } = payload.head();
+        Method::BasicReturn { code: NO_ROUTE, text: b"NO_ROUTE", exchange, key }
+            .write(out, self.channel);
+        write_content(out, self.channel, properties, payload.body(), self.frame_max);
+    }
+
+    #[inline]
+    fn send(
+        self,
+        out: &mut Vec<u8>,
+        method: Method<'_>,
+        properties: &[u8],
+        body: &[u8],
+    ) -> Result<(), String> {
+        let Self { channel, frame_max } = self;
+        // A client would drop its connection over such a frame, and get it again on the next.
+        let size = properties.len() + ContentHeader::OVERHEAD;
+        if size > frame_max as usize {
+            return Err(format!(
+                "its properties need a frame of {size} bytes, and the consumer's frame-max is \
+                 {frame_max}"
+            ));
+        }
+        method.write(out, channel);
+        write_content(out, channel, properties, body, frame_max);
+        Ok(())
+    }
+}
+
+fn counted(properties: &[u8], count: u32) -> Result<Vec<u8>, String> {
+    let mut properties = Properties::parse(properties).map_err(|cause| cause.to_string())?;
+    let mut headers = TableWriter::keeping(properties.headers(), |key| key != DELIVERY_COUNT);
+    headers.put(DELIVERY_COUNT, Field::Integer(count.into()));
+    properties.set(Property::Headers, Some(headers.table().0));
+    Ok(properties.to_vec())
+}

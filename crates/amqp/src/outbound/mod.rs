@@ -1,0 +1,143 @@
+//! Turns the engine's notices into frames.
+//!
+//! Invariant: frames keep the order of their notices, except that a confirm may wait behind
+//! deliveries so that the next ones can join it.
+
+mod confirms;
+mod messages;
+mod replies;
+#[cfg(test)]
+mod tests;
+
+use fanq_engine::{Call, Delivered, FaultKind, Notice, Origin, Recipient, Request, SubscriberId};
+use fanq_message::Payload;
+use foldhash::HashMap;
+use tracing::warn;
+
+use self::confirms::Confirms;
+use self::messages::Framer;
+use crate::close::Close;
+use crate::terms::Terms;
+use crate::wire::{Method, MethodId};
+
+/// What a notice asks of the connection, besides sending its frames.
+#[derive(Debug)]
+pub(crate) enum Sequel {
+    /// The server closed this channel.
+    ChannelFailed,
+    /// The connection is to be closed once the client is disconnected.
+    ConnectionFailed(Close),
+    Tell(Call),
+    Disconnected,
+}
+
+#[derive(Default)]
+struct Channel {
+    consumers: HashMap<SubscriberId, String>,
+    confirms: Confirms,
+}
+
+pub(crate) struct Outbound {
+    frame_max: u32,
+    hears_cancel: bool,
+    channels: HashMap<u16, Channel>,
+    /// Channels that may be holding a confirm back.
+    confirming: Vec<u16>,
+}
+
+impl Outbound {
+    pub(crate) fn new(terms: &Terms) -> Self {
+        let Terms { frame_max, hears_cancel, .. } = *terms;
+        Self { frame_max, hears_cancel, channels: HashMap::default(), confirming: Vec::new() }
+    }
+
+    /// `payloads` has one item for each `Notice::Delivered`.
+    #[inline]
+    pub(crate) fn translate(
+        &mut self,
+        number: u16,
+        notice: Notice,
+        payloads: &mut impl Iterator<Item = Result<Payload, String>>,
+        out: &mut Vec<u8>,
+    ) -> Option<Sequel> {
+        let channel = self.channels.entry(number).or_default();
+        let framer = Framer { channel: number, frame_max: self.frame_max };
+        if !matches!(notice, Notice::Delivered(_) | Notice::Confirmed { accepted: true, .. }) {
+            channel.confirms.flush(out, number);
+        }
+        match notice {
+            Notice::Delivered(delivered) => {
+                let sent = payloads.next().unwrap_or_else(|| Err("it was not read".into()));
+                let sent = sent.and_then(|it| framer.deliver(out, &delivered, channel, &it));
+                return sent.err().map(|why| set_aside(out, number, &delivered, &why));
+            }
+            Notice::Confirmed { up_to, accepted: true } => {
+                if !channel.confirms.is_holding() {
+                    self.confirming.push(number);
+                }
+                channel.confirms.accept(up_to);
+            }
+            Notice::Confirmed { up_to, .. } => channel.confirms.refuse(up_to, out, number),
+            Notice::Relayed { to, tag, payload } => {
+                if let Err(why) = framer.relay(out, channel.consumer(to), tag, &payload) {
+                    warn!(why, "dropping a direct reply");
+                }
+            }
+            Notice::Returned(payload) => framer.send_back(out, &payload),
+            Notice::Subscribed(subscriber, tag) => _ = channel.consumers.insert(subscriber, tag),
+            Notice::Unsubscribed { subscriber, by_server } => {
+                let tag = channel.consumers.remove(&subscriber);
+                if let Some(consumer) = tag.as_deref().filter(|_| by_server && self.hears_cancel) {
+                    Method::BasicCancel { consumer, no_wait: true }.write(out, number);
+                }
+            }
+            Notice::Replied(Origin(origin), reply) => {
+                let asked = MethodId::from_number(origin)?;
+                // A number that is used again starts afresh.
+                if matches!(asked, MethodId::ChannelOpen | MethodId::ChannelClose) {
+                    self.channels.remove(&number);
+                }
+                replies::method(asked, &reply)?.write(out, number);
+            }
+            Notice::Failed(Origin(origin), fault) => {
+                let is_fatal = fault.kind == FaultKind::NotAllowed;
+                let close = Close::from(*fault).at(MethodId::from_number(origin));
+                if is_fatal {
+                    return Some(Sequel::ConnectionFailed(close));
+                }
+                self.channels.remove(&number);
+                close.write(out, number);
+                return Some(Sequel::ChannelFailed);
+            }
+            Notice::Disconnected => return Some(Sequel::Disconnected),
+        }
+        None
+    }
+
+    /// Adds the confirms that were held back. Call it before each write.
+    pub(crate) fn finish(&mut self, out: &mut Vec<u8>) {
+        for number in self.confirming.drain(..) {
+            if let Some(channel) = self.channels.get_mut(&number) {
+                channel.confirms.flush(out, number);
+            }
+        }
+    }
+}
+
+impl Channel {
+    #[inline]
+    fn consumer(&self, subscriber: SubscriberId) -> &str {
+        self.consumers.get(&subscriber).map_or("", String::as_str)
+    }
+}
+
+/// Gives a message that cannot be sent back to the engine, so that those behind it flow on.
+#[cold]
+fn set_aside(out: &mut Vec<u8>, channel: u16, delivered: &Delivered, why: &str) -> Sequel {
+    warn!(id = delivered.id.0, why, "a message cannot be delivered over AMQP, and is set aside");
+    if let Recipient::Get { .. } = delivered.to {
+        Method::BasicGetEmpty.write(out, channel);
+    }
+    let request = Request::Unreadable(delivered.tag);
+    Sequel::Tell(Call { session: channel, origin: Origin::default(), no_wait: true, request })
+}
