@@ -39,6 +39,10 @@ class Sdk:
         response = self.admin.create_queue(models.CreateQueueDetails(display_name=name, **fields))
         return Queue(self, self.work_request(response).resources[0].identifier)
 
+    def find_queue(self, name: str) -> "Queue":
+        [summary] = self.admin.list_queues(display_name=name).data.items
+        return Queue(self, summary.id)
+
     def work_request(self, response: Any) -> Any:
         assert response.status == 202
         work_request = self.admin.get_work_request(response.headers["opc-work-request-id"]).data
