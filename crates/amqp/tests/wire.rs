@@ -80,7 +80,7 @@ fn fields_mean_the_same_to_both_codecs() {
     table.put("k", Field::Integer(5));
     for (method, shown) in samples(&table) {
         let mut ours = Vec::new();
-        method.write(&mut ours, 0);
+        method.write(&mut ours, (!shown.starts_with("Connection")).into());
         let (frame, _) = theirs(&ours);
         assert_eq!(words(&frame).join(" "), shown);
 

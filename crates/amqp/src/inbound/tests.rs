@@ -203,7 +203,7 @@ proptest! {
         stride in 1..200_usize,
     ) {
         let words = ["declare", "empty", "commit", "begin:2", "end:2", "huge:2", "close:2", "open:2"];
-        let mut steps: Vec<_> = steps.iter().map(|pick| step(pick.get(&words))).collect();
+        let mut steps: Vec<_> = steps.iter().map(|pick| step(words[pick.index(words.len())])).collect();
         for (pick, at, byte) in damage {
             let bytes = pick.get_mut(&mut steps);
             // Further on there is only body.
