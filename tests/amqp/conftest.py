@@ -11,7 +11,9 @@ import ipaddress
 import os
 
 import pytest
+from pika.exceptions import ChannelClosedByBroker
 
+from tests.harness import eventually
 from tests.harness.amqp import Broker
 from tests.harness.sdk import Sdk
 
@@ -63,9 +65,14 @@ def rabbitmq():
     assert ipaddress.ip_address(host).is_loopback, "FANQ_TEST_RABBITMQ must be a loopback address"
     assert "PYTEST_XDIST_WORKER" not in os.environ, "tests share names: pass --numprocesses 0"
     broker = Broker(int(port), host)
-    channel = broker.channel()
-    for queue in QUEUES:
-        channel.queue_delete(queue)
-    for exchange in EXCHANGES:
-        channel.exchange_delete(exchange)
+    eventually(lambda: clear(broker.channel()), "the last test's exclusive queues to go")
     return broker
+
+
+def clear(channel):
+    with contextlib.suppress(ChannelClosedByBroker):
+        for queue in QUEUES:
+            channel.queue_delete(queue)
+        for exchange in EXCHANGES:
+            channel.exchange_delete(exchange)
+    return channel.is_open

@@ -33,6 +33,9 @@ TO_DEAD = {"dead_letter_exchange": "", "dead_letter_routing_key": "dead"}
         ("queue_type", "odd"),
         ("delivery_limit", 5),
         pytest.param("queue_type", "stream", marks=fanq_only),
+        pytest.param("max_age", "1D", marks=fanq_only),
+        pytest.param("quorum_initial_group_size", 3, marks=fanq_only),
+        pytest.param("dead_letter_strategy", "at-least-once", marks=fanq_only),
         pytest.param("tag_header", 5, marks=fanq_only),
         pytest.param("tag_match", "odd", marks=fanq_only),
     ],
@@ -81,7 +84,7 @@ def test_a_limit_of_zero_delivers_only_to_a_waiting_consumer(channel, limit):
     channel.declare("dead")
     channel.declare(**limit, **TO_DEAD)
     channel.send("nobody waits")
-    dead = channel.consume("dead")
+    dead = channel.sibling().consume("dead")
     dead.expect("nobody waits")
     channel.basic_qos(prefetch_count=1)
     consumer = channel.consume()

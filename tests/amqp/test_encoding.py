@@ -119,6 +119,16 @@ def test_a_body_is_split_by_the_receivers_frame_max(broker, wire, size, parts):
     receiver.sync()
 
 
+@fanq_only
+def test_properties_too_large_for_the_consumers_frames_are_set_aside(broker, wire, sdk):
+    wire.call(declare())
+    wire.send(publish(b"large", headers={"h": "x" * 9000}), publish(b"small"))
+    receiver = broker.wire(frame_max=8192)
+    receiver.call(Basic.Consume(queue="q"))
+    assert receiver.expect("Basic.Deliver")[0].body == b"small"
+    assert sdk.find_queue("q").dlq.contents(wait=20) == ["large"]
+
+
 def test_a_body_frame_of_exactly_frame_max_is_tolerated(broker):
     wire = broker.wire(frame_max=8192)
     wire.call(declare())

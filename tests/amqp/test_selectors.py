@@ -62,6 +62,8 @@ def test_a_bad_selector_is_refused_with_the_reason(wire, selector, detail):
 def test_overlapping_selectors_share_messages_and_never_copy_them(channel):
     channel.declare()
     low, high = channel.consume(filter=":n < 60"), channel.consume(filter=":n >= 40")
+    # One at a time, so that both consumers are offered the same message.
+    channel.confirm_delivery()
     for n in range(100):
         channel.send(str(n), headers={"n": n})
     lows, highs = ([int(message.body) for message in each.take(50)] for each in (low, high))
