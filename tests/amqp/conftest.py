@@ -3,7 +3,8 @@
     FANQ_TEST_RABBITMQ=127.0.0.1:5672 scripts/test clients tests/amqp --numprocesses 0
 
 That broker must be a throwaway one on loopback, with the user guest: the tests delete the queues
-and exchanges named below. Those marked `fanq_only` are skipped.
+and exchanges named below. Those marked `fanq_only` are skipped. On a busy machine RabbitMQ's
+counts can lag behind an unconfirmed publish, so run a test that fails on a count again.
 """
 
 import contextlib

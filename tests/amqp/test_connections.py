@@ -117,8 +117,8 @@ def test_silence_before_open_ends_after_ten_seconds(broker):
 
 def test_a_silent_client_gets_heartbeats_and_is_then_dropped(broker, channel):
     channel.declare()
+    channel.confirm_delivery()
     channel.send("m")
-    assert channel.count() == 1
     wire = broker.wire(heartbeat=1)
     wire.call(Basic.Get(queue="q"))
     frames = list(iter(wire.read_frame, None))

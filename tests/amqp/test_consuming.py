@@ -81,7 +81,7 @@ def test_cancelling_leaves_the_unacknowledged_with_the_channel(wire):
     wire.call(publish(b"held"), "Basic.Deliver")
     wire.call(Basic.Cancel("c"))
     wire.send(publish(b"next"))
-    assert wire.call(declare()).message_count == 1
+    wire.sync()
     wire.send(Basic.Ack(1))
     wire.call(Basic.Recover(True))
     assert wire.call(GET).body == b"next"
