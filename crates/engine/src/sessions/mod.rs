@@ -43,6 +43,8 @@ struct Session {
     shared_unacked: u64,
     /// A subscriber was turned away because of `shared_prefetch`.
     starved: bool,
+    /// How often its subscribers have been offered turns together.
+    rounds: usize,
     last_queue: Option<String>,
     reply_consumer: Option<ReplyConsumer>,
     /// When the timer for unacknowledged deliveries is set for.
@@ -66,6 +68,8 @@ pub(crate) struct Client {
     undrained: u64,
     /// A subscriber was turned away because of `undrained`.
     starved: bool,
+    /// How often its subscribers have been offered turns together.
+    rounds: usize,
 }
 
 #[derive(Debug, Default)]

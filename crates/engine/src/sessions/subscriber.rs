@@ -149,20 +149,29 @@ impl Engine {
     }
 
     pub(super) fn offer_turns(&mut self, session: SessionId) {
-        for id in self.sessions.get(session).subscribers.values().copied().collect::<Vec<_>>() {
-            self.offer_turn(id);
-        }
+        let session = self.sessions.get(session);
+        session.rounds += 1;
+        let (ids, round) = (session.subscribers.values().copied().collect(), session.rounds);
+        self.offer_round(ids, round);
+    }
+
+    /// Whoever is served first may take all the room that they share, so the order rotates.
+    fn offer_round(&mut self, mut ids: Vec<SubscriberId>, round: usize) {
+        let first = round.checked_rem(ids.len()).unwrap_or(0);
+        ids.rotate_left(first);
+        ids.into_iter().for_each(|id| self.offer_turn(id));
     }
 
     pub(super) fn drained(&mut self, id: ClientId, cost: u64) {
         let client = self.sessions.client(id);
         client.undrained = client.undrained.saturating_sub(cost);
         if std::mem::take(&mut client.starved) {
-            let mut numbers: Vec<_> = client.sessions.keys().copied().collect();
-            numbers.sort_unstable();
-            for number in numbers {
-                self.offer_turns(SessionId { client: id, number });
-            }
+            let all = client.sessions.values().flat_map(|session| session.subscribers.values());
+            let mut ids: Vec<_> = all.copied().collect();
+            ids.sort_unstable();
+            client.rounds += 1;
+            let round = client.rounds;
+            self.offer_round(ids, round);
         }
     }
 
