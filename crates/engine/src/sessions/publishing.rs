@@ -161,7 +161,12 @@ impl Engine {
 
     pub(super) fn roll_back(&mut self, id: SessionId) -> Handled<()> {
         self.take_transaction(id)?;
-        self.sessions.get(id).unacked.unstage();
+        let unacked = &mut self.sessions.get(id).unacked;
+        unacked.unstage();
+        // The timer may have passed them over while they were staged.
+        if let Some(deadline) = unacked.open().map(|held| held.deadline).min() {
+            self.expect_acknowledgement(id, deadline);
+        }
         Ok(())
     }
 }
