@@ -227,6 +227,8 @@ impl State {
         queue.info = Arc::clone(info);
         for id in &queue.groups {
             self.groups.by_id.get_mut(id).expect("a listed group").queue = Arc::clone(info);
+            // New tag settings may give a waiting message to a waiting consumer.
+            _ = self.groups.touch(id.side(Side::Live));
         }
     }
 
