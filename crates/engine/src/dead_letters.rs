@@ -10,7 +10,7 @@ use fanq_message::{Death, Draft, Payload};
 
 use crate::declaration::Overflow;
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, Location, MessageId, Side, Timestamp};
+use crate::ids::{BacklogId, GroupId, Location, MessageId, Side, Timestamp};
 use crate::record::{Cause, Fate, Step};
 use crate::settings::QueueInfo;
 
@@ -22,6 +22,8 @@ pub struct Condemned {
     cause: Cause,
     at: Timestamp,
     queue: Arc<QueueInfo>,
+    /// Its group has gone, and it has a hold of its own on the message until that is read.
+    orphaned: bool,
 }
 
 impl Condemned {
@@ -45,7 +47,8 @@ impl Engine {
         let group = self.group_of(backlog);
         let step = if group.queue.settings.declaration.dead_letter_exchange.is_some() {
             let queue = Arc::clone(&group.queue);
-            self.condemned.push_back(Condemned { backlog, id, cause, at: self.now(), queue });
+            let (at, orphaned) = (self.now(), false);
+            self.condemned.push_back(Condemned { backlog, id, cause, at, queue, orphaned });
             Step::Extended { until: Timestamp::NEVER }
         } else {
             match cause {
@@ -67,6 +70,21 @@ impl Engine {
         })
     }
 
+    /// Before a group is deleted, which often follows a rejection at once. On a full disk they go
+    /// with the group, so that deleting it does make room.
+    pub(crate) fn keep_dead_letters_of(&mut self, group: GroupId) {
+        if self.room == 0 {
+            return;
+        }
+        let mut all = std::mem::take(&mut self.condemned);
+        for condemned in all.iter_mut().filter(|it| it.backlog.group == group) {
+            if self.is_held(condemned.backlog, condemned.id) {
+                condemned.orphaned = self.state.messages.hold(condemned.id).is_some();
+            }
+        }
+        self.condemned = all;
+    }
+
     /// The next messages to copy for an exchange, of about `max_bytes`. They wait while the disk
     /// has no room for a copy.
     pub fn next_dead_letters(&mut self, max_bytes: u64) -> Vec<(Condemned, Location)> {
@@ -75,8 +93,11 @@ impl Engine {
             && found.len() < SLICE
             && let Some(condemned) = self.condemned.pop_front()
         {
-            if self.is_held(condemned.backlog, condemned.id) {
+            if condemned.orphaned || self.is_held(condemned.backlog, condemned.id) {
                 let location = self.state.messages.held(condemned.id).stored.location;
+                if condemned.orphaned {
+                    self.state.messages.release(condemned.id);
+                }
                 bytes += u64::from(location.len);
                 found.push((condemned, location));
             }
@@ -87,18 +108,23 @@ impl Engine {
     /// `copy` is `None` if the payload could not be read.
     pub fn finish_dead_letter(&mut self, condemned: &Condemned, copy: Option<&Draft>) {
         let Condemned { backlog, id, .. } = *condemned;
-        if !self.is_held(backlog, id) {
-            return;
-        }
-        let Some(copy) = copy else {
-            return self.commit_step(backlog, id, Step::Buried(Cause::Unreadable));
+        let is_held = self.is_held(backlog, id);
+        let outlived_group = self.state.groups.get(backlog.group).is_none();
+        let copy = match copy {
+            Some(copy) if is_held || outlived_group => copy,
+            None if is_held => {
+                return self.commit_step(backlog, id, Step::Buried(Cause::Unreadable));
+            }
+            _ => return,
         };
         let head = copy.payload.head();
         let mut queues = Vec::new();
         self.state.routes.route(&head, &self.state.queue_names, &mut queues);
         queues.retain(|queue| !head.would_circle(&self.state.queues[queue].info.name));
         let fate = if queues.is_empty() { Fate::Discarded } else { Fate::DeadLettered };
-        self.commit_step(backlog, id, Step::Removed(fate));
+        if is_held {
+            self.commit_step(backlog, id, Step::Removed(fate));
+        }
         self.store(&queues, copy, &head);
     }
 
@@ -130,9 +156,14 @@ impl Engine {
         let group = self.group_of(id);
         let (backlog, declaration) = (group.backlog(id.side), &group.queue.settings.declaration);
         let limited = declaration.message_ttl.is_some() || declaration.has_length_limit();
-        if limited && backlog.ready.all.lane_count() > 1 {
-            return backlog.members.iter().find(|&id| backlog.history(id).leased_until.is_none());
+        let lanes = backlog.ready.all.lane_count() as u64;
+        if !limited || lanes <= 1 {
+            return backlog.ready.all.next().map(|(_, id)| id);
         }
-        backlog.ready.all.next().map(|(_, id)| id)
+        // The shorter search, since a mass expiry leaves ever more held messages at the front.
+        if lanes < backlog.tally.total().leased {
+            return backlog.ready.all.oldest();
+        }
+        backlog.members.iter().find(|&id| backlog.history(id).leased_until.is_none())
     }
 }

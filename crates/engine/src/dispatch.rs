@@ -80,10 +80,12 @@ impl Engine {
     pub(crate) fn dispatch(&mut self) {
         while let Some(id) = self.state.groups.touched.pop() {
             if self.state.groups.get(id.group).is_some() {
-                // Consumers come first: one that is ready gets a message that could not have waited.
+                // First, since whoever waits for a pass must be woken even if its messages go.
+                self.continue_passes(id);
+                // Consumers come before limits: a ready one gets what could not have waited.
                 self.serve_takers(id);
                 self.enforce_limits(id);
-                let sweep = self.tend_selectors(id);
+                let sweep = self.sweep_selectors(id);
                 self.arm(id, sweep);
                 // Cleared last, so that serving a backlog does not list it again.
                 let backlog = self.state.groups.backlog_mut(id).expect("looked up above");
@@ -174,6 +176,7 @@ impl Engine {
 
     /// Before a group is deleted.
     pub(crate) fn dismiss_consumers(&mut self, group: GroupId, why: &Refusal) {
+        self.keep_dead_letters_of(group);
         for id in Side::ALL.map(|side| group.side(side)) {
             self.disarm(id);
             for poll in self.takers_of(id).polls().collect::<Vec<_>>() {

@@ -55,9 +55,20 @@ impl Engine {
         selector.last_used = now;
     }
 
-    /// Sweeps unused selectors and queues the passes that have more to read. Returns when the next
-    /// sweep is due.
-    pub(crate) fn tend_selectors(&mut self, id: BacklogId) -> Option<Timestamp> {
+    /// Queues the passes that have more to read. The end of each slice brings another dispatch.
+    #[inline]
+    pub(crate) fn continue_passes(&mut self, id: BacklogId) {
+        let Some(backlog) = self.state.groups.backlog_mut(id) else { return };
+        for (filter, selector) in &mut backlog.selectors {
+            if selector.users > 0 && !selector.unseen.is_empty() && !selector.scanning {
+                selector.scanning = true;
+                self.scans.push_back((id, filter.clone()));
+            }
+        }
+    }
+
+    /// Returns when the next sweep is due.
+    pub(crate) fn sweep_selectors(&mut self, id: BacklogId) -> Option<Timestamp> {
         let now = self.now();
         let selectors = &mut self.state.groups.backlog_mut(id)?.selectors;
         if selectors.is_empty() {
@@ -66,12 +77,6 @@ impl Engine {
         let sweep_at =
             |selector: &Selector| (selector.users == 0).then(|| selector.last_used + KEPT_UNUSED);
         selectors.retain(|_, selector| sweep_at(selector).is_none_or(|at| now < at));
-        for (filter, selector) in selectors.iter_mut() {
-            if selector.users > 0 && !selector.unseen.is_empty() && !selector.scanning {
-                selector.scanning = true;
-                self.scans.push_back((id, filter.clone()));
-            }
-        }
         selectors.values().filter_map(sweep_at).min()
     }
 

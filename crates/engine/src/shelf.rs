@@ -52,6 +52,11 @@ impl Shelf {
         self.first_of(self.turns.first_key_value()?.1)
     }
 
+    /// Looks at every lane.
+    pub(crate) fn oldest(&self) -> Option<MessageId> {
+        self.lanes.values().filter_map(|lane| lane.ids.first()).min()
+    }
+
     pub(crate) fn next_in(&self, channel: &Label, max_priority: u8) -> Option<Rank> {
         let lane = |priority| LaneKey { priority, channel: channel.clone() };
         (0..=max_priority).rev().find_map(|priority| self.first_of(&lane(priority)))
