@@ -127,3 +127,74 @@ impl HeadersIndex {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::QueueId;
+    use crate::routing::Target;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use std::collections::{BTreeMap, BTreeSet};
+
+    /// Those with the same number are equal. 0 is the void.
+    const VALUES: [(Field<'static>, u8); 9] = [
+        (Field::Void, 0),
+        (Field::Text(b"1"), 1),
+        (Field::Binary(b"1"), 1),
+        (Field::Text(b"2"), 2),
+        (Field::Integer(1), 3),
+        (Field::Integer(2), 4),
+        (Field::Float(1.0), 5),
+        (Field::Float32(1.0), 5),
+        (Field::Bool(true), 6),
+    ];
+
+    type Entries = BTreeMap<&'static str, (Field<'static>, u8)>;
+
+    fn entries() -> impl Strategy<Value = Entries> {
+        prop::collection::btree_map(select(&["a", "b", "x-c"][..]), select(&VALUES[..]), 0..=3)
+    }
+
+    fn table(entries: &Entries) -> TableWriter {
+        let mut table = TableWriter::default();
+        entries.iter().for_each(|(key, &(field, _))| _ = table.put(key, field));
+        table
+    }
+
+    fn by_definition(mode: &str, wanted: &Entries, headers: &Entries) -> bool {
+        let counted = wanted.iter().filter(|(key, _)| mode.ends_with("-x") || **key != "x-c");
+        let mut met = counted.map(|(key, &(_, wanted))| {
+            headers.get(key).is_some_and(|&(_, found)| wanted == 0 || wanted == found)
+        });
+        if mode.starts_with("any") { met.any(|met| met) } else { met.all(|met| met) }
+    }
+
+    proptest! {
+        #[test]
+        fn the_index_agrees_with_trying_each_binding(
+            specs in prop::collection::vec(
+                (select(&["all", "any", "all-with-x", "any-with-x"][..]), entries(), any::<bool>()),
+                0..20,
+            ),
+            headers in entries(),
+        ) {
+            let binding = |at: usize| Arc::new(Binding {
+                target: Target::Queue(QueueId(at as u64)),
+                source: "x".into(),
+                key: String::new(),
+                arguments: canonical_arguments(table(&specs[at].1).put_text("x-match", specs[at].0).table().0),
+            });
+            let (kept, gone): (Vec<_>, Vec<_>) = (0..specs.len()).partition(|&at| specs[at].2);
+            let mut index = HeadersIndex::default();
+            (0..specs.len()).for_each(|at| index.insert(&binding(at)));
+            gone.into_iter().for_each(|at| index.remove(&binding(at)));
+            let mut found = BTreeSet::new();
+            index.matching(table(&headers).table(), &mut |it| _ = found.insert(Arc::clone(it)));
+            let fits = kept.iter().filter(|&&at| by_definition(specs[at].0, &specs[at].1, &headers));
+            prop_assert_eq!(found, fits.map(|&at| binding(at)).collect());
+            kept.into_iter().for_each(|at| index.remove(&binding(at)));
+            prop_assert!(index.by_condition.is_empty() && index.unconditional.is_empty());
+        }
+    }
+}

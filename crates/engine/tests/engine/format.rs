@@ -1,11 +1,14 @@
 //! The bytes that `docs/storage-format.md` promises. Stored data depends on them, so a failure
 //! here calls for a new field, kind or version, never for new expected bytes.
 
+use bytes::BytesMut;
 use fanq_engine::{Capability, CellId, GroupId, Ocid, Operation, QueueId, RetryToken, Side};
-use fanq_engine::{Source, WorkId};
+use fanq_engine::{Declaration, Overflow, Request, Source, TagMatch, Verdict, WorkId};
+use fanq_message::{Array, Draft, Envelope, Notes, Properties};
 
+use crate::requests::{bind, exchange, get, publish, settle};
 use crate::rig::{Restart, Rig};
-use crate::values::{RETENTION, dead, groups_on, purge, secs};
+use crate::values::{RETENTION, TICK, dead, groups_on, purge, secs};
 
 /// Hexadecimal bytes, and text in single quotes. Spaces only set fields apart.
 fn bytes(layout: &str) -> Vec<u8> {
@@ -29,8 +32,8 @@ fn assert_last_batch(rig: &Rig, layout: &str) {
 const T: &str = "c0843d";
 const FOUNDED: &str = "01 07 10 abababababababababababababababab 01'/'";
 /// The message `hi@a#x`.
-const PAYLOAD: &str = "25 de204d60 d8932aac 00000017
-    00 00 0001'a' 3000 0000000b 04'team' 'S' 00000001'x' 02 'hi'";
+const PAYLOAD: &str = "26 ad8b3977 d8932aac 00000018
+    00 00 0001'a' 00 3000 0000000b 04'team' 'S' 00000001'x' 02 'hi'";
 
 /// Queue 1 with every setting, and its primary group.
 fn found_queue(rig: &mut Rig) -> (Source, String) {
@@ -45,7 +48,7 @@ fn found_queue(rig: &mut Rig) -> (Source, String) {
     });
     let layout = format!(
         "04 01 01'q' {T} {T} 01 01'q' 01'c' 01 c0843d 02 b0ea01 03 e807 04 05 05 64 06 01'k'
-            07 01'f' 01'd' 08 (01 01 02 01'p' 03 00 04 02 00) 09 00
+            07 01'f' 01'd' 08 (01 01 02 01'p' 03 00 04 02 00) 09 0b 00 00
          06 01 01 {T} {T} 01 01'p' 01 00 02 01 03 02 04 00 00 00"
     );
     (queue, layout)
@@ -78,7 +81,7 @@ fn each_kind_of_record_has_its_documented_bytes() {
     assert_last_batch(&rig, "0b 01 00 02 01 04");
     let taken = rig.receive(queue, |_| ());
     rig.extend(queue, taken[0].lease, secs(0)).unwrap();
-    assert_last_batch(&rig, "0b 01 00 01 01 05");
+    assert_last_batch(&rig, "0b 01 00 01 01 05 00");
     rig.delete(queue, taken[1].lease).unwrap();
     assert_last_batch(&rig, "0b 01 00 02 01 06 00");
     let (at, payload) = (taken[0].location, rig.payload(taken[0].location));
@@ -104,6 +107,84 @@ fn each_kind_of_record_has_its_documented_bytes() {
 }
 
 #[test]
+fn a_declaration_and_a_class_have_their_documented_bytes() {
+    let mut rig = Rig::new();
+    let peer = rig.connect();
+    rig.declare(peer, "q", |it| {
+        (it.tag_header, it.tag_match) = (Some("team".into()), Some(TagMatch::Contains));
+        it.declaration = Declaration {
+            transient: true,
+            exclusive: false,
+            auto_delete: true,
+            quorum: false,
+            message_ttl: Some(TICK * 21),
+            expires: Some(TICK * 22),
+            max_length: Some(23),
+            max_length_bytes: Some(24),
+            overflow: Some(Overflow::RejectPublishDlx),
+            dead_letter_exchange: Some("x".into()),
+            dead_letter_routing_key: Some("k".into()),
+            max_priority: Some(5),
+            single_active_consumer: Some(true),
+            delivery_limit: Some(-1),
+            consumer_timeout: Some(TICK * 25),
+        };
+    });
+    let layout = format!(
+        "04 01 01'q' {T} {T} 01 01'q' 01'/' 02 b0ea01 03 b0ea01 04 00 05 64 06 00 07 00 00
+            0a 04'team' 0b 01 0c (01 00 01 00
+                01 15 02 16 03 17 04 18 05 02 06 01'x' 07 01'k' 08 05 09 01 0a 01 0b 19 00) 00
+         06 01 01 {T} {T} 01 16'Primary Consumer Group' 01 00 02 01 04 00 00 00"
+    );
+    assert_last_batch(&rig, &layout);
+    rig.call(peer, publish("", "q", "hi@a#x^7~9!"));
+    let start = bytes("09 01 0d (05 01 01'x' 01 01'a' 02 07 03 09 04 00)");
+    assert_eq!(rig.batches.last().unwrap()[..start.len()], start);
+    rig.calls(peer, [get("q", false), settle(1, Verdict::Reject)]);
+    assert_last_batch(&rig, "0b 01 00 01 01 01 00 00  0b 01 00 01 01 02 ffffffffffffffffff01");
+    rig.dead_letter();
+    assert_last_batch(&rig, "0b 01 00 01 01 06 03");
+}
+
+#[test]
+fn what_sessions_change_has_its_documented_bytes() {
+    let mut rig = Rig::new();
+    let peer = rig.connect();
+    rig.queue(|it| it.max_deliveries = 9);
+    let declare = exchange("e", |it| (it.internal, it.alternate) = (true, Some("a".into())));
+    rig.call(peer, declare);
+    assert_last_batch(&rig, "0e 01'e' 01 01 00 01 01 01'a' 00");
+    let mut to_queue = bind("e", "q", "k");
+    to_queue.arguments = bytes("01'z' 'b' ff  01'a' 'V'");
+    let binding = "00 01 01'e' 01'k' 0e (01'a' 'V' 01'z' 'l' ffffffffffffffff)";
+    let mut to_exchange = bind("amq.direct", "e", "");
+    to_exchange.to_exchange = true;
+    let between = "01 01'e' 0a'amq.direct' 00 00";
+    rig.calls(peer, [Request::Bind(to_queue), Request::Bind(to_exchange)]);
+    assert_last_batch(&rig, &format!("10 {binding} 10 {between}"));
+    rig.call(peer, Request::DeleteExchange { exchange: "e".into(), if_unused: false });
+    assert_last_batch(&rig, &format!("11 {binding} 11 {between} 0f 01'e'"));
+
+    rig.send(peer, "q", "1 2 3 4");
+    rig.calls(peer, [get("q", true), get("q", false), get("q", false)]);
+    assert_last_batch(&rig, "0b 01 00 01 01 06 04  0b 01 00 02 02 01 00 00");
+    rig.calls(peer, [settle(2, Verdict::Reject), Request::Unreadable(3)]);
+    assert_last_batch(&rig, "0b 01 00 02 01 05 01  0b 01 00 03 01 05 04");
+    rig.call(peer, Request::PurgeQueue("q".into()));
+    assert_last_batch(&rig, "0c 01 00 02");
+}
+
+#[test]
+fn the_notes_of_a_payload_have_their_documented_bytes() {
+    let notes = Notes { blind_keys: Array(b"S\0\0\0\x01b"), dead_lettered: true };
+    let envelope = Envelope { exchange: "e", routing_key: "k", channel: "", notes };
+    let draft = Draft::new(&mut BytesMut::new(), envelope, &Properties::default(), &[0, 0], b"hi");
+    let layout =
+        "2de8c361 d8932aac 00000013 01'e' 01'k' 0000 03 00000006 'S' 00000001'b' 0000 'hi'";
+    assert_eq!(draft.unwrap().payload.as_bytes(), bytes(layout));
+}
+
+#[test]
 fn a_snapshot_has_its_documented_bytes() {
     let mut rig = Rig::new();
     let (queue, catalog) = found_queue(&mut rig);
@@ -112,12 +193,12 @@ fn a_snapshot_has_its_documented_bytes() {
     let sections = [
         (1, format!("{FOUNDED} 02 {T} {catalog}")),
         (2, "04 (01 01'a' 00)".into()),
-        (3, "(01 9880808030 4a 80897a 00 0e 04) (01 18 00 00 00 00 00)".into()),
+        (3, "(01 9880808030 4c 80897a 00 0e 04) (01 18 00 00 00 00 00)".into()),
         (4, "01 02 00".into()),
         (5, "01 00 (02 00 01 00 00 00 00 00)".into()),
         (6, "01 00 (01 02)".into()),
         (7, "01 00 (01 01 01 01 f1ee3e)".into()),
-        (8, "01 02 01".into()),
+        (8, "01 02 01 00".into()),
         (0, String::new()),
     ];
     let mut expected = vec![1];

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use fanq_engine::{
-    BacklogReport, Delivery, Engine, GroupSettings, Lease, Limits, Location, MessageId, Poll,
-    PollId, Published, QueueSettings, Recovery, Refusal, Side, Source, Timestamp,
+    BacklogReport, ClientId, Delivery, Engine, GroupSettings, Lease, Limits, Location, MessageId,
+    Notice, Poll, PollId, Published, QueueSettings, Recovery, Refusal, Side, Source, Timestamp,
 };
 use fanq_message::{Draft, Payload};
 
@@ -33,7 +33,9 @@ pub(crate) struct Rig {
     pub(crate) batches: Vec<Vec<u8>>,
     /// How many batches it covers, and its bytes.
     checkpoint: Option<(usize, Vec<u8>)>,
-    answers: HashMap<PollId, Result<Vec<Delivery>, Refusal>>,
+    pub(crate) answers: HashMap<PollId, Result<Vec<Delivery>, Refusal>>,
+    pub(crate) notices: Vec<(ClientId, u16, Notice)>,
+    pub(crate) clients: u64,
     polls: u64,
 }
 
@@ -46,8 +48,9 @@ impl Rig {
         let (limits, now) = (values::limits(change), Timestamp(1_000_000));
         let start = values::start(limits.clone(), now, true, position(0));
         let engine = Recovery::default().finish(start);
-        let (batches, answers) = Default::default();
-        let mut rig = Self { engine, now, limits, batches, checkpoint: None, answers, polls: 0 };
+        let (batches, checkpoint, answers, notices, clients, polls) = Default::default();
+        let mut rig =
+            Self { engine, now, limits, batches, checkpoint, answers, notices, clients, polls };
         rig.turn(|_| ());
         rig
     }
@@ -59,6 +62,9 @@ impl Rig {
         self.engine.settle();
         for answer in self.engine.take_answers() {
             assert_eq!(self.answers.insert(answer.poll, answer.outcome), None, "answered twice");
+        }
+        for (client, notices) in self.engine.take_notices() {
+            self.notices.extend(notices.into_iter().map(|(session, it)| (client, session, it)));
         }
         if self.engine.records_len() > 0 {
             self.batches.push(self.engine.take_records(Vec::new()));
@@ -93,6 +99,12 @@ impl Rig {
     }
 
     pub(crate) fn restart(&mut self, how: Restart, stopped_cleanly: bool) {
+        self.engine = self.recovered(how, stopped_cleanly);
+        self.turn(|_| ());
+    }
+
+    /// The engine that a restart would give.
+    pub(crate) fn recovered(&self, how: Restart, stopped_cleanly: bool) -> Engine {
         let (mut recovery, mut first) = (Recovery::default(), 0);
         if let (Restart::FromCheckpoint, Some((covered, bytes))) = (how, &self.checkpoint) {
             recovery.restore(&mut bytes.as_slice()).unwrap();
@@ -102,15 +114,16 @@ impl Rig {
             recovery.replay(position(batch), records).unwrap();
         }
         let next = position(self.batches.len());
-        self.engine =
-            recovery.finish(values::start(self.limits.clone(), self.now, stopped_cleanly, next));
-        self.turn(|_| ());
+        recovery.finish(values::start(self.limits.clone(), self.now, stopped_cleanly, next))
+    }
+
+    pub(crate) fn stored(&self, at: Location) -> &[u8] {
+        let (batch, offset) = ((at.position >> 30) as usize - 4, at.position as usize % (1 << 30));
+        &self.batches[batch][offset..][..at.len as usize]
     }
 
     pub(crate) fn payload(&self, at: Location) -> Payload {
-        let (batch, offset) = ((at.position >> 30) as usize - 4, at.position as usize % (1 << 30));
-        let bytes = &self.batches[batch][offset..][..at.len as usize];
-        Payload::verified(Bytes::copy_from_slice(bytes)).unwrap()
+        Payload::verified(Bytes::copy_from_slice(self.stored(at))).unwrap()
     }
 
     /// Moves every message that `segment` still holds.

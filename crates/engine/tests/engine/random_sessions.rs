@@ -1,0 +1,336 @@
+//! Sessions, polls, administration, errands, time and restarts, all at random. A witness judges
+//! each delivery, and audits look for a message that waits though someone may take it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use fanq_engine::{
+    Answer, ClientId, Condemned, Engine, Lease, Location, Poll, PollId, Request, Scan, Side,
+    Source, TagMatch, Timestamp,
+};
+use fanq_message::{Draft, Head};
+
+use crate::random_requests::Dice;
+use crate::requests::{call, declare};
+use crate::rig::{RESTARTS, Restart, Rig};
+use crate::values::{self, TICK, drafts, group_settings, groups_on, purge, secs};
+use crate::witness::{SessionId, Witness};
+
+const SEEDS: u64 = 30;
+const STEPS: usize = 250;
+
+fn sources(engine: &Engine) -> Vec<Source> {
+    let groups = engine.queues().flat_map(|queue| engine.groups_of(queue.id).unwrap());
+    let sides = |queue, group| [Side::Live, Side::Dead].map(|side| Source { queue, group, side });
+    groups.flat_map(|group| sides(group.queue, group.id)).collect()
+}
+
+fn admits(poll: &Poll, head: &Head<'_>) -> bool {
+    poll.channel.iter().all(|channel| channel == head.channel)
+        && poll.selector.iter().all(|selector| selector.matches(&head.attributes()))
+}
+
+/// Everyone who talks to the engine.
+struct Users {
+    dice: Dice,
+    witness: Witness,
+    clients: [ClientId; 3],
+    last_id: u64,
+    /// Each with its deadline.
+    polls: BTreeMap<PollId, (Poll, Timestamp)>,
+    polled: Vec<(Location, Poll)>,
+    receipts: Vec<(Source, Lease)>,
+}
+
+impl Users {
+    fn listen(&mut self, engine: &mut Engine) {
+        for (client, notices) in engine.take_notices() {
+            for (session, notice) in notices {
+                self.witness.hears(engine, (client, session), notice);
+            }
+        }
+        for Answer { poll, outcome } in engine.take_answers() {
+            let (poll, _) = self.polls.remove(&poll).expect("one answer for a poll");
+            for delivery in outcome.unwrap_or_default() {
+                let member = (poll.source.group, delivery.lease.message);
+                if poll.source.side == Side::Live {
+                    self.witness.assert_free(member, engine.now());
+                    self.witness.leases.insert(member, delivery.visible_after);
+                }
+                self.polled.push((delivery.location, poll.clone()));
+                self.receipts.push((poll.source, delivery.lease));
+            }
+        }
+    }
+
+    fn ask(&mut self, engine: &mut Engine, id: SessionId, request: Request) {
+        let unreadable = if let Request::Unreadable(tag) = request { Some(tag) } else { None };
+        self.witness.asks(id, &request);
+        engine.call(id.0, call(id.1, request));
+        self.listen(engine);
+        unreadable.into_iter().for_each(|tag| self.witness.set_aside(id, tag));
+    }
+
+    fn request(&mut self, engine: &mut Engine) {
+        let (at, number) = (self.dice.below(3), self.dice.pick(&[1, 1, 1, 2, 2, 0]));
+        let id = (self.clients[at], number);
+        // Some requests go to a session or a client that has ended.
+        if self.witness.unacked(id).is_none() && !self.dice.one_in(8) {
+            engine.connect(id.0);
+            self.ask(engine, id, Request::Open);
+        }
+        let request = self.dice.request(&self.witness.unacked(id).unwrap_or_default());
+        self.ask(engine, id, request);
+    }
+
+    /// Keeps the queues that most requests name in existence.
+    fn restock(&mut self, engine: &mut Engine) {
+        let (name, id) = (self.dice.pick(&["a", "b"]), (self.clients[0], 3));
+        if engine.queues().all(|queue| queue.name != name) {
+            let request = declare(name, |it| {
+                it.declaration = self.dice.declaration();
+                it.tag_header = self.dice.one_in(2).then(|| "team".into());
+            });
+            engine.connect(id.0);
+            self.ask(engine, id, Request::Open);
+            self.ask(engine, id, request);
+        }
+    }
+
+    fn poll(&mut self, engine: &mut Engine, source: Source) {
+        let (dice, wait) = (&mut self.dice, secs(0));
+        let wait = if dice.one_in(2) { wait } else { dice.span() };
+        let poll = values::poll(source, |it| {
+            (it.limit, it.visibility, it.wait) = (1 + dice.below(3), Some(dice.span()), Some(wait));
+            it.channel = dice.rarely(4, &["", "1"]).map(Into::into);
+            it.selector = dice.selector();
+        });
+        self.last_id += 1;
+        self.polls.insert(PollId(self.last_id), (poll.clone(), engine.now() + wait));
+        engine.poll(PollId(self.last_id), poll);
+    }
+
+    fn use_receipt(&mut self, engine: &mut Engine) {
+        let Some(&(source, lease)) = self.receipts.iter().nth_back(self.dice.below(4)) else {
+            return;
+        };
+        let (member, is_live) = ((source.group, lease.message), source.side == Side::Live);
+        if self.dice.one_in(2) {
+            let deleted = engine.delete(source, &[lease]).is_ok_and(|each| each[0].is_ok());
+            self.witness.gone.extend(deleted.then_some(member));
+        } else if let Ok(each) = engine.extend(source, &[(lease, self.dice.span())]) {
+            self.witness
+                .leases
+                .extend(each[0].iter().filter(|_| is_live).map(|&end| (member, end)));
+        }
+    }
+
+    fn administer(&mut self, engine: &mut Engine, source: Source) {
+        let (dice, Source { queue, group, side }) = (&mut self.dice, source);
+        match dice.below(12) {
+            0..5 => {
+                let mut settings = engine.queue(queue).unwrap().settings.clone();
+                settings.capabilities = vec![groups_on(|_| ())];
+                settings.max_deliveries = dice.pick(&[0, 1, 3]);
+                settings.tag_match = Some(dice.pick(&TagMatch::ALL));
+                engine.update_queue(queue, settings).unwrap();
+                _ = engine.create_group(queue, group_settings("g", dice.pick(&["", ":team"])));
+            }
+            5..7 => {
+                let mut settings = engine.group(group).unwrap().settings.clone();
+                settings.enabled = !dice.one_in(3);
+                _ = engine.update_group(group, settings);
+            }
+            7 => _ = engine.delete_group(group),
+            8 => engine.delete_queue(queue).unwrap(),
+            9 => {
+                let mut settings = values::queue_settings();
+                (settings.display_name, settings.retention) = ("c".into(), Some(secs(1)));
+                _ = engine.create_queue(settings);
+            }
+            _ => {
+                let channels = dice.rarely(2, &[&["1"][..], &["", "2"]]);
+                engine.purge(queue, &purge(Some(group), &[side], channels)).unwrap();
+            }
+        }
+    }
+
+    fn act(&mut self, engine: &mut Engine) {
+        self.restock(engine);
+        let all = sources(engine);
+        let source = (!all.is_empty()).then(|| self.dice.pick(&all));
+        match (self.dice.below(40), source) {
+            (0..3, Some(source)) => self.poll(engine, source),
+            (3, Some(source)) => self.poll(engine, Source { side: Side::Live, ..source }),
+            (4, Some(source)) => _ = engine.publish(source.queue, &drafts("r#x r@1 r#y")),
+            (5..7, Some(source)) => self.administer(engine, source),
+            (7..9, _) => self.use_receipt(engine),
+            (9, _) => {
+                self.polls.pop_last().iter().for_each(|(id, _)| assert!(engine.cancel_poll(*id)))
+            }
+            _ => self.request(engine),
+        }
+        self.listen(engine);
+    }
+}
+
+struct World {
+    rig: Rig,
+    users: Users,
+    /// Errands that have been read and not yet reported.
+    scans: VecDeque<(Scan, Vec<bool>)>,
+    copies: Vec<(Condemned, Draft)>,
+    judged: usize,
+}
+
+impl World {
+    fn new(seed: u64) -> Self {
+        let rig = Rig::limited(|it| {
+            it.max_selectors_per_group = if seed.is_multiple_of(3) { 2 } else { 9 };
+            it.max_queue_bytes = seed.is_multiple_of(7).then_some(60);
+        });
+        let (witness, polls, polled, receipts) = Default::default();
+        // Clear of the ids of the rig's own polls.
+        let last_id = 1 << 32;
+        let (dice, clients) = (Dice(seed), [1, 2, 3].map(ClientId));
+        let users = Users { dice, witness, clients, last_id, polls, polled, receipts };
+        Self { rig, users, scans: VecDeque::new(), copies: Vec::new(), judged: 0 }
+    }
+
+    fn turn(&mut self, work: impl FnOnce(&mut Users, &mut Engine)) {
+        let users = &mut self.users;
+        self.rig.turn(|engine| {
+            users.listen(engine);
+            work(users, engine);
+            users.listen(engine);
+            engine.settle();
+            users.listen(engine);
+        });
+        for (at, wish) in users.witness.deliveries.drain(..) {
+            assert!(wish.admits(&self.rig.payload(at).head()), "a subscriber got another's");
+            self.judged += 1;
+        }
+        for (at, poll) in users.polled.drain(..) {
+            assert!(admits(&poll, &self.rig.payload(at).head()), "{poll:?} got another's");
+        }
+    }
+
+    /// Reports the errands that were begun earlier, and begins the next.
+    fn run_errands(&mut self) {
+        let (scan, copies) = (self.scans.pop_front(), std::mem::take(&mut self.copies));
+        self.turn(|users, engine| {
+            scan.iter().for_each(|(scan, matches)| engine.finish_scan(scan, matches));
+            for (condemned, copy) in &copies {
+                engine.finish_dead_letter(condemned, (!users.dice.one_in(20)).then_some(copy));
+            }
+        });
+        self.scans.extend(std::iter::from_fn(|| self.rig.begin_scan()));
+        self.copies = self.rig.begin_dead_letters();
+    }
+
+    fn rest(&mut self) {
+        for _ in 0..500 {
+            self.run_errands();
+            let due = self.rig.engine.next_turn().is_some_and(|due| due <= self.rig.now);
+            if !due && self.scans.is_empty() && self.copies.is_empty() {
+                return;
+            }
+        }
+        panic!("the engine never comes to rest");
+    }
+
+    /// Borrows all that is ready. That wakes the group, so whoever gets anything had been missed.
+    fn audit(&mut self) {
+        self.rest();
+        assert!(self.users.polls.values().all(|(_, end)| *end > self.rig.now), "a poll hangs");
+        for source in sources(&self.rig.engine) {
+            let ready = self.rig.receive(source, |it| it.visibility = Some(secs(9)));
+            self.rig.turn(|engine| engine.take_back(source, ready.iter().map(|it| it.lease)));
+            assert_eq!((&self.rig.notices[..], self.rig.answers.len()), (&[][..], 0), "overslept");
+            let wishes = self.users.witness.open_wishes(&self.rig.engine, source);
+            for payload in ready.iter().map(|delivery| self.rig.payload(delivery.location)) {
+                let (head, mut polls) = (payload.head(), self.users.polls.values());
+                assert!(!wishes.iter().any(|wish| wish.admits(&head)), "a subscriber was missed");
+                assert!(!polls.any(|(poll, _)| poll.source == source && admits(poll, &head)));
+            }
+        }
+    }
+
+    fn restart(&mut self) {
+        self.turn(|_, _| ());
+        let (how, cleanly) = (self.users.dice.pick(&RESTARTS), self.users.dice.one_in(2));
+        let [replayed, resumed] = RESTARTS.map(|how| contents(self.rig.recovered(how, cleanly)));
+        self.rig.checkpoint();
+        let restored = contents(self.rig.recovered(Restart::FromCheckpoint, cleanly));
+        assert_eq!(replayed, restored);
+        assert_eq!(resumed, restored);
+        self.rig.restart(how, cleanly);
+        self.users.witness.forget_clients();
+        (self.users.polls, self.scans, self.copies) = Default::default();
+    }
+
+    fn step(&mut self) {
+        match self.users.dice.below(100) {
+            0..10 => self.rig.now = self.rig.now + self.users.dice.span(),
+            10..22 => self.run_errands(),
+            22..30 => self.audit(),
+            30 => self.restart(),
+            31 => _ = self.rig.checkpoint(),
+            32 => {
+                self.rest();
+                let oldest = self.rig.engine.live_bytes().next();
+                oldest.into_iter().for_each(|(segment, _)| self.rig.copy_forward(segment));
+            }
+            _ => self.turn(|users, it| (0..=users.dice.below(5)).for_each(|_| users.act(it))),
+        }
+    }
+
+    fn assert_nothing_leaks(&mut self) {
+        self.turn(|users, engine| {
+            for client in users.clients {
+                users.ask(engine, (client, 0), Request::Disconnect);
+            }
+            let queues: Vec<_> = engine.queues().map(|queue| queue.id).collect();
+            queues.into_iter().for_each(|queue| engine.delete_queue(queue).unwrap());
+        });
+        self.rest();
+        assert!(self.users.polls.is_empty());
+        assert_eq!((self.rig.live_bytes(), self.rig.engine.next_turn()), (0, None));
+    }
+}
+
+/// All that can be seen of a recovered engine, but for whose turn it is among the channels.
+fn contents(mut engine: Engine) -> String {
+    engine.advance(engine.now() + TICK);
+    let mut messages = Vec::new();
+    for source in sources(&engine) {
+        engine.poll(PollId(0), values::poll(source, |_| ()));
+        engine.settle();
+        let mut taken = engine.take_answers().remove(0).outcome.unwrap();
+        taken.sort_by_key(|delivery| delivery.lease.message);
+        messages.push(taken);
+    }
+    let mut snapshot = Vec::new();
+    engine.snapshot().write_to(&mut snapshot).unwrap();
+    let catalogue =
+        &snapshot[6..][..u32::from_be_bytes(snapshot[2..6].try_into().unwrap()) as usize];
+    let figures = engine.report().into_iter().map(|queue| {
+        let groups = queue.groups.into_iter().map(|it| (it.tags(9), it.live, it.dead));
+        (queue.published, queue.dropped, Vec::from_iter(groups))
+    });
+    format!("{:?} {messages:?} {catalogue:?}", Vec::from_iter(figures))
+}
+
+#[test]
+fn no_order_of_events_breaks_a_promise() {
+    let mut judged = 0;
+    for seed in 0..SEEDS {
+        println!("seed {seed}");
+        let mut world = World::new(seed);
+        (0..STEPS).for_each(|_| world.step());
+        world.restart();
+        (0..STEPS / 10).for_each(|_| world.step());
+        world.assert_nothing_leaks();
+        judged += world.judged;
+    }
+    assert!(judged > SEEDS as usize * 20, "only {judged} deliveries: the requests mostly fail");
+}
