@@ -10,7 +10,7 @@ from tests.harness import eventually
 from tests.harness.amqp import declare
 from tests.harness.wire import publish
 
-from .tables import rows
+from .tables import fanq_only, rows
 
 NO_QUEUE = "channel 404 no queue 'q' in vhost '/'"
 LOCKED = "channel 405 cannot obtain exclusive access to locked queue 'q'"
@@ -102,6 +102,8 @@ def test_any_name_works_but_loses_its_newlines(wire, name):
     assert wire.call(Basic.Get(queue=stored)).body == b"m"
 
 
+# RabbitMQ's counts often miss a persistent message that is not yet confirmed.
+@fanq_only
 def test_counts_are_of_ready_messages_and_purge_spares_the_rest(channel):
     channel.declare()
     channel.send("held", "b", "c")
