@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fanq_engine::{Call, ClientId, Notice, Origin, Request};
+use fanq_engine::{Call, ClientId, Notice, Origin, Recipient, Request};
 use fanq_message::Payload;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 
@@ -14,7 +14,7 @@ use crate::writer::Event;
 
 /// Batches of one client that may be waiting for the writer loop.
 const QUEUED_BATCHES: usize = 8;
-/// A client that leaves this much of its replies and returns unread is not listened to.
+/// A client that leaves this much of its replies, returns and gets unread is not listened to.
 const UNREAD_BYTES: usize = 8 * 1024 * 1024;
 
 /// One batch of calls, with its shares of the limits on what may be under way.
@@ -99,7 +99,7 @@ impl Drop for Connected {
 }
 
 /// Where the writer loop sends a client's mail. The queue is bounded by the client's window, for
-/// deliveries, and by `UNREAD_BYTES` for the rest.
+/// consumers' deliveries, and by `UNREAD_BYTES` for the rest.
 #[derive(Clone)]
 pub(crate) struct Address {
     sender: mpsc::UnboundedSender<Mail>,
@@ -107,8 +107,12 @@ pub(crate) struct Address {
 }
 
 impl Address {
-    pub(crate) fn send(&self, notices: Vec<(u16, Notice)>, reading: Reading) {
+    /// It counts as unread from now, also while it waits for a sync.
+    pub(crate) fn prepare(&self, notices: Vec<(u16, Notice)>, reading: Reading) -> Mail {
         let weigh = |(_, notice): &(u16, Notice)| match notice {
+            Notice::Delivered(delivered) if matches!(delivered.to, Recipient::Get { .. }) => {
+                size_of::<Mail>() + delivered.location.len as usize
+            }
             Notice::Delivered(_) | Notice::Relayed { .. } => 0,
             Notice::Returned(payload) => size_of::<Mail>() + payload.as_bytes().len(),
             _ => size_of::<Mail>(),
@@ -116,7 +120,11 @@ impl Address {
         let bytes = notices.iter().map(weigh).sum();
         self.unread.bytes.fetch_add(bytes, Ordering::Release);
         let _weight = Weight { bytes, of: Arc::clone(&self.unread) };
-        _ = self.sender.send(Mail { notices, reading, _weight });
+        Mail { notices, reading, _weight }
+    }
+
+    pub(crate) fn send(&self, mail: Mail) {
+        _ = self.sender.send(mail);
     }
 }
 

@@ -7,10 +7,9 @@ use fanq_engine::{Answer, ClientId, Engine, MessageId, Notice, Poll, PollId, Tim
 use fanq_journal::{Batch, Cursor, JournalError, Sequence};
 use foldhash::HashMap;
 
-use crate::bodies::Reading;
 use crate::cell::Handover;
 use crate::chores::Chores;
-use crate::client::{Address, Calls};
+use crate::client::{Address, Calls, Mail};
 use crate::commit::Commits;
 use crate::config::MIB;
 use crate::errand::{Errand, Outcome};
@@ -47,7 +46,7 @@ pub(crate) enum Effect {
 
 enum Held {
     Reply(Reply),
-    Mail(Address, Vec<(u16, Notice)>, Reading),
+    Mail(Address, Mail),
     Errand(Errand),
 }
 
@@ -236,7 +235,23 @@ impl Writer {
         }
     }
 
-    fn post(&mut self, client: ClientId, notices: Vec<(u16, Notice)>) {
+    /// A mail's payloads are read together, and the window does not limit gets, so it is cut here.
+    fn post(&mut self, client: ClientId, mut notices: Vec<(u16, Notice)>) {
+        loop {
+            let mut cost = 0;
+            let is_over = |(_, notice): &(u16, Notice)| {
+                let before = cost;
+                cost += notice.cost();
+                before >= Notice::WINDOW
+            };
+            let Some(at) = notices.iter().position(is_over) else { break };
+            let later = notices.split_off(at);
+            self.post_one(client, std::mem::replace(&mut notices, later));
+        }
+        self.post_one(client, notices);
+    }
+
+    fn post_one(&mut self, client: ClientId, notices: Vec<(u16, Notice)>) {
         let recipient = self.recipients.get_mut(&client).expect("a client that connected");
         let highest = notices.iter().map(|(_, notice)| rank(notice)).max().unwrap_or_default();
         let awaited = self.commits.awaited_by(highest).unwrap_or_default();
@@ -246,8 +261,8 @@ impl Writer {
             _ => None,
         });
         let reading = self.chores.reading(locations.collect());
-        let mail = Held::Mail(recipient.address.clone(), notices, reading);
-        self.commits.hold(recipient.held_until, mail);
+        let mail = recipient.address.prepare(notices, reading);
+        self.commits.hold(recipient.held_until, Held::Mail(recipient.address.clone(), mail));
     }
 
     fn start_errands(&mut self) {
@@ -267,7 +282,7 @@ impl Writer {
             for held in released {
                 match held {
                     Held::Reply(reply) => reply(),
-                    Held::Mail(address, notices, reading) => address.send(notices, reading),
+                    Held::Mail(address, mail) => address.send(mail),
                     Held::Errand(errand) => self.effects.push(Effect::Run(errand)),
                 }
             }
