@@ -48,17 +48,19 @@ impl Users {
                 self.witness.hears(engine, (client, session), notice);
             }
         }
-        for Answer { poll, outcome } in engine.take_answers() {
-            let (poll, _) = self.polls.remove(&poll).expect("one answer for a poll");
-            for delivery in outcome.unwrap_or_default() {
-                let member = (poll.source.group, delivery.lease.message);
-                if poll.source.side == Side::Live {
-                    self.witness.assert_free(member, engine.now());
-                    self.witness.leases.insert(member, delivery.visible_after);
-                }
-                self.polled.push((delivery.location, poll.clone()));
-                self.receipts.push((poll.source, delivery.lease));
+        engine.take_answers().into_iter().for_each(|answer| self.answered(answer, engine.now()));
+    }
+
+    fn answered(&mut self, Answer { poll, outcome }: Answer, now: Timestamp) {
+        let (poll, _) = self.polls.remove(&poll).expect("one answer for a poll");
+        for delivery in outcome.unwrap_or_default() {
+            let member = (poll.source.group, delivery.lease.message);
+            if poll.source.side == Side::Live {
+                self.witness.assert_free(member, now);
+                self.witness.leases.insert(member, delivery.visible_after);
             }
+            self.polled.push((delivery.location, poll.clone()));
+            self.receipts.push((poll.source, delivery.lease));
         }
     }
 
@@ -188,9 +190,7 @@ impl World {
             it.max_selectors_per_group = if seed.is_multiple_of(3) { 2 } else { 9 };
             it.max_queue_bytes = seed.is_multiple_of(7).then_some(60);
         });
-        let (witness, polls, polled, receipts) = Default::default();
-        // Clear of the ids of the rig's own polls.
-        let last_id = 1 << 32;
+        let (witness, last_id, polls, polled, receipts) = Default::default();
         let (dice, clients) = (Dice(seed), [1, 2, 3].map(ClientId));
         let users = Users { dice, witness, clients, last_id, polls, polled, receipts };
         Self { rig, users, scans: VecDeque::new(), copies: Vec::new(), judged: 0 }
@@ -243,15 +243,28 @@ impl World {
         self.rest();
         assert!(self.users.polls.values().all(|(_, end)| *end > self.rig.now), "a poll hangs");
         for source in sources(&self.rig.engine) {
-            let ready = self.rig.receive(source, |it| it.visibility = Some(secs(9)));
-            self.rig.turn(|engine| engine.take_back(source, ready.iter().map(|it| it.lease)));
-            assert_eq!((&self.rig.notices[..], self.rig.answers.len()), (&[][..], 0), "overslept");
+            let mut ready = Vec::new();
+            self.turn(|users, engine| {
+                engine.poll(PollId(0), values::poll(source, |it| it.visibility = Some(secs(9))));
+                engine.settle();
+                assert_eq!(engine.take_notices(), [], "a subscriber overslept");
+                for answer in engine.take_answers() {
+                    match users.polls.get(&answer.poll) {
+                        None => ready = answer.outcome.unwrap(),
+                        Some((poll, _)) if poll.source == source => panic!("a poll overslept"),
+                        // Looking applies a lowered maximum, which makes dead letters.
+                        Some(_) => users.answered(answer, engine.now()),
+                    }
+                }
+                engine.take_back(source, ready.iter().map(|it| it.lease));
+            });
             let wishes = self.users.witness.open_wishes(&self.rig.engine, source);
             for payload in ready.iter().map(|delivery| self.rig.payload(delivery.location)) {
                 let (head, mut polls) = (payload.head(), self.users.polls.values());
                 assert!(!wishes.iter().any(|wish| wish.admits(&head)), "a subscriber was missed");
                 assert!(!polls.any(|(poll, _)| poll.source == source && admits(poll, &head)));
             }
+            self.rest();
         }
     }
 

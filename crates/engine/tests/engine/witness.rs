@@ -147,17 +147,17 @@ impl Witness {
             (Notice::Disconnected, _) => self.sessions.retain(|&(client, _), _| client != id.0),
             (Notice::Replied(..), Pending::Open) => _ = self.sessions.entry(id).or_default(),
             (Notice::Replied(_, reply), pending) => self.replied(id, reply, &pending),
-            (Notice::Subscribed(subscriber, _), Pending::Consume(consume)) => {
-                if consume.reply_address.is_none() {
-                    let mut source = self.source(engine, id, &consume.queue);
-                    if let Some(name) = &consume.group {
-                        let mut groups = engine.groups_of(source.queue).unwrap();
-                        source.group = groups.find(|it| it.settings.name == *name).unwrap().id;
-                    }
-                    let (session, prefetch) = (id, self.sessions[&id].prefetch);
-                    let new = Subscriber { session, source, consume: *consume, prefetch };
-                    self.subscribers.insert(subscriber, new);
+            (Notice::Subscribed(subscriber, _), Pending::Consume(consume))
+                if consume.reply_address.is_none() =>
+            {
+                let mut source = self.source(engine, id, &consume.queue);
+                if let Some(name) = &consume.group {
+                    let mut groups = engine.groups_of(source.queue).unwrap();
+                    source.group = groups.find(|it| it.settings.name == *name).unwrap().id;
                 }
+                let (session, prefetch) = (id, self.sessions[&id].prefetch);
+                let new = Subscriber { session, source, consume: *consume, prefetch };
+                self.subscribers.insert(subscriber, new);
             }
             (Notice::Unsubscribed { subscriber, .. }, _) => {
                 _ = self.subscribers.remove(&subscriber)
