@@ -28,7 +28,12 @@ async fn no_answer_or_delivery_leaves_before_the_sync() {
 #[tokio::test]
 async fn all_that_arrives_during_a_sync_shares_the_next() {
     let rig = Rig::new(Setup::roomy()).await;
-    let before = rig.cell.storage().syncs;
+    // A sync is counted just after its answers leave, so the count is read a turn later.
+    let syncs = || {
+        rig.stats();
+        rig.cell.storage().syncs
+    };
+    let before = syncs();
     rig.disk.hold_syncs(true);
     let mut confirms = vec![begin(rig.put("a"))];
     rig.disk.wait_for_held_sync();
@@ -40,7 +45,7 @@ async fn all_that_arrives_during_a_sync_shares_the_next() {
     for confirm in confirms {
         confirm.answer().await.unwrap();
     }
-    assert_eq!(rig.cell.storage().syncs - before, 2);
+    assert_eq!(syncs() - before, 2);
 }
 
 /// Works until the disk fails. Each message is known to be kept (`true`) or deleted (`false`), or
