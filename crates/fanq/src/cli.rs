@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::client::{Client, Endpoint};
-use crate::commands::{group, queue, receive, send};
+use crate::commands::{cell, group, queue, receive, send};
 use crate::output::Format;
 use crate::{bench, serve};
 
@@ -45,6 +45,8 @@ enum ClientCommand {
     Queue(queue::Command),
     #[command(subcommand)]
     Group(group::Command),
+    #[command(subcommand)]
+    Cell(cell::Command),
     Send(send::Command),
     Receive(receive::Command),
     Bench(bench::Command),
@@ -84,6 +86,7 @@ impl ClientCommand {
         match self {
             Self::Queue(command) => command.run(&mut client, format).await,
             Self::Group(command) => command.run(&mut client, format).await,
+            Self::Cell(command) => command.run(&mut client, format).await,
             Self::Send(command) => command.run(&mut client, format).await,
             Self::Receive(command) => command.run(&mut client, format).await,
             Self::Bench(command) => command.run(&mut client, format).await,

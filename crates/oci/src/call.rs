@@ -6,8 +6,8 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::{HeaderMap, Uri};
 use bytes::{Bytes, BytesMut};
-use fanq_broker::{Broker, Cell};
-use fanq_engine::{GroupId, Ocid, QueueId, Refusal, Resource, WorkId};
+use fanq_broker::{Broker, Cell, Unavailable};
+use fanq_engine::{Engine, GroupId, Ocid, QueueId, Refusal, Resource, WorkId};
 use http_body_util::BodyExt;
 
 use crate::error::{ApiError, Code};
@@ -44,6 +44,21 @@ impl Api {
             Some((cell, Ocid { resource: Resource::Work(id), .. })) => Ok((cell, id)),
             _ => Err(Refusal::NoWorkRequest),
         }
+    }
+
+    /// A cell that is deleted meanwhile is left out, and does not fail the whole question.
+    pub(crate) async fn ask_every_cell<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Engine) -> T + Clone + Send + 'static,
+    ) -> Result<Vec<(Cell, T)>, Unavailable> {
+        let mut answers = Vec::new();
+        for cell in self.broker.cells() {
+            match cell.run(question.clone()).await {
+                Err(Unavailable) if self.broker.cell(cell.id()).is_none() => {}
+                answer => answers.push((cell, answer?)),
+            }
+        }
+        Ok(answers)
     }
 
     fn find(&self, ocid: &str) -> Option<(Cell, Ocid)> {
@@ -85,6 +100,10 @@ impl<'a> Call<'a> {
     /// The OCID in the path.
     pub(crate) fn id(&self) -> &str {
         self.param("id")
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.param("name")
     }
 
     pub(crate) fn receipt(&self) -> &str {

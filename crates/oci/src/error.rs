@@ -6,9 +6,10 @@
 use axum::http::header::RETRY_AFTER;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use fanq_broker::{CallError, ReceiptError, Unavailable};
+use fanq_broker::{CallError, CellError, ReceiptError, Unavailable};
 use fanq_engine::Refusal;
 use serde_json::json;
+use tokio::task::JoinError;
 
 use crate::reply::Reply;
 
@@ -23,6 +24,7 @@ pub(crate) enum Code {
     NotAuthorizedOrNotFound,
     NotFound,
     MethodNotAllowed,
+    Conflict,
     InvalidatedRetryToken,
     NoEtagMatch,
     PayloadTooLarge,
@@ -41,7 +43,7 @@ impl Code {
             Self::NotAllowed => StatusCode::FORBIDDEN,
             Self::NotAuthorizedOrNotFound | Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Self::InvalidatedRetryToken => StatusCode::CONFLICT,
+            Self::Conflict | Self::InvalidatedRetryToken => StatusCode::CONFLICT,
             Self::NoEtagMatch => StatusCode::PRECONDITION_FAILED,
             Self::PayloadTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooManyRequests => StatusCode::TOO_MANY_REQUESTS,
@@ -111,6 +113,26 @@ impl From<CallError> for ApiError {
             CallError::Unavailable(cause) => cause.into(),
             CallError::Damaged(_) => Code::InternalServerError.because(error.to_string()),
         }
+    }
+}
+
+impl From<CellError> for ApiError {
+    fn from(error: CellError) -> Self {
+        let code = match error {
+            CellError::BadName | CellError::IsDefault => Code::InvalidParameter,
+            CellError::Exists(_) => Code::Conflict,
+            CellError::Missing(_) => Code::NotAuthorizedOrNotFound,
+            CellError::TooMany => Code::LimitExceeded,
+            CellError::Storage(_) => Code::InternalServerError,
+            CellError::Unavailable(_) => Code::ServiceUnavailable,
+        };
+        code.because(error.to_string())
+    }
+}
+
+impl From<JoinError> for ApiError {
+    fn from(cause: JoinError) -> Self {
+        Code::InternalServerError.because(cause.to_string())
     }
 }
 

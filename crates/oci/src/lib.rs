@@ -1,8 +1,8 @@
-//! The HTTP front end of fanq: the OCI Queue API, `/healthz` and `/metrics`.
+//! The HTTP front end of fanq: the OCI Queue API, fanq's own `/v1`, `/healthz` and `/metrics`.
 //!
 //! It translates requests into broker calls and holds no queue logic. A request passes `server`
-//! (the connection), `site` (where it claims to come from) and `routes`, and is answered by `admin`
-//! or `messages`. `docs/oci.md` describes the API, and `docs/metrics.md` the metrics.
+//! (the connection), `site` (where it claims to come from) and `routes`, and is answered by
+//! `admin`, `messages` or `v1`. `docs/oci.md` describes the API, and `docs/metrics.md` the metrics.
 
 mod admin;
 mod call;
@@ -16,9 +16,11 @@ mod routes;
 mod rules;
 mod server;
 mod site;
+mod tags;
 mod throttle;
 mod time;
 mod traffic;
+mod v1;
 
 pub use server::serve;
 

@@ -15,8 +15,10 @@ use crate::error::{ApiError, Code, quoted};
 use crate::messages::{self, MessagesOperation as Messages};
 use crate::metrics;
 use crate::reply::Reply;
+use crate::v1::{self, V1Operation as V1};
 
 pub(crate) const BASE_PATH: &str = "/20210201";
+const V1_PATH: &str = "/v1";
 
 /// Takes the rest of the path, because Python sends a `/` in a mistyped receipt as it is.
 const MESSAGE_PATH: &str = "/queues/{id}/messages/{*receipt}";
@@ -25,21 +27,32 @@ const MESSAGE_PATH: &str = "/queues/{id}/messages/{*receipt}";
 pub(crate) enum Operation {
     Admin(Admin),
     Messages(Messages),
+    V1(V1),
 }
 
-/// Oracle's name for the operation.
+impl Operation {
+    fn base_path(self) -> &'static str {
+        match self {
+            Self::Admin(_) | Self::Messages(_) => BASE_PATH,
+            Self::V1(_) => V1_PATH,
+        }
+    }
+}
+
+/// Oracle's name for the operation, or ours for one that Oracle lacks.
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Admin(operation) => write!(f, "{operation:?}"),
             Self::Messages(operation) => write!(f, "{operation:?}"),
+            Self::V1(operation) => write!(f, "{operation:?}"),
         }
     }
 }
 
-pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 24] = {
+pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 28] = {
     use MethodFilter as M;
-    use Operation::{Admin as A, Messages as Q};
+    use Operation::{Admin as A, Messages as Q, V1 as V};
     [
         (A(Admin::CreateQueue), M::POST, "/queues"),
         (A(Admin::ListQueues), M::GET, "/queues"),
@@ -65,15 +78,19 @@ pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 24] = {
         (Q(Messages::DeleteMessages), M::POST, "/queues/{id}/messages/actions/deleteMessages"),
         (Q(Messages::GetStats), M::GET, "/queues/{id}/stats"),
         (Q(Messages::ListChannels), M::GET, "/queues/{id}/channels"),
+        (V(V1::ListCells), M::GET, "/cells"),
+        (V(V1::CreateCell), M::POST, "/cells"),
+        (V(V1::DeleteCell), M::DELETE, "/cells/{name}"),
+        (V(V1::InspectQueue), M::GET, "/queues/{id}"),
     ]
 };
 
 pub(crate) fn router(api: &Arc<Api>) -> Router {
     let mut router = Router::new();
-    for (route, (_, method, path)) in ROUTES.into_iter().enumerate() {
+    for (route, (operation, method, path)) in ROUTES.into_iter().enumerate() {
         let api = api.clone();
         let handler = move |request| answer(api, route, request);
-        router = router.route(&format!("{BASE_PATH}{path}"), on(method, handler));
+        router = router.route(&format!("{}{path}", operation.base_path()), on(method, handler));
     }
     let (for_health, for_metrics) = (api.clone(), api.clone());
     router
@@ -105,6 +122,7 @@ async fn dispatch(api: &Api, operation: Operation, request: Request) -> Result<R
         // Boxed, so that the futures of the busy operations stay small.
         Operation::Admin(operation) => Box::pin(admin::answer(operation, &call)).await,
         Operation::Messages(operation) => messages::answer(operation, &call).await,
+        Operation::V1(operation) => Box::pin(v1::answer(operation, &call)).await,
     }
 }
 
@@ -124,7 +142,7 @@ async fn not_about_a_receipt(method: Method, uri: Uri) -> ApiError {
 
 fn no_route(uri: &Uri) -> ApiError {
     let path = quoted(uri.path());
-    Code::NotFound.because(format!("there is no route {path}; the OCI API is under {BASE_PATH}"))
+    Code::NotFound.because(format!("there is no route {path}; the OCI API is under {BASE_PATH}, and fanq's own under {V1_PATH}"))
 }
 
 fn no_method(method: &Method) -> ApiError {

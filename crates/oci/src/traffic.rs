@@ -73,6 +73,10 @@ impl Traffic {
         self.shard(key).write().remove(&key);
     }
 
+    pub(crate) fn forget_cell(&self, deleted: CellId) {
+        self.queues.iter().for_each(|shard| shard.write().retain(|(cell, _), _| *cell != deleted));
+    }
+
     pub(crate) fn snapshot(&self) -> HashMap<QueueKey, Arc<QueueTraffic>> {
         self.queues.iter().flat_map(|shard| shard.read().clone()).collect()
     }

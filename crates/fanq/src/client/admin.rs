@@ -16,6 +16,14 @@ use super::{
 
 type Result<T> = std::result::Result<T, ClientError>;
 
+/// Which queues to list. The default is all of them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Search<'a> {
+    pub(crate) cell: Option<&'a str>,
+    pub(crate) compartment: Option<&'a str>,
+    pub(crate) name: Option<&'a str>,
+}
+
 impl Client {
     pub(crate) async fn create_queue(&mut self, fields: &QueueFields) -> Result<String> {
         self.create("queues", fields).await
@@ -30,7 +38,12 @@ impl Client {
         compartment: Option<&str>,
         name: Option<&str>,
     ) -> Result<Vec<QueueSummary>> {
-        let queues = Target::new(["queues"]);
+        self.search_queues(Search { cell: None, compartment, name }).await
+    }
+
+    pub(crate) async fn search_queues(&mut self, search: Search<'_>) -> Result<Vec<QueueSummary>> {
+        let Search { cell, compartment, name } = search;
+        let queues = Target::new(["queues"]).with("cell", cell);
         self.list(queues.with("compartmentId", compartment).with("displayName", name)).await
     }
 

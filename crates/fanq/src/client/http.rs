@@ -56,7 +56,16 @@ pub(crate) struct Target(String);
 
 impl Target {
     pub(super) fn new<'a>(segments: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut path = String::from("/20210201");
+        Self::under("/20210201", segments)
+    }
+
+    /// One of fanq's own routes.
+    pub(super) fn v1<'a>(segments: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::under("/v1", segments)
+    }
+
+    fn under<'a>(base: &str, segments: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut path = String::from(base);
         for segment in segments {
             path.push('/');
             path.extend(utf8_percent_encode(segment, RESERVED));

@@ -17,11 +17,14 @@ pub(crate) struct Source {
     queue: String,
     /// `None` is the primary, which a queue has even without the consumer-groups capability.
     group: Option<String>,
+    /// Narrows what a receive takes.
+    selector: Option<String>,
 }
 
 impl Source {
     pub(crate) fn new(queue: &str, group: &str) -> Self {
-        Self { queue: queue.to_owned(), group: (group != queue).then(|| group.to_owned()) }
+        let group = (group != queue).then(|| group.to_owned());
+        Self { queue: queue.to_owned(), group, selector: None }
     }
 
     pub(crate) fn primary(queue: &str) -> Self {
@@ -30,6 +33,10 @@ impl Source {
 
     pub(crate) fn dead_letters(self) -> Self {
         Self { queue: self.queue + "-dlq", ..self }
+    }
+
+    pub(crate) fn selecting(self, selector: Option<String>) -> Self {
+        Self { selector, ..self }
     }
 
     fn target<const N: usize>(&self, path: [&str; N]) -> Target {
@@ -93,7 +100,8 @@ impl Client {
             .with("limit", Some(poll.limit))
             .with("timeoutInSeconds", Some(poll.wait.0))
             .with("visibilityInSeconds", poll.visibility.map(|seconds| seconds.0))
-            .with("channelFilter", poll.channel);
+            .with("channelFilter", poll.channel)
+.with("filter", source.selector.as_ref());
         self.get(&target).await
     }
 

@@ -1,4 +1,4 @@
-//! A client of the OCI Queue REST API, for the commands and the benchmark.
+//! A client of the OCI Queue REST API and of fanq's additions, for the commands and the benchmark.
 
 mod admin;
 mod endpoint;
@@ -6,13 +6,16 @@ mod http;
 mod messages;
 mod model;
 mod names;
+mod v1;
 
+pub(crate) use self::admin::Search;
 pub(crate) use self::endpoint::Endpoint;
 use self::http::Target;
 pub(crate) use self::http::{Client, ClientError, Reply};
 pub(crate) use self::messages::{Message, Messages, Poll, Source};
 pub(crate) use self::model::{Group, GroupFields, Purge, Queue, QueueFields, QueueSummary, Stats};
 pub(crate) use self::names::PRIMARY;
+pub(crate) use self::v1::{Backlog, QueueView};
 
 /// The default cell's default compartment.
 pub(crate) const DEFAULT_COMPARTMENT: &str = "/";

@@ -99,6 +99,9 @@ pub(crate) struct QueueFields {
     pub(crate) timeout_in_seconds: Option<Seconds>,
     pub(crate) dead_letter_queue_delivery_count: Option<u32>,
     pub(crate) channel_consumption_limit: Option<u32>,
+    /// The empty name means none.
+    pub(crate) tag_header: Option<String>,
+    pub(crate) tag_match: Option<String>,
 }
 
 /// What to create a group with, or to change in one.

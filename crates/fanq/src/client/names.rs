@@ -1,9 +1,9 @@
 //! Finds the queue or the group that a person means by a name or an OCID.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use hyper::StatusCode;
 
-use super::{Client, Queue};
+use super::{Client, Queue, Search};
 use crate::suggest;
 
 /// Names the primary group, unless another group has this very name.
@@ -11,28 +11,44 @@ pub(crate) const PRIMARY: &str = "primary";
 
 impl Client {
     pub(crate) async fn find_queue(&mut self, name: &str) -> Result<Queue> {
+        self.find_queue_in(None, name).await
+    }
+
+    /// Without a cell it looks in all of them.
+    pub(crate) async fn find_queue_in(&mut self, cell: Option<&str>, name: &str) -> Result<Queue> {
         if name.starts_with("ocid1.") {
             match self.queue(name).await {
                 Err(error) if error.has_status(StatusCode::NOT_FOUND) => {}
-                found => return Ok(found?),
+                found => {
+                    let queue = found?;
+                    if let Some(cell) = cell {
+                        let actual = self.queue_view(&queue.id).await?.cell;
+                        ensure!(actual == cell, "that queue is in the cell {actual:?}, not {cell:?}");
+                    }
+                    return Ok(queue);
+                }
             }
         }
+        let every = Search { cell, ..Search::default() };
         // An empty name would select every queue.
-        let mut named = self.queues(None, Some(name).filter(|name| !name.is_empty())).await?;
+        let search = Search { name: Some(name).filter(|name| !name.is_empty()), ..every };
+        let mut named = self.search_queues(search).await?;
         named.retain(|queue| queue.display_name == name);
         match named.as_slice() {
             [queue] => Ok(self.queue(&queue.id).await?),
             [] => {
-                let all = self.queues(None, None).await?;
+                let all = self.search_queues(every).await?;
                 let names = all.iter().map(|queue| queue.display_name.as_str());
-                bail!("there is no queue {name:?}; {}", remedy(name, names, "fanq queue list"))
+                let place = cell.map(|cell| format!(" in the cell {cell:?}")).unwrap_or_default();
+                bail!("there is no queue {name:?}{place}; {}", remedy(name, names, "fanq queue list"))
             }
             several => {
                 let ids: Vec<_> = several
                     .iter()
                     .map(|queue| format!("{} (compartment {})", queue.id, queue.compartment_id))
                     .collect();
-                bail!("{} queues are named {name:?}; use an OCID: {}", ids.len(), ids.join(", "))
+                let how = if cell.is_some() { "an OCID" } else { "--cell or an OCID" };
+                bail!("{} queues are named {name:?}; use {how}: {}", ids.len(), ids.join(", "))
             }
         }
     }

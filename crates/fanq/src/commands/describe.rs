@@ -5,7 +5,8 @@ use bytesize::ByteSize;
 use hyper::StatusCode;
 use serde::Serialize;
 
-use crate::client::{Client, Group, PRIMARY, Queue, QueueSummary, Source, Stats};
+use super::view;
+use crate::client::{Client, Group, PRIMARY, Queue, QueueSummary, QueueView, Source, Stats};
 use crate::output::{Format, note};
 use crate::table::{Table, or_dash};
 use crate::units::Seconds;
@@ -22,6 +23,8 @@ struct Counted<T> {
 struct QueueReport {
     #[serde(flatten)]
     queue: Queue,
+    #[serde(flatten)]
+    view: QueueView,
     stats: Stats,
     consumer_groups: Vec<Counted<Group>>,
 }
@@ -29,13 +32,17 @@ struct QueueReport {
 pub(super) async fn queue(client: &mut Client, format: Format, queue: Queue) -> Result<()> {
     let stats = client.stats(&Source::primary(&queue.id)).await?;
     let consumer_groups = counted_groups(client, &queue).await?;
-    format.print(&QueueReport { queue, stats, consumer_groups }, |report| {
-        let QueueReport { queue, stats, consumer_groups } = report;
-        if consumer_groups.is_empty() {
-            Table::properties(settings(queue).into_iter().chain(counts(stats))).to_string()
+    let view = client.queue_view(&queue.id).await?;
+    format.print(&QueueReport { queue, view, stats, consumer_groups }, |report| {
+        let QueueReport { queue, view, stats, consumer_groups } = report;
+        let properties = settings(queue).into_iter().chain(view::properties(view));
+        let mut tables = if consumer_groups.is_empty() {
+            vec![Table::properties(properties.chain(counts(stats))).to_string()]
         } else {
-            format!("{}\n{}", Table::properties(settings(queue)), group_table(consumer_groups))
-        }
+            vec![Table::properties(properties).to_string(), group_table(consumer_groups).to_string()]
+        };
+        tables.extend(view::tag_table(view));
+        tables.join("\n")
     })
 }
 

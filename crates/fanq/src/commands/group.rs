@@ -6,6 +6,7 @@ use fanq_filter::{Filter, Syntax};
 use serde_json::json;
 
 use super::describe;
+use super::queue_name::QueueName;
 use crate::client::{Client, GroupFields, PRIMARY};
 use crate::output::Format;
 
@@ -20,8 +21,8 @@ pub(crate) enum Command {
   fanq group create orders audit
   fanq group create orders europe --filter ':region = "eu" AND :amount > 100'"#)]
     Create {
-        /// The queue's name or OCID
-        queue: String,
+        #[command(flatten)]
+queue: QueueName,
         /// The new group's name
         name: String,
         #[command(flatten)]
@@ -31,16 +32,16 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   fanq group list orders")]
     List {
-        /// The queue's name or OCID
-        queue: String,
+        #[command(flatten)]
+queue: QueueName,
     },
     /// Change the settings that are given; messages already published stay where they are
     #[command(after_help = r#"Examples:
   fanq group update orders europe --filter ':region IN ("eu", "uk")'
   fanq group update orders primary --disable"#)]
     Update {
-        /// The queue's name or OCID
-        queue: String,
+        #[command(flatten)]
+queue: QueueName,
         /// The group's name or OCID, or `primary`
         group: String,
         /// A new name
@@ -53,8 +54,8 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   fanq group delete orders europe")]
     Delete {
-        /// The queue's name or OCID
-        queue: String,
+        #[command(flatten)]
+queue: QueueName,
         /// The group's name or OCID
         group: String,
     },
@@ -83,14 +84,14 @@ impl Command {
             Self::Create { queue, name, settings } => {
                 let mut fields = settings.into_fields(Some(name))?;
                 fields.dead_letter_queue_delivery_count.take_if(|count| *count == INHERIT);
-                let queue = client.find_queue(&queue).await?;
+                let queue = queue.find(client).await?;
                 fields.queue_id = Some(queue.id.clone());
                 let create = async |client: &mut Client| client.create_group(&fields).await;
                 let id = client.with_groups_on(&queue, create).await?;
                 describe::group(client, format, &id).await
             }
             Self::List { queue } => {
-                let queue = client.find_queue(&queue).await?;
+                let queue = queue.find(client).await?;
                 describe::groups(client, format, &queue).await
             }
             Self::Update { queue, group, name, settings } => {
@@ -99,14 +100,14 @@ impl Command {
                     fields != GroupFields::default(),
                     "nothing to change; `fanq group update --help` lists the settings"
                 );
-                let queue = client.find_queue(&queue).await?;
+                let queue = queue.find(client).await?;
                 let id = client.find_group(&queue, &group).await?;
                 let update = async |client: &mut Client| client.update_group(&id, &fields).await;
                 client.with_groups_on(&queue, update).await?;
                 describe::group(client, format, &id).await
             }
             Self::Delete { queue, group } => {
-                let queue = client.find_queue(&queue).await?;
+                let queue = queue.find(client).await?;
                 let id = client.find_group(&queue, &group).await?;
                 ensure!(
                     id != queue.id,

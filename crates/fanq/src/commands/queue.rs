@@ -1,12 +1,14 @@
 //! `fanq queue`: creates, lists, shows, updates, deletes and purges queues.
 
 use anyhow::{Result, bail, ensure};
-use clap::builder::NonEmptyStringValueParser;
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser};
 use clap::{Args, Subcommand};
+use fanq_engine::TagMatch;
 use serde_json::json;
 
 use super::describe;
-use crate::client::{Client, DEFAULT_COMPARTMENT, Purge, QueueFields};
+use super::queue_name::QueueName;
+use crate::client::{Client, DEFAULT_COMPARTMENT, Purge, QueueFields, Search};
 use crate::output::{Format, note};
 use crate::units::Seconds;
 
@@ -16,7 +18,8 @@ pub(crate) enum Command {
     /// Create a queue
     #[command(after_help = "Examples:
   fanq queue create orders
-  fanq queue create orders --retention 7d --visibility 2m --max-deliveries 5")]
+  fanq queue create orders --retention 7d --visibility 2m --max-deliveries 5
+  fanq queue create jobs --cell staging --tag-header tag")]
     Create {
         /// The new queue's name
         #[arg(value_parser = NonEmptyStringValueParser::new())]
@@ -24,6 +27,9 @@ pub(crate) enum Command {
         /// The compartment that OCI's clients find it in
         #[arg(long, value_name = "ID", default_value = DEFAULT_COMPARTMENT)]
         compartment: String,
+        /// The cell (virtual host) to create it in, whose name becomes its compartment
+        #[arg(long, value_name = "NAME", conflicts_with = "compartment")]
+        cell: Option<String>,
         /// How long a message is kept; it cannot be changed later [default: 1d]
         #[arg(long, value_name = "DURATION")]
         retention: Option<Seconds>,
@@ -38,20 +44,23 @@ pub(crate) enum Command {
         /// Only those in this compartment
         #[arg(long, value_name = "ID")]
         compartment: Option<String>,
+        /// Only those in this cell (virtual host)
+        #[arg(long, value_name = "NAME")]
+        cell: Option<String>,
     },
-    /// Show a queue's settings, groups and message counts
+    /// Show a queue's settings, groups and message counts, and which tags are waiting
     #[command(after_help = "Examples:
   fanq queue show orders")]
     Show {
-        /// The queue's name or OCID
-        queue: String,
+        #[command(flatten)]
+queue: QueueName,
     },
     /// Change the settings that are given, and no others
     #[command(after_help = "Examples:
   fanq queue update orders --visibility 5m --max-deliveries 3")]
     Update {
-        /// The queue's name or OCID
-        queue: String,
+        #[command(flatten)]
+queue: QueueName,
         /// A new name
         #[arg(long)]
         name: Option<String>,
@@ -62,8 +71,8 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   fanq queue delete orders")]
     Delete {
-        /// The queue's name or OCID
-        queue: String,
+        #[command(flatten)]
+queue: QueueName,
     },
     /// Remove the messages of one group, or of all, without asking
     #[command(after_help = "Examples:
@@ -87,12 +96,21 @@ pub(crate) struct Settings {
     /// The share of the server's --max-queue-bytes that one channel may fill; 100 in a new queue
     #[arg(long, value_name = "PERCENT")]
     channel_limit: Option<u32>,
+    /// The attribute that holds each later message's tag, or '' for none; the server's
+    /// --tag-header in a new queue
+    #[arg(long, value_name = "NAME")]
+    tag_header: Option<String>,
+    /// How an AMQP consumer tag names the tags that it takes; the server's --tag-match in a new
+    /// queue
+    #[arg(long, value_name = "HOW", ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(TagMatch::ALL.map(TagMatch::name)))]
+    tag_match: Option<String>,
 }
 
 #[derive(Args)]
 pub(crate) struct PurgeCommand {
-    /// The queue's name or OCID
-    queue: String,
+    #[command(flatten)]
+queue: QueueName,
     /// The group's name or OCID [default: the primary group]
     #[arg(long)]
     group: Option<String>,
@@ -110,11 +128,16 @@ pub(crate) struct PurgeCommand {
 impl Command {
     pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
         match self {
-            Self::Create { name, compartment, retention, settings } => {
-                check_name_is_free(client, &compartment, &name).await?;
+            Self::Create { name, compartment, cell, retention, settings } => {
+                // This also refuses a cell that does not exist, whose queue would go to the default.
+                let place = match cell.as_deref() {
+                    None => in_compartment(&compartment),
+                    cell => Search { cell, ..Search::default() },
+                };
+                check_name_is_free(client, place, &name).await?;
                 let fields = QueueFields {
                     display_name: Some(name),
-                    compartment_id: Some(compartment),
+                    compartment_id: Some(cell.unwrap_or(compartment)),
                     retention_in_seconds: retention,
                     ..settings.into()
                 };
@@ -122,12 +145,13 @@ impl Command {
                 let queue = client.queue(&id).await?;
                 describe::queue(client, format, queue).await
             }
-            Self::List { compartment } => {
-                let queues = client.queues(compartment.as_deref(), None).await?;
+            Self::List { compartment, cell } => {
+                let (cell, compartment) = (cell.as_deref(), compartment.as_deref());
+                let queues = client.search_queues(Search { cell, compartment, name: None }).await?;
                 describe::queues(client, format, queues).await
             }
             Self::Show { queue } => {
-                let queue = client.find_queue(&queue).await?;
+                let queue = queue.find(client).await?;
                 describe::queue(client, format, queue).await
             }
             Self::Update { queue, name, settings } => {
@@ -136,18 +160,18 @@ impl Command {
                     fields != QueueFields::default(),
                     "nothing to change; `fanq queue update --help` lists the settings"
                 );
-                let queue = client.find_queue(&queue).await?;
+                let queue = queue.find(client).await?;
                 if let Some(name) =
                     fields.display_name.as_ref().filter(|n| **n != queue.display_name)
                 {
-                    check_name_is_free(client, &queue.compartment_id, name).await?;
+                    check_name_is_free(client, in_compartment(&queue.compartment_id), name).await?;
                 }
                 client.update_queue(&queue.id, &fields).await?;
                 let queue = client.queue(&queue.id).await?;
                 describe::queue(client, format, queue).await
             }
             Self::Delete { queue } => {
-                let queue = client.find_queue(&queue).await?;
+                let queue = queue.find(client).await?;
                 client.delete_queue(&queue.id).await?;
                 let done = format!("Deleted the queue {:?}.", queue.display_name);
                 format.confirm(&json!({ "id": queue.id, "displayName": queue.display_name }), &done)
@@ -159,7 +183,7 @@ impl Command {
 
 impl PurgeCommand {
     async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let queue = client.find_queue(&self.queue).await?;
+        let queue = self.queue.find(client).await?;
         let (group_id, whose) = match &self.group {
             Some(name) => (Some(client.find_group(&queue, name).await?), format!("group {name:?}")),
             None if self.all_groups => (Some("all".to_owned()), "every group".to_owned()),
@@ -189,14 +213,20 @@ impl From<Settings> for QueueFields {
             timeout_in_seconds: settings.poll_timeout,
             dead_letter_queue_delivery_count: settings.max_deliveries,
             channel_consumption_limit: settings.channel_limit,
+tag_header: settings.tag_header,
+tag_match: settings.tag_match,
             ..Self::default()
         }
     }
 }
 
+fn in_compartment(compartment: &str) -> Search<'_> {
+    Search { compartment: Some(compartment), ..Search::default() }
+}
+
 /// The API allows namesakes, but a script that runs twice would then break every later command.
-async fn check_name_is_free(client: &mut Client, compartment: &str, name: &str) -> Result<()> {
-    let queues = client.queues(Some(compartment), Some(name)).await?;
+async fn check_name_is_free(client: &mut Client, place: Search<'_>, name: &str) -> Result<()> {
+    let queues = client.search_queues(Search { name: Some(name), ..place }).await?;
     if let Some(queue) = queues.iter().find(|queue| queue.display_name == name) {
         bail!("the queue {name:?} already exists, as {}; choose another name", queue.id);
     }

@@ -7,11 +7,13 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, value_parser};
+use fanq_filter::{Filter, Syntax};
 use hyper::StatusCode;
 use roaring::RoaringTreemap;
 use tokio::time::Instant;
 
 use super::printer::Printer;
+use super::queue_name::QueueName;
 use crate::client::{Client, ClientError, Message, Messages, Poll, Source};
 use crate::output::{Format, note};
 use crate::signals::Stop;
@@ -22,18 +24,19 @@ const BATCH_SIZES: [u64; 3] = [100, 20, 1];
 /// Within OCI's 30 s, and within what proxies let a request idle.
 const LONGEST_POLL: Duration = Duration::from_secs(20);
 
-const EXAMPLES: &str = "Examples:
+const EXAMPLES: &str = r#"Examples:
   fanq receive orders
   fanq receive orders --group europe --follow --json | jq .content
   fanq receive orders --limit 1 --wait 30s
-  fanq receive orders --dead --no-ack";
+  fanq receive orders --filter ':region = "eu" AND :amount > 100'
+  fanq receive orders --dead --no-ack"#;
 
 /// Print the messages that are there, then delete them
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Command {
-    /// The queue's name or OCID
-    queue: String,
+    #[command(flatten)]
+queue: QueueName,
     /// The group's name or OCID [default: the primary group]
     #[arg(long)]
     group: Option<String>,
@@ -52,6 +55,9 @@ pub(crate) struct Command {
     /// If nothing is there, wait this long for the first message
     #[arg(long, value_name = "DURATION", conflicts_with = "follow")]
     wait: Option<Seconds>,
+    /// Only the messages that match; the others stay where they are
+    #[arg(long, value_name = "EXPR")]
+    filter: Option<String>,
     /// Only this channel
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     channel: Option<String>,
@@ -62,7 +68,11 @@ pub(crate) struct Command {
 
 impl Command {
     pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let queue = client.find_queue(&self.queue).await?;
+        if let Some(filter) = &self.filter {
+            // The server has the last word, but its answer has no room for a caret.
+            Filter::parse(filter, Syntax::WIDEST)?;
+        }
+        let queue = self.queue.find(client).await?;
         let group = match &self.group {
             Some(name) => client.find_group(&queue, name).await?,
             None => queue.id.clone(),
@@ -70,7 +80,7 @@ impl Command {
         if queue.has_groups() && !client.group(&group).await?.is_enabled() {
             note("The group is disabled, and delivers nothing until `fanq group update --enable`.");
         }
-        let source = Source::new(&queue.id, &group);
+        let source = Source::new(&queue.id, &group).selecting(self.filter.clone());
         let source = if self.dead { source.dead_letters() } else { source };
         let printed = self.drain(client, &source, Printer::new(format, self.no_ack)).await?;
         if printed == 0 && format == Format::Table && !self.follow {

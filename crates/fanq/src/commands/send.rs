@@ -8,6 +8,7 @@ use clap::builder::NonEmptyStringValueParser;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::queue_name::QueueName;
 use crate::client::Client;
 use crate::output::Format;
 use crate::table::{Table, or_dash};
@@ -20,8 +21,8 @@ const EXAMPLES: &str = r#"Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Command {
-    /// The queue's name or OCID
-    queue: String,
+    #[command(flatten)]
+queue: QueueName,
     /// The message's content
     #[arg(allow_negative_numbers = true)]
     body: String,
@@ -52,7 +53,7 @@ impl Command {
             let is_new = attributes.insert(key, value).is_none();
             ensure!(is_new, "the attribute {key:?} is given twice; a key has one value");
         }
-        let queue = client.find_queue(&self.queue).await?;
+        let queue = self.queue.find(client).await?;
         let metadata = json!({ "channelId": self.channel, "customProperties": attributes });
         let put = json!({ "messages": [{ "content": self.body, "metadata": metadata }] });
         let Answer { messages: [sent] } =

@@ -92,7 +92,7 @@ pub(super) async fn commit(
         let work = cell.id().work(work).to_string();
         Ok(Reply::empty(StatusCode::ACCEPTED).with_header("opc-work-request-id", work))
     });
-    task.await.map_err(|cause| Code::InternalServerError.because(cause.to_string()))?
+    task.await?
 }
 
 pub(super) fn retry_token(

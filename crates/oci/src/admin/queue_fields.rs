@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use fanq_engine::{Capability, QueueInfo, QueueSettings};
+use fanq_engine::{Capability, QueueInfo, QueueSettings, TagMatch};
+use fanq_message::MAX_KEY_BYTES;
 use serde_json::Value;
 
 use super::capabilities;
@@ -44,6 +45,9 @@ pub(super) struct QueuePatch {
     channel_percent: Option<u8>,
     encryption_key: Option<String>,
     capabilities: Option<Vec<Capability>>,
+    /// This and the next are fanq's own. Only `/v1` shows them, so no OCI client resends them.
+    tag_header: Option<String>,
+    tag_match: Option<TagMatch>,
     labels: LabelsPatch,
 }
 
@@ -60,6 +64,8 @@ impl QueuePatch {
                 .map(|percent| percent as u8),
             encryption_key: body.optional("customEncryptionKeyId", |key| read_key(key, rules))?,
             capabilities: body.optional("capabilities", |list| capabilities::read(list, rules))?,
+            tag_header: body.optional("tagHeader", read_tag_header)?,
+            tag_match: body.optional("tagMatch", |how| how.word(&TagMatch::ALL.map(|how| (how.name(), how))))?,
             labels: LabelsPatch::read(body)?,
         })
     }
@@ -72,7 +78,17 @@ impl QueuePatch {
         set(&mut settings.channel_percent, self.channel_percent);
         set(&mut settings.encryption_key, self.encryption_key);
         set(&mut settings.capabilities, self.capabilities);
+        set(&mut settings.tag_header, self.tag_header.map(Some));
+        set(&mut settings.tag_match, self.tag_match.map(Some));
         self.labels.apply(&mut settings.labels);
+    }
+}
+
+/// The engine reads the empty name as no tag header.
+fn read_tag_header(field: Field<'_, '_>) -> Result<String, ApiError> {
+    match field.text()? {
+        name if name.len() <= MAX_KEY_BYTES => Ok(name.to_owned()),
+        _ => Err(field.invalid(format_args!("must have at most {MAX_KEY_BYTES} bytes"))),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The operations on queues.
 
-use fanq_broker::Cell;
-use fanq_engine::{Operation, Purge, QueueId, QueueSettings, Side};
+use fanq_broker::{Cell, CellError};
+use fanq_engine::{Engine, Operation, Purge, QueueId, QueueSettings, Side};
 
 use super::capabilities::name_the_field;
 use super::change::{Changed, IfMatch, commit, etag, retry_token};
@@ -39,9 +39,17 @@ pub(super) async fn get(call: &Call<'_>) -> Result<Reply, ApiError> {
 pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
     let listing = Listing::asked(call.query())?;
     let compartment = call.query().text("compartmentId");
+    let all = |engine: &mut Engine| engine.queues().cloned().collect::<Vec<_>>();
+    let cells = match call.query().text("cell") {
+        Some(name) => {
+            let cell = call.api.broker.cell_named(&name);
+            let cell = cell.ok_or_else(|| CellError::Missing(name.into()))?;
+            vec![(cell.clone(), cell.run(all).await?)]
+        }
+        None => call.api.ask_every_cell(all).await?,
+    };
     let mut queues = Vec::new();
-    for cell in call.api.broker.cells() {
-        let all: Vec<_> = cell.run(|engine| engine.queues().cloned().collect()).await?;
+    for (cell, all) in cells {
         queues.extend(all.into_iter().map(|queue| (cell.id(), queue)));
     }
     queues.retain(|queue| {

@@ -5,15 +5,16 @@
 use std::fmt;
 
 use fanq_broker::StorageReport;
-use fanq_engine::{GroupReport, QueueReport};
+use fanq_engine::{GroupReport, QueueReport, TagReport};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, MetricEncoder};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 
-use super::{Label, Snapshot};
+use super::{CellFigures, Label, Snapshot};
 use crate::routes::ROUTES;
+use crate::tags::TagSummary;
 use crate::traffic::Meter;
 
 /// How a figure is read from a report.
@@ -52,7 +53,7 @@ const OF_GROUPS: &[Family<GroupReport>] = &[
     ),
     (
         "consumers",
-        "Consumers waiting for a message or a dead letter.",
+        "AMQP consumers, and polls that are waiting.",
         Gauge(|g| (g.live.consumers + g.dead.consumers) as u64),
     ),
     ("group_enabled", "1 if new messages are taken.", Gauge(|g| g.info.settings.enabled.into())),
@@ -63,7 +64,20 @@ const OF_GROUPS: &[Family<GroupReport>] = &[
     ("dead_letters_purged", "Dead letters purged.", Counter(|g| g.dead.ledger.purged)),
 ];
 
-const OF_CELLS: &[Family<StorageReport>] = &[
+const OF_TAG_SUMMARIES: &[Family<TagSummary>] = &[
+    ("unclaimed_messages", "Waiting messages whose tag no consumer takes.", Gauge(|t| t.unclaimed_messages)),
+    ("other_tag_messages", "Waiting messages whose tag has no series.", Gauge(|t| t.other_messages)),
+];
+
+const OF_TAGS: &[Family<TagReport>] = &[
+    ("tag_waiting_messages", "Messages with the tag that are ready.", Gauge(|t| t.waiting)),
+    ("tag_consumers", "Consumers that take the tag.", Gauge(|t| t.consumers as u64)),
+];
+
+const OF_CELLS: &[Family<CellFigures>] =
+    &[("unroutable_messages", "Messages that reached no queue.", Counter(|c| c.unroutable))];
+
+const OF_STORAGE: &[Family<StorageReport>] = &[
     ("storage_used_bytes", "Size of the journal.", Gauge(|s| s.stored_bytes)),
     ("storage_live_bytes", "Size of the messages still needed.", Gauge(|s| s.live_bytes)),
     ("storage_free_bytes", "Free space on the journal's disk.", Gauge(|s| s.free_bytes)),
@@ -85,31 +99,32 @@ impl Collector for Snapshot {
         let queues = || self.queues.iter();
         write(&mut out, OF_QUEUES, || queues().map(|queue| (queue.labels(), &queue.report)))?;
         write(&mut out, OF_GROUPS, || queues().flat_map(|queue| queue.groups()))?;
+        write(&mut out, OF_TAG_SUMMARIES, || queues().flat_map(|queue| queue.tag_summaries()))?;
+        write(&mut out, OF_TAGS, || queues().flat_map(|queue| queue.tags()))?;
         write(&mut out, OF_METERS, || self.meters())?;
         self.write_requests(&mut out)?;
-        let cells =
-            || self.cells.iter().map(|(name, storage)| ([("cell", name.as_str())], storage));
-        write(&mut out, OF_CELLS, cells)
+        let cells = || self.cells.iter().map(|cell| ([("cell", cell.name.as_str())], cell));
+        write(&mut out, OF_CELLS, cells)?;
+        write(&mut out, OF_STORAGE, || cells().map(|(labels, cell)| (labels, &cell.storage)))
     }
 }
 
 impl Snapshot {
-    fn meters(&self) -> impl Iterator<Item = ([Label<'_>; 3], &Meter)> {
+    fn meters(&self) -> impl Iterator<Item = ([Label<'_>; 4], &Meter)> {
         self.queues.iter().flat_map(|queue| {
-            let [name, id] = queue.labels();
+            let [cell, name, id] = queue.labels();
             let meters = queue.traffic.iter().flat_map(|traffic| traffic.meters());
-            meters.map(move |meter| ([name, id, ("operation", meter.operation.as_str())], meter))
+            meters.map(move |meter| ([cell, name, id, ("operation", meter.operation.as_str())], meter))
         })
     }
 
     fn write_requests(&self, out: &mut DescriptorEncoder<'_>) -> fmt::Result {
         let help = "Requests to a queue's messages API.";
         let mut family = out.encode_descriptor("requests", help, None, MetricType::Counter)?;
-        for ([name, id, operation], meter) in self.meters() {
+        for ([cell, name, id, operation], meter) in self.meters() {
             for (outcome, count) in meter.outcomes.by_name() {
                 count.encode(family.encode_family(&[
-                    name,
-                    id,
+cell, name, id,
                     operation,
                     ("outcome", outcome),
                 ])?)?;
@@ -122,7 +137,7 @@ impl Snapshot {
             meter.seconds.encode(family.encode_family(&labels)?)?;
         }
 
-        let help = "Requests to any operation of the OCI API.";
+        let help = "Requests to any operation of the API.";
         let mut family = out.encode_descriptor("api_requests", help, None, MetricType::Counter)?;
         for ((operation, ..), outcomes) in ROUTES.iter().zip(&self.api.traffic.responses) {
             let operation = operation.to_string();

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use fanq_broker::StorageReport;
-use fanq_engine::{CellId, GroupReport, QueueReport};
+use fanq_broker::{Cell, StorageReport};
+use fanq_engine::{GroupReport, QueueReport, TagReport};
 use prometheus_client::encoding::text;
 use prometheus_client::registry::Registry;
 
 use crate::call::Api;
-use crate::error::{ApiError, Code};
+use crate::error::ApiError;
+use crate::tags::TagSummary;
 use crate::traffic::QueueTraffic;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -22,11 +23,12 @@ pub(crate) async fn scrape(api: Arc<Api>) -> Result<impl IntoResponse, ApiError>
     // Taken before the reports, so that a queue which they lack is deleted rather than new.
     let mut unreported = api.traffic.snapshot();
     let (mut cells, mut queues) = (Vec::new(), Vec::new());
-    for cell in api.broker.cells() {
-        for report in cell.run(|engine| engine.report()).await? {
-            queues.push((cell.id(), unreported.remove(&(cell.id(), report.info.id)), report));
+    let reports = api.ask_every_cell(|engine| (engine.report(), engine.unroutable())).await?;
+    for (cell, (reports, unroutable)) in reports {
+        for report in reports {
+            queues.push((cell.clone(), unreported.remove(&(cell.id(), report.info.id)), report));
         }
-        cells.push((cell.name().to_owned(), cell.storage()));
+        cells.push(CellFigures { name: cell.name().to_owned(), storage: cell.storage(), unroutable });
     }
     unreported.into_keys().for_each(|deleted| api.traffic.forget(deleted));
 
@@ -36,14 +38,12 @@ pub(crate) async fn scrape(api: Arc<Api>) -> Result<impl IntoResponse, ApiError>
             queues.into_iter().map(|(cell, traffic, report)| Queue::new(cell, report, traffic));
         Snapshot { api, cells, queues: queues.collect() }.into_text()
     });
-    let page =
-        written.await.map_err(|cause| Code::InternalServerError.because(cause.to_string()))?;
-    Ok(([(CONTENT_TYPE, OPEN_METRICS)], page))
+    Ok(([(CONTENT_TYPE, OPEN_METRICS)], written.await?))
 }
 
 struct Snapshot {
     api: Arc<Api>,
-    cells: Vec<(String, StorageReport)>,
+    cells: Vec<CellFigures>,
     queues: Vec<Queue>,
 }
 
@@ -65,36 +65,58 @@ impl fmt::Debug for Snapshot {
 
 type Label<'a> = (&'static str, &'a str);
 
-/// A queue's figures, with its OCIDs spelled once for all families.
+struct CellFigures {
+    name: String,
+    storage: StorageReport,
+    unroutable: u64,
+}
+
+/// A queue's figures, with its OCIDs spelled and its tags summed once for all families.
 struct Queue {
+    cell: Cell,
     report: QueueReport,
     traffic: Option<Arc<QueueTraffic>>,
     ocid: String,
+    /// This and the next are in the order of the report's groups.
     group_ocids: Vec<String>,
+    group_tags: Vec<TagSummary>,
 }
 
 impl Queue {
-    fn new(cell: CellId, report: QueueReport, traffic: Option<Arc<QueueTraffic>>) -> Self {
+    fn new(cell: Cell, report: QueueReport, traffic: Option<Arc<QueueTraffic>>) -> Self {
         let id = report.info.id;
         let group_ocids =
-            report.groups.iter().map(|group| cell.group(id, group.info.id).to_string());
+            report.groups.iter().map(|group| cell.id().group(id, group.info.id).to_string());
         Self {
-            ocid: cell.queue(id).to_string(),
+            ocid: cell.id().queue(id).to_string(),
             group_ocids: group_ocids.collect(),
+            group_tags: report.groups.iter().map(TagSummary::of).collect(),
+            cell,
             report,
             traffic,
         }
     }
 
-    fn labels(&self) -> [Label<'_>; 2] {
-        [("queue", &self.report.info.name), ("queue_id", &self.ocid)]
+    fn labels(&self) -> [Label<'_>; 3] {
+        [("cell", self.cell.name()), ("queue", &self.report.info.name), ("queue_id", &self.ocid)]
     }
 
-    fn groups(&self) -> impl Iterator<Item = ([Label<'_>; 4], &GroupReport)> {
-        let [queue, queue_id] = self.labels();
+    fn groups(&self) -> impl Iterator<Item = ([Label<'_>; 5], &GroupReport)> {
+        let [cell, queue, queue_id] = self.labels();
         self.report.groups.iter().zip(&self.group_ocids).map(move |(group, ocid)| {
             let name = group.info.settings.name.as_str();
-            ([queue, queue_id, ("group", name), ("group_id", ocid.as_str())], group)
+            ([cell, queue, queue_id, ("group", name), ("group_id", ocid.as_str())], group)
+        })
+    }
+
+    fn tag_summaries(&self) -> impl Iterator<Item = ([Label<'_>; 5], &TagSummary)> {
+        self.groups().map(|(labels, _)| labels).zip(&self.group_tags)
+    }
+
+    fn tags(&self) -> impl Iterator<Item = ([Label<'_>; 6], &TagReport)> {
+        self.tag_summaries().flat_map(|([cell, queue, queue_id, group, group_id], summary)| {
+            let labels = move |tag| [cell, queue, queue_id, group, group_id, ("tag", tag)];
+            summary.listed.iter().map(move |tag| (labels(&*tag.tag), tag))
         })
     }
 }

@@ -1,0 +1,80 @@
+//! The calls to fanq's own routes, and what they answer.
+
+use bytes::Bytes;
+use hyper::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::{Client, ClientError, Target};
+
+type Result<T> = std::result::Result<T, ClientError>;
+
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Cell {
+    pub(crate) name: String,
+    pub(crate) queues: u64,
+}
+
+/// What OCI's object for a queue has no place for.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct QueueView {
+    pub(crate) cell: String,
+    pub(crate) tag_header: Option<String>,
+    pub(crate) tag_match: String,
+    pub(crate) amqp: Declaration,
+    /// One for each group, the primary's first.
+    pub(crate) backlogs: Vec<Backlog>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Declaration {
+    pub(crate) name: String,
+    pub(crate) durable: bool,
+    pub(crate) exclusive: bool,
+    pub(crate) auto_delete: bool,
+    pub(crate) arguments: Map<String, Value>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Backlog {
+    group_id: String,
+    pub(crate) group_name: String,
+    pub(crate) consumers: u64,
+    pub(crate) tags: Vec<Tag>,
+    pub(crate) other_tag_messages: u64,
+    pub(crate) unclaimed_messages: u64,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Tag {
+    pub(crate) tag: String,
+    pub(crate) waiting_messages: u64,
+    pub(crate) consumers: u64,
+    pub(crate) unclaimed: bool,
+}
+
+impl Client {
+    pub(crate) async fn cells(&mut self) -> Result<Vec<Cell>> {
+        #[derive(Deserialize)]
+        struct Cells {
+            items: Vec<Cell>,
+        }
+        Ok(self.get(&Target::v1(["cells"])).await?.json::<Cells>()?.items)
+    }
+
+    pub(crate) async fn create_cell(&mut self, name: &str) -> Result<Cell> {
+        self.send_json(Method::POST, &Target::v1(["cells"]), &json!({ "name": name })).await?.json()
+    }
+
+    pub(crate) async fn delete_cell(&mut self, name: &str) -> Result<()> {
+        self.request(Method::DELETE, &Target::v1(["cells", name]), Bytes::new()).await.map(drop)
+    }
+
+    pub(crate) async fn queue_view(&mut self, id: &str) -> Result<QueueView> {
+        self.get(&Target::v1(["queues", id])).await?.json()
+    }
+}

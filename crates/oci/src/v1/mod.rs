@@ -1,0 +1,25 @@
+//! fanq's own routes: what OCI's API has no place for.
+
+mod cells;
+mod queues;
+
+use crate::call::Call;
+use crate::error::ApiError;
+use crate::reply::Reply;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum V1Operation {
+    ListCells,
+    CreateCell,
+    DeleteCell,
+    InspectQueue,
+}
+
+pub(crate) async fn answer(operation: V1Operation, call: &Call<'_>) -> Result<Reply, ApiError> {
+    match operation {
+        V1Operation::ListCells => cells::list(call).await,
+        V1Operation::CreateCell => cells::create(call).await,
+        V1Operation::DeleteCell => cells::delete(call).await,
+        V1Operation::InspectQueue => queues::inspect(call).await,
+    }
+}
