@@ -142,7 +142,9 @@ async fn not_about_a_receipt(method: Method, uri: Uri) -> ApiError {
 
 fn no_route(uri: &Uri) -> ApiError {
     let path = quoted(uri.path());
-    Code::NotFound.because(format!("there is no route {path}; the OCI API is under {BASE_PATH}, and fanq's own under {V1_PATH}"))
+    Code::NotFound.because(format!(
+        "there is no route {path}; the OCI API is under {BASE_PATH}, and fanq's own under {V1_PATH}"
+    ))
 }
 
 fn no_method(method: &Method) -> ApiError {

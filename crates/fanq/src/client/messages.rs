@@ -101,7 +101,7 @@ impl Client {
             .with("timeoutInSeconds", Some(poll.wait.0))
             .with("visibilityInSeconds", poll.visibility.map(|seconds| seconds.0))
             .with("channelFilter", poll.channel)
-.with("filter", source.selector.as_ref());
+            .with("filter", source.selector.as_ref());
         self.get(&target).await
     }
 

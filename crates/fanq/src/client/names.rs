@@ -23,7 +23,10 @@ impl Client {
                     let queue = found?;
                     if let Some(cell) = cell {
                         let actual = self.queue_view(&queue.id).await?.cell;
-                        ensure!(actual == cell, "that queue is in the cell {actual:?}, not {cell:?}");
+                        ensure!(
+                            actual == cell,
+                            "that queue is in the cell {actual:?}, not {cell:?}"
+                        );
                     }
                     return Ok(queue);
                 }
@@ -40,7 +43,10 @@ impl Client {
                 let all = self.search_queues(every).await?;
                 let names = all.iter().map(|queue| queue.display_name.as_str());
                 let place = cell.map(|cell| format!(" in the cell {cell:?}")).unwrap_or_default();
-                bail!("there is no queue {name:?}{place}; {}", remedy(name, names, "fanq queue list"))
+                bail!(
+                    "there is no queue {name:?}{place}; {}",
+                    remedy(name, names, "fanq queue list")
+                )
             }
             several => {
                 let ids: Vec<_> = several

@@ -39,7 +39,10 @@ pub(super) async fn queue(client: &mut Client, format: Format, queue: Queue) -> 
         let mut tables = if consumer_groups.is_empty() {
             vec![Table::properties(properties.chain(counts(stats))).to_string()]
         } else {
-            vec![Table::properties(properties).to_string(), group_table(consumer_groups).to_string()]
+            vec![
+                Table::properties(properties).to_string(),
+                group_table(consumer_groups).to_string(),
+            ]
         };
         tables.extend(view::tag_table(view));
         tables.join("\n")

@@ -22,7 +22,7 @@ pub(crate) enum Command {
   fanq group create orders europe --filter ':region = "eu" AND :amount > 100'"#)]
     Create {
         #[command(flatten)]
-queue: QueueName,
+        queue: QueueName,
         /// The new group's name
         name: String,
         #[command(flatten)]
@@ -33,7 +33,7 @@ queue: QueueName,
   fanq group list orders")]
     List {
         #[command(flatten)]
-queue: QueueName,
+        queue: QueueName,
     },
     /// Change the settings that are given; messages already published stay where they are
     #[command(after_help = r#"Examples:
@@ -41,7 +41,7 @@ queue: QueueName,
   fanq group update orders primary --disable"#)]
     Update {
         #[command(flatten)]
-queue: QueueName,
+        queue: QueueName,
         /// The group's name or OCID, or `primary`
         group: String,
         /// A new name
@@ -55,7 +55,7 @@ queue: QueueName,
   fanq group delete orders europe")]
     Delete {
         #[command(flatten)]
-queue: QueueName,
+        queue: QueueName,
         /// The group's name or OCID
         group: String,
     },

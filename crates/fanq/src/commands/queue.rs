@@ -53,14 +53,14 @@ pub(crate) enum Command {
   fanq queue show orders")]
     Show {
         #[command(flatten)]
-queue: QueueName,
+        queue: QueueName,
     },
     /// Change the settings that are given, and no others
     #[command(after_help = "Examples:
   fanq queue update orders --visibility 5m --max-deliveries 3")]
     Update {
         #[command(flatten)]
-queue: QueueName,
+        queue: QueueName,
         /// A new name
         #[arg(long)]
         name: Option<String>,
@@ -72,7 +72,7 @@ queue: QueueName,
   fanq queue delete orders")]
     Delete {
         #[command(flatten)]
-queue: QueueName,
+        queue: QueueName,
     },
     /// Remove the messages of one group, or of all, without asking
     #[command(after_help = "Examples:
@@ -110,7 +110,7 @@ pub(crate) struct Settings {
 #[derive(Args)]
 pub(crate) struct PurgeCommand {
     #[command(flatten)]
-queue: QueueName,
+    queue: QueueName,
     /// The group's name or OCID [default: the primary group]
     #[arg(long)]
     group: Option<String>,
@@ -213,8 +213,8 @@ impl From<Settings> for QueueFields {
             timeout_in_seconds: settings.poll_timeout,
             dead_letter_queue_delivery_count: settings.max_deliveries,
             channel_consumption_limit: settings.channel_limit,
-tag_header: settings.tag_header,
-tag_match: settings.tag_match,
+            tag_header: settings.tag_header,
+            tag_match: settings.tag_match,
             ..Self::default()
         }
     }

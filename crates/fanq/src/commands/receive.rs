@@ -36,7 +36,7 @@ const EXAMPLES: &str = r#"Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Command {
     #[command(flatten)]
-queue: QueueName,
+    queue: QueueName,
     /// The group's name or OCID [default: the primary group]
     #[arg(long)]
     group: Option<String>,

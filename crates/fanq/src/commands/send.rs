@@ -22,7 +22,7 @@ const EXAMPLES: &str = r#"Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Command {
     #[command(flatten)]
-queue: QueueName,
+    queue: QueueName,
     /// The message's content
     #[arg(allow_negative_numbers = true)]
     body: String,

@@ -65,7 +65,9 @@ impl QueuePatch {
             encryption_key: body.optional("customEncryptionKeyId", |key| read_key(key, rules))?,
             capabilities: body.optional("capabilities", |list| capabilities::read(list, rules))?,
             tag_header: body.optional("tagHeader", read_tag_header)?,
-            tag_match: body.optional("tagMatch", |how| how.word(&TagMatch::ALL.map(|how| (how.name(), how))))?,
+            tag_match: body.optional("tagMatch", |how| {
+                how.word(&TagMatch::ALL.map(|how| (how.name(), how)))
+            })?,
             labels: LabelsPatch::read(body)?,
         })
     }

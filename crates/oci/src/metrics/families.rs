@@ -65,8 +65,16 @@ const OF_GROUPS: &[Family<GroupReport>] = &[
 ];
 
 const OF_TAG_SUMMARIES: &[Family<TagSummary>] = &[
-    ("unclaimed_messages", "Waiting messages whose tag no consumer takes.", Gauge(|t| t.unclaimed_messages)),
-    ("other_tag_messages", "Waiting messages whose tag has no series.", Gauge(|t| t.other_messages)),
+    (
+        "unclaimed_messages",
+        "Waiting messages whose tag no consumer takes.",
+        Gauge(|t| t.unclaimed_messages),
+    ),
+    (
+        "other_tag_messages",
+        "Waiting messages whose tag has no series.",
+        Gauge(|t| t.other_messages),
+    ),
 ];
 
 const OF_TAGS: &[Family<TagReport>] = &[
@@ -114,7 +122,9 @@ impl Snapshot {
         self.queues.iter().flat_map(|queue| {
             let [cell, name, id] = queue.labels();
             let meters = queue.traffic.iter().flat_map(|traffic| traffic.meters());
-            meters.map(move |meter| ([cell, name, id, ("operation", meter.operation.as_str())], meter))
+            meters.map(move |meter| {
+                ([cell, name, id, ("operation", meter.operation.as_str())], meter)
+            })
         })
     }
 
@@ -124,7 +134,9 @@ impl Snapshot {
         for ([cell, name, id, operation], meter) in self.meters() {
             for (outcome, count) in meter.outcomes.by_name() {
                 count.encode(family.encode_family(&[
-cell, name, id,
+                    cell,
+                    name,
+                    id,
                     operation,
                     ("outcome", outcome),
                 ])?)?;

@@ -28,7 +28,11 @@ pub(crate) async fn scrape(api: Arc<Api>) -> Result<impl IntoResponse, ApiError>
         for report in reports {
             queues.push((cell.clone(), unreported.remove(&(cell.id(), report.info.id)), report));
         }
-        cells.push(CellFigures { name: cell.name().to_owned(), storage: cell.storage(), unroutable });
+        cells.push(CellFigures {
+            name: cell.name().to_owned(),
+            storage: cell.storage(),
+            unroutable,
+        });
     }
     unreported.into_keys().for_each(|deleted| api.traffic.forget(deleted));
 
