@@ -1,0 +1,21 @@
+"""The rows of the benchmark, in the order in which they run."""
+
+from collections.abc import Callable, Iterator
+
+from . import backlog, idle, speed
+from .results import Result
+from .session import Session
+
+ROWS: dict[str, Callable[[Session], Iterator[Result]]] = {
+    "queue": speed.queue,
+    "fanout": speed.fanout,
+    "headers": speed.headers,
+    "latency": speed.latency,
+    "filters": speed.filters,
+    "selectors": speed.selectors,
+    "rest": speed.rest,
+    "large": speed.large,
+    "backlog": backlog.one_group,
+    "backlog-groups": backlog.ten_groups,
+    "idle": idle.connections,
+}

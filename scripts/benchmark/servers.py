@@ -1,0 +1,120 @@
+"""Runs each broker on free loopback ports, with its data in a temporary directory."""
+
+import os
+import socket
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from . import programs
+from .process import LOOPBACK, Process, free_ports, settle
+
+
+class Server(ABC):
+    """Serves inside a `with` block, and leaves nothing behind."""
+
+    name: str
+    pid: int
+    #: For AMQP, or the server's own protocol if it has no AMQP.
+    port: int
+
+    def __enter__(self) -> Self:
+        with ExitStack() as self._cleanup:
+            scratch = TemporaryDirectory(prefix="bench-", dir=programs.TARGET)
+            self._directory = Path(self._cleanup.enter_context(scratch))
+            self.data = self._directory / "data"
+            self.start()
+            settle(self.pid)
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    @abstractmethod
+    def start(self) -> None:
+        """Returns once the server answers."""
+
+    def _spawn(self, *command: object, variables: Mapping[str, object] | None = None) -> Process:
+        log = self._directory / f"{Path(str(command[0])).name}.log"
+        process = Process(command, log, variables)
+        self._cleanup.callback(process.kill)
+        return process
+
+
+class Fanq(Server):
+    name = "fanq"
+
+    def start(self) -> None:
+        self.port, self._http_port = free_ports(2)
+        http, amqp = f"{LOOPBACK}:{self._http_port}", f"{LOOPBACK}:{self.port}"
+        self.url = f"http://{http}"
+        self._process = self._spawn(
+            programs.fanq(), "serve", "--data", self.data, "--http", http, "--amqp", amqp
+        )
+        self.pid = self._process.pid
+        self._process.wait_until(self._check_health)
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def _check_health(self) -> None:
+        with closing(HTTPConnection(LOOPBACK, self._http_port, timeout=5)) as connection:
+            connection.request("GET", "/healthz")
+            if connection.getresponse().status != 200:
+                raise ConnectionError("not serving yet")
+
+
+class RabbitMq(Server):
+    name = "RabbitMQ"
+
+    def start(self) -> None:
+        prefix = programs.installed("rabbitmq")
+        self.port, epmd_port, distribution_port = free_ports(3)
+        # Left to itself, Erlang starts an epmd that listens everywhere and outlives it.
+        epmd = self._spawn(prefix / "bin/epmd", "-address", LOOPBACK, "-port", epmd_port)
+        epmd.wait_until(lambda: _connect(epmd_port))
+
+        config, pid_file = self._directory / "rabbitmq.conf", self._directory / "pid"
+        config.write_text(f"listeners.tcp.1 = {LOOPBACK}:{self.port}\n")
+        variables = {
+            "PATH": f"{prefix / 'bin'}:{os.environ['PATH']}",
+            "HOME": self._directory,
+            "ERL_AFLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+            "ERL_EPMD_ADDRESS": LOOPBACK,
+            "ERL_EPMD_PORT": epmd_port,
+            "RABBITMQ_ADVANCED_CONFIG_FILE": self._directory / "advanced.config",
+            "RABBITMQ_CONF_ENV_FILE": self._directory / "rabbitmq-env.conf",
+            "RABBITMQ_CONFIG_FILE": config,
+            "RABBITMQ_DIST_PORT": distribution_port,
+            "RABBITMQ_ENABLED_PLUGINS_FILE": self._directory / "plugins",
+            "RABBITMQ_LOG_BASE": self._directory,
+            "RABBITMQ_LOGS": "-",
+            "RABBITMQ_MNESIA_BASE": self.data,
+            "RABBITMQ_NODENAME": "bench@localhost",
+            "RABBITMQ_PID_FILE": pid_file,
+        }
+        script = self._spawn(prefix / "lib/rabbitmq/sbin/rabbitmq-server", variables=variables)
+        script.wait_until(lambda: _connect(self.port))
+        self.pid = int(pid_file.read_text())
+
+
+class Nats(Server):
+    name = "NATS"
+
+    def start(self) -> None:
+        server = programs.installed("nats") / "bin/nats-server"
+        [self.port] = free_ports(1)
+        process = self._spawn(
+            server, "--jetstream", "--store_dir", self.data, "--addr", LOOPBACK, "--port", self.port
+        )
+        self.pid = process.pid
+        process.wait_until(lambda: _connect(self.port))
+
+
+def _connect(port: int) -> None:
+    socket.create_connection((LOOPBACK, port), timeout=5).close()
