@@ -1,5 +1,7 @@
 //! Finds the queue or the group that a person means by a name or an OCID.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, anyhow, bail, ensure};
 use hyper::StatusCode;
 
@@ -49,11 +51,14 @@ impl Client {
                 )
             }
             several => {
-                let ids: Vec<_> = several
-                    .iter()
-                    .map(|queue| format!("{} (compartment {})", queue.id, queue.compartment_id))
-                    .collect();
-                let how = if cell.is_some() { "an OCID" } else { "--cell or an OCID" };
+                let (mut ids, mut cells) = (Vec::new(), HashSet::new());
+                for queue in several {
+                    let (id, compartment) = (&queue.id, &queue.compartment_id);
+                    let cell = self.queue_view(id).await?.cell;
+                    ids.push(format!("{id} (cell {cell:?}, compartment {compartment:?})"));
+                    cells.insert(cell);
+                }
+                let how = if cells.len() > 1 { "--cell or an OCID" } else { "an OCID" };
                 bail!("{} queues are named {name:?}; use {how}: {}", ids.len(), ids.join(", "))
             }
         }
