@@ -4,7 +4,7 @@ import re
 import time
 
 from tests.harness import ROOT
-from tests.harness.sdk import entry, invalid, not_found
+from tests.harness.sdk import API, entry, invalid, not_found
 
 
 def test_message_counts_and_sizes(server, sdk):
@@ -82,6 +82,7 @@ def test_a_deleted_queue_leaves_no_series(server, queue):
 
 
 def test_the_manual_lists_every_metric(server, queue):
-    queue.put("job")
+    server.request("PUT", f"{API}/queues/{queue.id}", {"tagHeader": "tag"})
+    queue.put(entry("job", tag="a"))
     served = {re.sub(r"_(bucket|count|sum)$", "", name) for name, _, _ in server.metrics().samples}
     assert served == set(re.findall(r"fanq_\w+", (ROOT / "docs/metrics.md").read_text()))
