@@ -67,7 +67,10 @@ pub(crate) fn run() -> Result<()> {
             ensure!(!json, "--json is for clients; for logs in JSON use --log-format json");
             serve::run(serve::Settings::gather(flags)?)
         }
-        (Command::Client(command), _) => {
+        (Command::Client(command), given) => {
+            if let (ClientCommand::Bench(bench), Some((_, flags))) = (&command, given) {
+                bench.check(flags)?;
+            }
             let client = Client::new(Endpoint::choose(url)?);
             let format = if json { Format::Json } else { Format::Table };
             // The worker hears signals while this thread is blocked on a full pipe.

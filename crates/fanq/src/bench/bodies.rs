@@ -1,29 +1,39 @@
 //! Makes numbered message bodies, and recognises them when they come back.
 //!
-//! A body is its sequence number in hexadecimal, then a slice of random text. Making one is a
+//! A body is its sequence number in hexadecimal, then a slice of random bytes. Making one is a
 //! copy and checking one is a comparison.
 
 pub(super) const NUMBER_DIGITS: usize = 12;
-/// Text repeats only at this distance, which is beyond the window of a fast compressor.
-const POOL_BYTES: u64 = 8 << 20;
+/// The filler repeats only at this distance, which is beyond the window of a fast compressor. It is
+/// odd, so that no power-of-two stride lands on the same slice every time.
+const PERIOD: u64 = (8 << 20) + 1;
+
+#[derive(Clone, Copy)]
+pub(super) enum Alphabet {
+    Bytes,
+    /// Printable, and in need of no escape in JSON.
+    Text,
+}
 
 pub(super) struct Bodies {
     pool: Vec<u8>,
-    /// Slices start below this offset.
-    period: u64,
     filler_bytes: usize,
 }
 
 impl Bodies {
-    pub(super) fn new(count: u64, size: usize) -> Self {
+    pub(super) fn new(size: usize, alphabet: Alphabet) -> Self {
         let filler_bytes = size.saturating_sub(NUMBER_DIGITS);
-        // Odd, so that no power-of-two stride lands on the same slice every time.
-        let period = count.saturating_mul(filler_bytes as u64).min(POOL_BYTES) | 1;
-        // Nothing here needs an escape in JSON.
-        let alphabet: Vec<u8> = (b'!'..=b'~').filter(|byte| !br#""\"#.contains(byte)).collect();
-        let mut random = fastrand::Rng::new();
-        let pool = std::iter::repeat_with(|| alphabet[random.usize(..alphabet.len())]);
-        Self { pool: pool.take(period as usize + filler_bytes).collect(), period, filler_bytes }
+        let mut pool = vec![0; PERIOD as usize + filler_bytes];
+        match alphabet {
+            // A fixed seed lets one run drain and verify what another published.
+            Alphabet::Bytes => fastrand::Rng::with_seed(1).fill(&mut pool),
+            Alphabet::Text => {
+                let letters: Vec<_> = (b'!'..=b'~').filter(|it| !br#""\"#.contains(it)).collect();
+                let mut random = fastrand::Rng::new();
+                pool.fill_with(|| letters[random.usize(..letters.len())]);
+            }
+        }
+        Self { pool, filler_bytes }
     }
 
     pub(super) fn size(&self) -> usize {
@@ -44,7 +54,7 @@ impl Bodies {
     }
 
     fn filler(&self, sequence: u64) -> &[u8] {
-        let start = sequence.wrapping_mul(self.filler_bytes as u64) % self.period;
+        let start = sequence.wrapping_mul(self.filler_bytes as u64) % PERIOD;
         &self.pool[start as usize..][..self.filler_bytes]
     }
 }
@@ -55,7 +65,7 @@ mod tests {
 
     #[test]
     fn a_body_is_recognised_only_while_it_is_intact() {
-        let bodies = Bodies::new(1000, 64);
+        let bodies = Bodies::new(64, Alphabet::Bytes);
         let mut body = Vec::new();
         bodies.append(999, &mut body);
         assert_eq!((body.len(), bodies.sequence_of(&body)), (64, Some(999)));

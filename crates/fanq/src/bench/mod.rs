@@ -2,6 +2,7 @@
 //!
 //! Only a driver, such as `rest`, knows a protocol. It reports to a [`Run`].
 
+mod amqp;
 mod bodies;
 mod ledger;
 mod report;
@@ -13,13 +14,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, ValueEnum, value_parser};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, Id, ValueEnum, value_parser};
 use fanq_engine::Limits;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
-use self::bodies::Bodies;
+use self::bodies::{Alphabet, Bodies};
 use self::ledger::{Faults, Ledger};
 use self::report::Report;
 use self::timings::Timings;
@@ -28,13 +30,12 @@ use crate::output::Format;
 use crate::signals::Stop;
 use crate::units::Size;
 
-/// Each connection builds a whole batch in memory.
-const LARGEST_BATCH: Size = Size(256 << 20);
-
 const EXAMPLES: &str = "Examples:
   fanq bench
   fanq bench rest --messages 200000 --size 4KiB --batch 20 --connections 32 --json
-  fanq bench --publish-only --queue backlog --messages 10000000";
+  fanq bench amqp --scenario tags
+  fanq bench amqp --amqp amqp://me:secret@rabbit.example --queue-type quorum --rate 5000
+  fanq bench amqp --publish-only --queue backlog --messages 10000000";
 
 /// Measure a server's throughput and latency, and verify every message
 #[derive(Args)]
@@ -45,16 +46,26 @@ pub(crate) struct Command {
     protocol: Protocol,
     #[command(flatten)]
     workload: Workload,
-    /// With --publish-only: fill this queue, created if need be, and keep it
-    #[arg(long, value_name = "NAME", requires = "publish_only")]
-    #[arg(value_parser = NonEmptyStringValueParser::new())]
+    /// With --publish-only or --drain: use this queue, created if need be, and keep it
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     queue: Option<String>,
+    #[command(flatten)]
+    rest: rest::Options,
+    #[command(flatten)]
+    amqp: amqp::Options,
 }
 
-#[derive(Clone, Copy, Serialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, ValueEnum)]
 enum Protocol {
     Rest,
+    Amqp,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "protocol", rename_all = "lowercase")]
+enum Driver {
+    Rest(rest::Options),
+    Amqp(amqp::Options),
 }
 
 #[derive(Args, Clone, Copy, Serialize)]
@@ -67,34 +78,37 @@ struct Workload {
     /// The size of each body
     #[arg(long, default_value = "256", value_parser = body_size)]
     size: u64,
-    /// Messages in each call
-    #[arg(long, value_name = "N", default_value_t = 100)]
-    #[arg(value_parser = value_parser!(u64).range(1..=100_000))]
-    batch: u64,
-    /// Connections in all; a third of them publish and the rest consume
-    #[arg(long, value_name = "N", default_value_t = 24)]
-    #[arg(value_parser = value_parser!(u64).range(1..=10_000))]
-    connections: u64,
-    /// Publish on every connection, and receive nothing
+    /// Receive nothing
     #[arg(long)]
     publish_only: bool,
 }
 
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let Self { protocol, workload, queue } = self;
-        ensure!(
-            workload.publish_only || workload.connections > 1,
-            "--connections must be at least 2: one to publish and one to consume"
-        );
-        ensure!(
-            workload.batch.min(workload.messages) * workload.size <= LARGEST_BATCH.0,
-            "a batch would be over {LARGEST_BATCH}; lower --batch or --size"
-        );
-        let run = match protocol {
-            Protocol::Rest => rest::run(client, workload, queue.as_deref()).await?,
+    /// Refuses an option that the chosen protocol would ignore.
+    pub(crate) fn check(&self, given: &ArgMatches) -> Result<()> {
+        let (other, group) = match self.protocol {
+            Protocol::Rest => ("amqp", "amqp-options"),
+            Protocol::Amqp => ("rest", "rest-options"),
         };
-        let report = Report::new(protocol, &run);
+        let typed = |id: &&Id| given.value_source(id.as_str()) == Some(ValueSource::CommandLine);
+        match given.get_many::<Id>(group).into_iter().flatten().find(typed) {
+            Some(id) => bail!("--{} is for `fanq bench {other}`", id.as_str().replace('_', "-")),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
+        let Self { protocol, workload, queue, rest, amqp } = self;
+        let kept = queue.as_deref();
+        ensure!(
+            kept.is_none() || workload.publish_only || amqp.drain,
+            "--queue goes with --publish-only or --drain; other runs make a queue of their own"
+        );
+        let (run, driver) = match protocol {
+            Protocol::Rest => (rest::run(client, workload, rest, kept).await?, Driver::Rest(rest)),
+            Protocol::Amqp => (amqp::run(client, workload, &amqp, kept).await?, Driver::Amqp(amqp)),
+        };
+        let report = Report::new(driver, &run);
         let printed = format.print(&report, Report::to_string);
         // A closed pipe must not hide the verdict.
         match report.faults {
@@ -113,15 +127,21 @@ struct Run {
 }
 
 impl Run {
-    fn start(workload: Workload, operations: &[&'static str]) -> Arc<Self> {
-        let bodies = Bodies::new(workload.messages, workload.size as usize);
-        let ledger = Ledger::new(workload.messages);
+    /// Each message is due to arrive `copies` times.
+    fn start(
+        workload: Workload,
+        copies: u64,
+        alphabet: Alphabet,
+        operations: &[&'static str],
+    ) -> Arc<Self> {
+        let bodies = Bodies::new(workload.size as usize, alphabet);
+        let ledger = Ledger::new(workload.messages, copies);
         Arc::new(Self { workload, bodies, ledger, timings: Timings::start(operations) })
     }
 
     /// Waits for the tasks, with a progress bar if standard error is a terminal. The first failure
     /// or a signal ends them all.
-    async fn finish(&self, mut tasks: JoinSet<Result<()>>, mut stop: Stop) -> Result<()> {
+    async fn finish(&self, mut tasks: JoinSet<Result<()>>, stop: &mut Stop) -> Result<()> {
         let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}, {eta} left")?;
         let progress = ProgressBar::new(self.workload.messages)
             .with_style(style)
@@ -140,8 +160,13 @@ impl Run {
     }
 
     fn done(&self) -> u64 {
-        if self.workload.publish_only { self.ledger.confirmed() } else { self.ledger.deleted() }
+        let Self { workload, ledger, .. } = self;
+        if workload.publish_only { ledger.confirmed() } else { ledger.deleted() / ledger.copies() }
     }
+}
+
+fn scratch_name() -> String {
+    format!("fanq-bench-{:08x}", fastrand::u32(..))
 }
 
 fn body_size(text: &str) -> Result<u64, String> {

@@ -8,17 +8,20 @@ use serde::Serialize;
 
 use super::ledger::Faults;
 use super::timings::Latency;
-use super::{Protocol, Run, Workload};
+use super::{Driver, Run, Workload};
 use crate::table::Table;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Report {
-    protocol: Protocol,
+    #[serde(flatten)]
+    driver: Driver,
     #[serde(flatten)]
     workload: Workload,
+    deliveries: u64,
     seconds: f64,
     messages_per_second: u64,
+    deliveries_per_second: u64,
     bytes_per_second: u64,
     client_cpu_seconds: f64,
     /// Absent when nothing was received, and so nothing was verified.
@@ -28,18 +31,21 @@ pub(super) struct Report {
 }
 
 impl Report {
-    pub(super) fn new(protocol: Protocol, run: &Run) -> Self {
+    pub(super) fn new(driver: Driver, run: &Run) -> Self {
         let workload = run.workload;
         let seconds = run.timings.elapsed().as_secs_f64();
         let rate = workload.messages as f64 / seconds;
+        let (deliveries, faults) = (run.ledger.deleted(), run.ledger.faults());
         Self {
-            protocol,
+            driver,
             workload,
+            deliveries,
             seconds,
             messages_per_second: rate as u64,
+            deliveries_per_second: (deliveries as f64 / seconds) as u64,
             bytes_per_second: (rate * workload.size as f64) as u64,
             client_cpu_seconds: run.timings.cpu().as_secs_f64(),
-            faults: (!workload.publish_only).then(|| run.ledger.faults()),
+            faults: (!workload.publish_only).then_some(faults),
             latencies: run.timings.latencies(),
         }
     }
@@ -47,15 +53,29 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Workload { messages, size, batch, connections, publish_only } = self.workload;
-        let work = if publish_only { "published" } else { "published, received and deleted" };
+        let Workload { messages, size, publish_only } = self.workload;
+        let work = match &self.driver {
+            _ if publish_only => "published",
+            Driver::Rest(_) => "published, received and deleted",
+            Driver::Amqp(options) if options.drain => "received and acknowledged",
+            Driver::Amqp(_) => "published, received and acknowledged",
+        };
+        let method = match &self.driver {
+            Driver::Rest(options) => ("Calls", options.summary()),
+            Driver::Amqp(options) => ("Scenario", options.summary()),
+        };
+        let fanned_out = if self.deliveries > messages {
+            format!(", {} deliveries/s", HumanCount(self.deliveries_per_second))
+        } else {
+            String::new()
+        };
         let (rate, bytes) = (HumanCount(self.messages_per_second), ByteSize(self.bytes_per_second));
         let cpu = self.client_cpu_seconds * 1e6 / messages as f64;
         let summary = [
             ("Messages", format!("{} of {size} bytes, {work}", HumanCount(messages))),
-            ("Calls", format!("batches of {batch} on {connections} connections")),
+            method,
             ("Time", format!("{:.3} s", self.seconds)),
-            ("Rate", format!("{rate} messages/s, {bytes}/s")),
+            ("Rate", format!("{rate} messages/s, {bytes}/s{fanned_out}")),
             ("Client CPU", format!("{cpu:.2} µs a message")),
         ];
         let verdict = self.faults.as_ref().map(|faults| ("Verified", faults.to_string()));
@@ -64,17 +84,21 @@ impl fmt::Display for Report {
                 [latency.p50_ms, latency.p99_ms, latency.max_ms].map(|ms| format!("{ms:.2} ms"));
             [latency.operation.to_owned(), latency.calls.to_string(), p50, p99, max]
         });
-        writeln!(f, "{}", Table::properties(summary.into_iter().chain(verdict)))?;
-        write!(f, "{}", Table::new(["OPERATION", "CALLS", "P50", "P99", "MAX"], latencies))
+        write!(f, "{}", Table::properties(summary.into_iter().chain(verdict)))?;
+        if self.latencies.is_empty() {
+            return Ok(());
+        }
+        write!(f, "\n{}", Table::new(["OPERATION", "TIMED", "P50", "P99", "MAX"], latencies))
     }
 }
 
 impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { lost, duplicated, corrupted, misdelivered } = self;
         write!(
             f,
-            "{} lost, {} duplicated, {} corrupted",
-            self.lost, self.duplicated, self.corrupted
+            "{lost} lost, {duplicated} duplicated, {corrupted} corrupted, \
+             {misdelivered} misdelivered"
         )
     }
 }

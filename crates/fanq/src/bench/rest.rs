@@ -6,22 +6,45 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use serde::Deserialize;
+use clap::{Args, value_parser};
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
-use super::bodies::Bodies;
+use super::bodies::{Alphabet, Bodies};
 use super::{Run, Workload};
 use crate::client::{Client, DEFAULT_COMPARTMENT, Messages, Poll, QueueFields, Source};
 use crate::output::note;
 use crate::signals::Stop;
-use crate::units::Seconds;
+use crate::units::{Seconds, Size};
 
 const PUT: &str = "put";
 const RECEIVE: &str = "receive";
 const DELETE: &str = "delete";
 /// So long that a second delivery is the server's fault, and never a lapsed lease.
 const VISIBILITY: Seconds = Seconds(3600);
+/// Each connection builds a whole batch in memory.
+const LARGEST_BATCH: Size = Size(256 << 20);
+
+#[derive(Args, Clone, Copy, Serialize)]
+#[command(next_help_heading = "REST options")]
+#[group(id = "rest-options")]
+pub(super) struct Options {
+    /// Messages in each call
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    #[arg(value_parser = value_parser!(u64).range(1..=100_000))]
+    batch: u64,
+    /// Connections in all; a third of them publish and the rest consume
+    #[arg(long, value_name = "N", default_value_t = 24)]
+    #[arg(value_parser = value_parser!(u64).range(1..=10_000))]
+    connections: u64,
+}
+
+impl Options {
+    pub(super) fn summary(self) -> String {
+        format!("batches of {} on {} connections", self.batch, self.connections)
+    }
+}
 
 #[derive(Deserialize)]
 struct Delivery<'a> {
@@ -35,16 +58,25 @@ struct Delivery<'a> {
 pub(super) async fn run(
     client: &mut Client,
     workload: Workload,
+    options: Options,
     kept: Option<&str>,
 ) -> Result<Arc<Run>> {
+    ensure!(
+        workload.publish_only || options.connections > 1,
+        "--connections must be at least 2: one to publish and one to consume"
+    );
+    ensure!(
+        options.batch.min(workload.messages) * workload.size <= LARGEST_BATCH.0,
+        "a batch would be over {LARGEST_BATCH}; lower --batch or --size"
+    );
     let stop = Stop::on_signal()?;
     if let Some(name) = kept {
         let queue = find_or_create(client, name).await?;
-        return drive(client, &queue, workload, stop).await;
+        return drive(client, &queue, workload, options, stop).await;
     }
-    let name = format!("fanq-bench-{:08x}", fastrand::u32(..));
+    let name = super::scratch_name();
     let queue = create(client, &name).await?;
-    let outcome = drive(client, &queue, workload, stop).await;
+    let outcome = drive(client, &queue, workload, options, stop).await;
     if let Err(cause) = client.delete_queue(&queue).await {
         note(format_args!("warning: the queue {name} is left behind: {cause}"));
     }
@@ -71,20 +103,21 @@ async fn drive(
     client: &mut Client,
     queue: &str,
     workload: Workload,
-    stop: Stop,
+    Options { batch, connections }: Options,
+    mut stop: Stop,
 ) -> Result<Arc<Run>> {
-    let Workload { connections, publish_only, .. } = workload;
+    let publish_only = workload.publish_only;
     // A batch takes one call to publish and two to consume.
     let publishers = if publish_only { connections } else { (connections / 3).max(1) };
-    let run = Run::start(workload, &[PUT, RECEIVE, DELETE]);
+    let run = Run::start(workload, 1, Alphabet::Text, &[PUT, RECEIVE, DELETE]);
     let mut tasks = JoinSet::new();
     for _ in publishers..connections {
-        tasks.spawn(consume(client.another(), Source::primary(queue), run.clone()));
+        tasks.spawn(consume(client.another(), Source::primary(queue), batch, run.clone()));
     }
     for _ in 0..publishers {
-        tasks.spawn(publish(client.another(), queue.to_owned(), run.clone()));
+        tasks.spawn(publish(client.another(), queue.to_owned(), batch, run.clone()));
     }
-    run.finish(tasks, stop).await?;
+    run.finish(tasks, &mut stop).await?;
     // A message that was handed out but never arrived is already reported as lost.
     if !publish_only && run.ledger.faults().lost == 0 {
         let left = client.stats(&Source::primary(queue)).await?.queue.messages();
@@ -93,8 +126,8 @@ async fn drive(
     Ok(run)
 }
 
-async fn publish(mut client: Client, queue: String, run: Arc<Run>) -> Result<()> {
-    while let Some(sequences) = run.ledger.claim(run.workload.batch) {
+async fn publish(mut client: Client, queue: String, batch: u64, run: Arc<Run>) -> Result<()> {
+    while let Some(sequences) = run.ledger.claim(batch) {
         let count = sequences.end - sequences.start;
         let body = put_body(&run.bodies, sequences);
         let sent = Instant::now();
@@ -107,12 +140,12 @@ async fn publish(mut client: Client, queue: String, run: Arc<Run>) -> Result<()>
     Ok(())
 }
 
-async fn consume(mut client: Client, source: Source, run: Arc<Run>) -> Result<()> {
+async fn consume(mut client: Client, source: Source, batch: u64, run: Arc<Run>) -> Result<()> {
     loop {
         // Read before the call: only then does an empty answer mean that no more will come.
         let is_all_confirmed = run.ledger.is_all_confirmed();
         let poll = Poll {
-            limit: run.workload.batch,
+            limit: batch,
             wait: Seconds(if is_all_confirmed { 0 } else { 1 }),
             visibility: Some(VISIBILITY),
             channel: None,
@@ -126,7 +159,7 @@ async fn consume(mut client: Client, source: Source, run: Arc<Run>) -> Result<()
             false => run.timings.record(RECEIVE, sent),
         }
         for message in &messages {
-            run.ledger.arrive(run.bodies.sequence_of(message.content.as_bytes()));
+            run.ledger.arrive(0, run.bodies.sequence_of(message.content.as_bytes()));
         }
         let receipts: Vec<&str> = messages.iter().map(|message| &*message.receipt).collect();
         let sent = Instant::now();

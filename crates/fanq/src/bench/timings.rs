@@ -40,13 +40,26 @@ impl Timings {
 
     /// Notes a call that began at `sent` and has just been answered.
     pub(super) fn record(&self, operation: &str, sent: Instant) {
+        self.record_all(operation, [sent], Instant::now());
+    }
+
+    pub(super) fn record_all(
+        &self,
+        operation: &str,
+        starts: impl IntoIterator<Item = Instant>,
+        end: Instant,
+    ) {
         let mut recorded = self.recorded.lock();
-        let now = Instant::now();
-        recorded.last_answer = now;
+        recorded.last_answer = recorded.last_answer.max(end);
         if let Some((_, times)) = recorded.microseconds.iter_mut().find(|(n, _)| *n == operation) {
             // The histogram grows as needed, so it turns down only what no clock can reach.
-            let _ = times.record((now - sent).as_micros() as u64);
+            starts.into_iter().for_each(|start| _ = times.record((end - start).as_micros() as u64));
         }
+    }
+
+    /// The run has lasted at least until now.
+    pub(super) fn note_progress(&self) {
+        self.recorded.lock().last_answer = Instant::now();
     }
 
     pub(super) fn elapsed(&self) -> Duration {

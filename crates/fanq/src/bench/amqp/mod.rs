@@ -1,0 +1,208 @@
+//! Drives a run through any AMQP 0-9-1 broker: persistent messages, confirmed and acknowledged.
+
+mod address;
+mod consumer;
+mod link;
+mod publisher;
+mod scenario;
+mod schedule;
+
+use std::net::Shutdown;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum, value_parser};
+use fanq_amqp::wire::Method;
+use serde::Serialize;
+use tokio::task::JoinSet;
+
+use self::address::Address;
+use self::link::Link;
+use self::scenario::{Consumer, Plan, Route, Scenario};
+use self::schedule::Schedule;
+use super::bodies::Alphabet;
+use super::{Run, Workload};
+use crate::client::Client;
+use crate::output::note;
+use crate::signals::Stop;
+
+const DELIVERY: &str = "delivery";
+/// Each consumer has a connection and a thread.
+const MAX_CONSUMERS: u64 = 200;
+
+#[derive(Args, Clone, Serialize)]
+#[command(next_help_heading = "AMQP options")]
+#[group(id = "amqp-options")]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Options {
+    /// The broker, which need not be fanq
+    #[arg(long, value_name = "URL", default_value = "amqp://guest:guest@127.0.0.1:5672")]
+    #[serde(skip)]
+    amqp: String,
+    /// What to measure
+    #[arg(long, default_value = "queue")]
+    scenario: Scenario,
+    /// How many queues, bindings, groups, tags or unwanted messages [default: by scenario]
+    #[arg(long, value_parser = value_parser!(u64).range(1..=100_000_000))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    width: Option<u64>,
+    /// Publishes that may be unconfirmed at once
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    #[arg(value_parser = value_parser!(u64).range(1..=100_000))]
+    window: u64,
+    /// Deliveries that a consumer may hold unacknowledged
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    prefetch: u16,
+    /// Messages a second [default: as fast as the broker confirms]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rate: Option<u64>,
+    /// RabbitMQ syncs before it confirms only in quorum queues
+    #[arg(long, default_value = "classic")]
+    queue_type: QueueType,
+    /// Publish nothing, and consume what --publish-only left in --queue
+    #[arg(long, requires = "queue", conflicts_with_all = ["publish_only", "rate"])]
+    pub(super) drain: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+enum QueueType {
+    Classic,
+    Quorum,
+}
+
+impl Options {
+    fn width(&self) -> u64 {
+        self.width.unwrap_or(match self.scenario {
+            Scenario::Queue => 1,
+            Scenario::Fanout | Scenario::Groups => 10,
+            Scenario::Headers => 1000,
+            Scenario::Filters => 10_000,
+            Scenario::Tags => 3,
+            Scenario::Selector => 1_000_000,
+        })
+    }
+
+    pub(super) fn summary(&self) -> String {
+        let Self { window, prefetch, scenario, .. } = self;
+        let name = scenario.to_possible_value().map(|value| value.get_name().to_owned());
+        let (name, width) = (name.unwrap_or_default(), self.width());
+        format!("{name}, width {width}, window {window}, prefetch {prefetch}")
+    }
+}
+
+/// Uses queues named after `kept`, or else ones that exist only for the run.
+pub(super) async fn run(
+    client: &mut Client,
+    workload: Workload,
+    options: &Options,
+    kept: Option<&str>,
+) -> Result<Arc<Run>> {
+    let is_wide = matches!(options.scenario, Scenario::Fanout | Scenario::Groups | Scenario::Tags);
+    ensure!(
+        !is_wide || options.width() <= MAX_CONSUMERS,
+        "this scenario has a consumer for each of --width; give at most {MAX_CONSUMERS}"
+    );
+    let address = Address::parse(&options.amqp)?;
+    let mut control = Link::open(&address)?;
+    let mut driver = Driver { address, options, stop: Stop::on_signal()? };
+    let name = kept.map_or_else(super::scratch_name, str::to_owned);
+    let mut plan = Plan::default();
+    let outcome = async {
+        plan.lay_out(&name, options, &mut control, client).await?;
+        driver.drive(&plan, workload, &mut control).await
+    };
+    let outcome = outcome.await;
+    // A refusal closes the link that it came on.
+    let mut control = if outcome.is_ok() { Ok(control) } else { Link::open(&driver.address) };
+    if kept.is_none() {
+        control = control.and_then(|mut link| plan.remove(&mut link).map(|()| link));
+    }
+    if let (Err(cause), None) = (control.and_then(Link::close), kept) {
+        note(format_args!("warning: the queue {name} may be left behind: {cause}"));
+    }
+    outcome
+}
+
+struct Driver<'a> {
+    address: Address,
+    options: &'a Options,
+    stop: Stop,
+}
+
+impl Driver<'_> {
+    async fn drive(
+        &mut self,
+        plan: &Plan,
+        workload: Workload,
+        control: &mut Link,
+    ) -> Result<Arc<Run>> {
+        let unwanted = plan.unwanted.as_ref();
+        if let Some(&(ref route, messages)) = unwanted.filter(|_| !self.options.drain) {
+            let workload = Workload { messages, publish_only: true, ..workload };
+            let options = Options { rate: None, ..self.options.clone() };
+            self.exchange(workload, 1, options, route, &[]).await?;
+        }
+        let consumers = if workload.publish_only { &[] } else { &plan.consumers[..] };
+        let options = self.options.clone();
+        let run = self.exchange(workload, plan.copies(), options, &plan.route, consumers).await?;
+
+        for queue in &plan.bystanders {
+            run.ledger.misdeliver(scenario::waiting(control, queue)?);
+        }
+        // A message that never arrived is already reported as lost.
+        for Consumer { queue, .. } in consumers.iter().filter(|_| run.ledger.faults().lost == 0) {
+            let left = scenario::waiting(control, queue)?;
+            let expected = unwanted.map_or(0, |&(_, count)| count);
+            ensure!(left == expected, "{queue} holds {left} messages, where {expected} should be");
+        }
+        Ok(run)
+    }
+
+    /// Connects everybody first, so that the clock covers only the traffic.
+    async fn exchange(
+        &mut self,
+        workload: Workload,
+        copies: u64,
+        options: Options,
+        route: &Route,
+        consumers: &[Consumer],
+    ) -> Result<Arc<Run>> {
+        let mut sockets = Vec::new();
+        let mut connect = |first: Method<'_>| {
+            let mut link = Link::open(&self.address)?;
+            link.call(first)?;
+            sockets.push(link.socket()?);
+            anyhow::Ok(link)
+        };
+        let qos = Method::BasicQos { size: 0, count: options.prefetch, global: false };
+        let links = consumers.iter().map(|_| connect(qos)).collect::<Result<Vec<_>>>()?;
+        let confirm = Method::ConfirmSelect { no_wait: false };
+        let publishing = (!options.drain).then(|| connect(confirm)).transpose()?;
+
+        let run = Run::start(workload, copies, Alphabet::Bytes, &[DELIVERY]);
+        let schedule = Schedule::start(workload.messages, options.rate);
+        let shared = Arc::new((run.clone(), route.clone(), schedule));
+        let mut tasks = JoinSet::new();
+        for (link, consumer) in links.into_iter().zip(consumers.iter().cloned()) {
+            let shared = shared.clone();
+            tasks.spawn_blocking(move || {
+                let (run, route, schedule) = &*shared;
+                consumer::consume(link, &consumer, route, schedule, run)
+            });
+        }
+        if let Some(link) = publishing {
+            tasks.spawn_blocking(move || {
+                let (run, route, schedule) = &*shared;
+                publisher::publish(link, route, &options, schedule, run)
+            });
+        } else {
+            run.ledger.confirm(workload.messages);
+        }
+        let outcome = run.finish(tasks, &mut self.stop).await;
+        // Only this ends a thread that is still reading or writing.
+        sockets.iter().for_each(|socket| _ = socket.shutdown(Shutdown::Both));
+        outcome.map(|()| run)
+    }
+}

@@ -1,0 +1,111 @@
+//! Publishes a run's messages, with a window of unconfirmed ones.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail, ensure};
+use fanq_amqp::wire::{FrameKind, Method, write_content};
+
+use super::Options;
+use super::link::{CHANNEL, Link, method_of};
+use super::scenario::Route;
+use super::schedule::Schedule;
+use crate::bench::Run;
+
+/// Lets the broker start on a large window before all of it is made.
+const WRITE_BYTES: usize = 128 * 1024;
+
+pub(super) fn publish(
+    mut link: Link,
+    route: &Route,
+    options: &Options,
+    schedule: &Schedule,
+    run: &Run,
+) -> Result<()> {
+    let mut method = Vec::new();
+    let Route { exchange, key, kinds } = route;
+    Method::BasicPublish { exchange, key, mandatory: false, immediate: false }
+        .write(&mut method, CHANNEL);
+    let mut confirms = Confirms::default();
+    let mut body = Vec::new();
+    for sequence in 0..run.workload.messages {
+        while sequence - confirms.count() >= options.window {
+            confirms.wait(&mut link, sequence, run)?;
+        }
+        if schedule.wait_for(sequence).is_some() {
+            link.flush()?;
+            std::thread::sleep(schedule.wait_for(sequence).unwrap_or_default());
+        }
+        body.clear();
+        run.bodies.append(sequence, &mut body);
+        link.output.extend_from_slice(&method);
+        let properties = &kinds[route.kind_of(sequence)];
+        write_content(&mut link.output, CHANNEL, properties, &body, link.frame_max);
+        if link.output.len() >= WRITE_BYTES {
+            link.flush()?;
+        }
+    }
+    while confirms.count() < run.workload.messages {
+        confirms.wait(&mut link, run.workload.messages, run)?;
+    }
+    run.timings.note_progress();
+    link.close()
+}
+
+#[derive(Default)]
+struct Confirms {
+    /// Every publish up to this number is confirmed.
+    up_to: u64,
+    /// A broker may confirm out of order.
+    beyond: BTreeSet<u64>,
+}
+
+impl Confirms {
+    fn count(&self) -> u64 {
+        self.up_to + self.beyond.len() as u64
+    }
+
+    fn wait(&mut self, link: &mut Link, sent: u64, run: &Run) -> Result<()> {
+        let before = self.count();
+        link.flush()?;
+        link.expect_more()?;
+        while let Some((frame, _)) = link.next_frame()? {
+            match (frame.kind == FrameKind::Method).then(|| method_of(frame.payload)).transpose()? {
+                Some(Method::BasicAck { tag, multiple }) => {
+                    ensure!(tag <= sent, "the broker confirmed message {tag} of {sent} sent");
+                    self.note(tag, multiple);
+                }
+                Some(Method::BasicNack { tag, .. }) => bail!("the broker refused message {tag}"),
+                _ => {}
+            }
+        }
+        run.ledger.confirm(self.count() - before);
+        Ok(())
+    }
+
+    fn note(&mut self, tag: u64, multiple: bool) {
+        if multiple || tag == self.up_to + 1 {
+            self.up_to = self.up_to.max(tag);
+        } else {
+            self.beyond.insert(tag);
+        }
+        while let Some(&first) = self.beyond.first().filter(|&&first| first <= self.up_to + 1) {
+            self.beyond.pop_first();
+            self.up_to = self.up_to.max(first);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_publish_counts_once_in_whatever_order_it_is_confirmed() {
+        let mut confirms = Confirms::default();
+        let steps = [(3, false, 1), (1, false, 2), (3, false, 2), (6, false, 3), (5, true, 6)];
+        for (tag, multiple, count) in steps {
+            confirms.note(tag, multiple);
+            assert_eq!(confirms.count(), count, "after {tag}");
+        }
+    }
+}

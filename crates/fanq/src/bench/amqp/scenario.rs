@@ -1,0 +1,267 @@
+//! Lays out the queues, bindings and groups of each scenario, and says who must get what.
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use fanq_amqp::wire::Method;
+use fanq_message::{Properties, Property, Table, TableWriter};
+use serde::Serialize;
+
+use super::link::Link;
+use super::{Options, QueueType};
+use crate::client::{Client, GroupFields};
+
+/// The header that tells kinds of messages apart.
+const KIND: &str = "kind";
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Scenario {
+    /// One queue and one consumer
+    #[default]
+    Queue,
+    /// WIDTH queues that each get every message
+    Fanout,
+    /// WIDTH header bindings, of which one matches
+    Headers,
+    /// WIDTH groups that each get every message (fanq only)
+    Groups,
+    /// WIDTH groups with equality filters, of which one matches (fanq only)
+    Filters,
+    /// WIDTH tags in random order, with a consumer for each (fanq only)
+    Tags,
+    /// A selector with WIDTH unwanted messages ahead of it (fanq only)
+    Selector,
+}
+
+/// Where messages are published, and how they look.
+#[derive(Clone, Default)]
+pub(super) struct Route {
+    pub(super) exchange: String,
+    pub(super) key: String,
+    /// The properties of each kind of message.
+    pub(super) kinds: Vec<Vec<u8>>,
+}
+
+impl Route {
+    #[inline]
+    pub(super) fn kind_of(&self, sequence: u64) -> usize {
+        match self.kinds.len() {
+            1 => 0,
+            // Tags in rotation would be served right by round-robin alone.
+            count => fastrand::Rng::with_seed(sequence).usize(..count),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Consumer {
+    pub(super) queue: String,
+    pub(super) tag: String,
+    pub(super) arguments: TableWriter,
+    /// Which of each message's copies it is due.
+    pub(super) copy: u64,
+    /// The one kind that it may get.
+    pub(super) kind: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Plan {
+    pub(super) route: Route,
+    pub(super) consumers: Vec<Consumer>,
+    /// Queues and groups that must get nothing.
+    pub(super) bystanders: Vec<String>,
+    /// Messages to publish first, which must still be there at the end.
+    pub(super) unwanted: Option<(Route, u64)>,
+    queues: Vec<String>,
+}
+
+impl Plan {
+    /// Whatever was made before a failure is still known to [`Plan::remove`].
+    pub(super) async fn lay_out(
+        &mut self,
+        name: &str,
+        options: &Options,
+        link: &mut Link,
+        client: &mut Client,
+    ) -> Result<()> {
+        let (width, queue_type) = (options.width(), options.queue_type);
+        let mut arguments = TableWriter::default();
+        if queue_type == QueueType::Quorum {
+            arguments.put_text("x-queue-type", "quorum");
+        }
+        self.route.key = name.to_owned();
+        self.route.kinds = vec![properties(None)];
+        match options.scenario {
+            Scenario::Queue => {
+                self.declare(link, name, &arguments)?;
+                self.give_a_copy(name.to_owned());
+            }
+            Scenario::Fanout => {
+                self.declare_exchange(link, name, "fanout")?;
+                for queue in (0..width).map(|number| format!("{name}-{number}")) {
+                    self.declare(link, &queue, &arguments)?;
+                    bind(link, &queue, name, Table::default())?;
+                    self.give_a_copy(queue);
+                }
+            }
+            Scenario::Headers => {
+                let other = format!("{name}-other");
+                self.declare_exchange(link, name, "headers")?;
+                self.declare(link, name, &arguments)?;
+                self.declare(link, &other, &arguments)?;
+                for number in 0..width {
+                    let queue = if number == width / 2 { name } else { &other };
+                    let mut wanted = TableWriter::default();
+                    wanted.put_text("x-match", "all").put_text(KIND, &kind_name(number));
+                    bind(link, queue, name, wanted.table())?;
+                }
+                self.route.kinds = vec![properties(Some(width / 2))];
+                self.give_a_copy(name.to_owned());
+                self.bystanders.push(other);
+            }
+            Scenario::Groups => {
+                self.declare(link, name, &arguments)?;
+                create_groups(client, name, width, |_| None).await?;
+                (0..width).for_each(|number| self.give_a_copy(group_of(name, number)));
+            }
+            Scenario::Filters => {
+                self.declare(link, name, &arguments)?;
+                create_groups(client, name, width, |number| Some(filter(number))).await?;
+                self.route.kinds = vec![properties(Some(width / 2))];
+                self.give_a_copy(group_of(name, width / 2));
+                let others = (0..width).filter(|&number| number != width / 2);
+                self.bystanders.extend(others.map(|number| group_of(name, number)));
+            }
+            Scenario::Tags => {
+                self.declare(link, name, arguments.put_text("x-tag-header", KIND))?;
+                self.route.kinds = (0..width).map(|number| properties(Some(number))).collect();
+                self.consumers.extend((0..width).map(|number| Consumer {
+                    queue: name.to_owned(),
+                    tag: format!("{}-{:04x}", kind_name(number), fastrand::u16(..)),
+                    kind: number as usize,
+                    ..Consumer::default()
+                }));
+            }
+            Scenario::Selector => {
+                self.declare(link, name, &arguments)?;
+                let unwanted = Route { kinds: vec![properties(Some(0))], ..self.route.clone() };
+                self.unwanted = Some((unwanted, width));
+                self.route.kinds = vec![properties(Some(1))];
+                self.give_a_copy(name.to_owned());
+                self.consumers[0].arguments.put_text("x-filter", &filter(1));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn copies(&self) -> u64 {
+        self.consumers.last().map_or(1, |consumer| consumer.copy + 1)
+    }
+
+    pub(super) fn remove(&self, link: &mut Link) -> Result<()> {
+        for queue in &self.queues {
+            let (if_unused, if_empty, no_wait) = (false, false, false);
+            link.call(Method::QueueDelete { queue, if_unused, if_empty, no_wait })?;
+        }
+        match self.route.exchange.as_str() {
+            "" => Ok(()),
+            exchange => {
+                link.call(Method::ExchangeDelete { exchange, if_unused: false, no_wait: false })
+            }
+        }
+    }
+
+    fn give_a_copy(&mut self, queue: String) {
+        let copy = self.consumers.len() as u64;
+        self.consumers.push(Consumer { queue, tag: "bench".into(), copy, ..Consumer::default() });
+    }
+
+    fn declare(&mut self, link: &mut Link, queue: &str, arguments: &TableWriter) -> Result<()> {
+        link.call(declaration(queue, false, arguments.table()))?;
+        self.queues.push(queue.to_owned());
+        Ok(())
+    }
+
+    fn declare_exchange(&mut self, link: &mut Link, exchange: &str, kind: &str) -> Result<()> {
+        self.route.exchange = exchange.to_owned();
+        link.call(Method::ExchangeDeclare {
+            exchange,
+            kind,
+            passive: false,
+            durable: true,
+            auto_delete: false,
+            internal: false,
+            no_wait: false,
+            arguments: Table::default(),
+        })
+    }
+}
+
+/// How many messages wait in a queue or a group.
+pub(super) fn waiting(link: &mut Link, queue: &str) -> Result<u64> {
+    link.ask(declaration(queue, true, Table::default()), |answer| match answer {
+        Method::QueueDeclareOk { messages, .. } => Some(messages.into()),
+        _ => None,
+    })
+}
+
+fn declaration<'a>(queue: &'a str, passive: bool, arguments: Table<'a>) -> Method<'a> {
+    let (durable, exclusive, auto_delete, no_wait) = (true, false, false, false);
+    Method::QueueDeclare { queue, passive, durable, exclusive, auto_delete, no_wait, arguments }
+}
+
+fn bind(link: &mut Link, queue: &str, exchange: &str, arguments: Table<'_>) -> Result<()> {
+    link.call(Method::QueueBind { queue, exchange, key: "", no_wait: false, arguments })
+}
+
+/// Disables the primary group. A kept queue has its groups from an earlier run.
+async fn create_groups(
+    client: &mut Client,
+    name: &str,
+    count: u64,
+    filter: impl Fn(u64) -> Option<String>,
+) -> Result<()> {
+    let queue = client.find_queue(name).await?;
+    if queue.has_groups() {
+        let found = client.groups(&queue).await?.len() as u64 - 1;
+        ensure!(found == count, "the queue {name:?} has {found} groups; give --width {found}");
+        return Ok(());
+    }
+    let disabled = GroupFields { is_enabled: Some(false), ..GroupFields::default() };
+    let disable = async |client: &mut Client| client.update_group(&queue.id, &disabled).await;
+    client.with_groups_on(&queue, disable).await?;
+    for number in 0..count {
+        let fields = GroupFields {
+            queue_id: Some(queue.id.clone()),
+            display_name: Some(kind_name(number)),
+            filter: filter(number),
+            ..GroupFields::default()
+        };
+        client.create_group(&fields).await?;
+    }
+    Ok(())
+}
+
+fn kind_name(number: u64) -> String {
+    format!("kind{number}")
+}
+
+fn group_of(queue: &str, number: u64) -> String {
+    format!("{queue}/{}", kind_name(number))
+}
+
+fn filter(number: u64) -> String {
+    format!(":{KIND} = '{}'", kind_name(number))
+}
+
+/// Those of a persistent message.
+fn properties(kind: Option<u64>) -> Vec<u8> {
+    let mut headers = TableWriter::default();
+    let mut properties = Properties::default();
+    properties.set(Property::DeliveryMode, Some(&[2]));
+    if let Some(number) = kind {
+        headers.put_text(KIND, &kind_name(number));
+        properties.set(Property::Headers, Some(headers.table().0));
+    }
+    properties.to_vec()
+}
