@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fanq_engine::{
-    CellId, ClientId, Delivery, Engine, Identity, Lease, Poll, PollId, Published, QueueId, Refusal,
-    Source,
+    CellId, ClientId, Delivery, Engine, Identity, Lease, Location, Poll, PollId, Published,
+    QueueId, Refusal, Source,
 };
 use fanq_message::{Draft, Payload};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 use crate::bodies::Reading;
-use crate::chores::Gauges;
+use crate::chores::{Chores, Gauges};
 use crate::client::{Client, Mailbox};
 use crate::error::{CallError, Unavailable};
 use crate::inbox::Inbox;
@@ -83,9 +83,27 @@ impl Cell {
         &self,
         command: impl FnOnce(&mut Engine) -> T + Send + 'static,
     ) -> Result<T, Unavailable> {
+        self.ask(|engine, _| command(engine)).await
+    }
+
+    /// Asks the engine where some payloads are, and keeps them readable.
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        locate: impl FnOnce(&Engine) -> Result<(T, Vec<Location>), Refusal> + Send + 'static,
+    ) -> Result<(T, Reading), CallError> {
+        let pin = |engine: &mut Engine, chores: &mut Chores| {
+            locate(engine).map(|(found, locations)| (found, chores.reading(locations)))
+        };
+        Ok(self.ask(pin).await??)
+    }
+
+    async fn ask<T: Send + 'static>(
+        &self,
+        command: impl FnOnce(&mut Engine, &mut Chores) -> T + Send + 'static,
+    ) -> Result<T, Unavailable> {
         let (reply, answer) = oneshot::channel();
-        self.inbox().send(Event::Command(Box::new(|engine| {
-            let result = command(engine);
+        self.inbox().send(Event::Command(Box::new(|engine, chores| {
+            let result = command(engine, chores);
             Some(Box::new(|| _ = reply.send(result)))
         })))?;
         answer.await.map_err(|_| Unavailable)
@@ -102,7 +120,7 @@ impl Cell {
         &self,
         queue: QueueId,
         drafts: Vec<Draft>,
-    ) -> Result<Published, CallError> {
+    ) -> Result<Vec<Published>, CallError> {
         let bytes = drafts.iter().map(|draft| draft.payload.as_bytes().len()).sum();
         let permit = self.admit(bytes).await?;
         let (published, _permit) =
@@ -177,7 +195,7 @@ impl Drop for Undelivered {
     fn drop(&mut self) {
         let (source, deliveries) = (self.source, std::mem::take(&mut self.deliveries));
         if !deliveries.is_empty() {
-            _ = self.cell.inbox().send(Event::Command(Box::new(move |engine| {
+            _ = self.cell.inbox().send(Event::Command(Box::new(move |engine, _| {
                 engine.take_back(source, deliveries.iter().map(|delivery| delivery.lease));
                 None
             })));

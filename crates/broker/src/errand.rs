@@ -1,5 +1,7 @@
 //! Blocking work that the writer loop hands to another thread, and what comes back.
 
+use std::time::Duration;
+
 use fanq_engine::{Condemned, Location, MessageId, Scan, Snapshot};
 use fanq_journal::{Archive, Cursor, JournalError, SegmentId, Usage};
 use fanq_message::{Draft, Head};
@@ -35,8 +37,8 @@ pub(crate) enum Outcome {
     Checkpointed(Result<u64, JournalError>),
     Surveyed(Result<Usage, JournalError>),
     Survivors(Vec<((MessageId, Location), Loaded)>),
-    /// Whether each head matches.
-    Scanned(Scan, Vec<bool>),
+    /// What `Scan::judge` made of each head.
+    Scanned(Scan, Vec<Option<Duration>>),
     /// Each with its copy, if its payload could be read.
     DeadLetters(Vec<(Condemned, Option<Draft>)>),
 }
@@ -61,7 +63,7 @@ impl Errand {
             Self::Scan { scan, reading } => {
                 let judge = |head: Result<Head<'_>, String>| {
                     let head = head.inspect_err(|error| tracing::error!(error, "cannot select"));
-                    head.is_ok_and(|head| scan.selector.matches(&head.attributes()))
+                    scan.judge(&head.ok()?)
                 };
                 let matches = reading.map_heads(judge);
                 Outcome::Scanned(scan, matches)

@@ -4,6 +4,7 @@
 
 mod bodies;
 mod broker;
+mod browse;
 mod cell;
 mod chores;
 mod client;
@@ -19,6 +20,7 @@ mod upkeep;
 mod writer;
 
 pub use broker::Broker;
+pub use browse::{Page, Peek, Redriven};
 pub use cell::Cell;
 pub use client::{Client, Mail, Mailbox};
 pub use config::Config;

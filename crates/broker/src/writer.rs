@@ -21,7 +21,7 @@ const BATCH_BYTES: usize = MIB as usize;
 /// Sends an answer. Dropping it tells the caller that the cell is unavailable.
 pub(crate) type Reply = Box<dyn FnOnce() + Send>;
 
-pub(crate) type Command = Box<dyn FnOnce(&mut Engine) -> Option<Reply> + Send>;
+pub(crate) type Command = Box<dyn FnOnce(&mut Engine, &mut Chores) -> Option<Reply> + Send>;
 
 pub(crate) enum Event {
     Command(Command),
@@ -135,7 +135,7 @@ impl Writer {
         match event {
             Event::Command(_) | Event::Poll(..) | Event::Calls(_) if self.stopping => {}
             Event::Command(command) => {
-                if let Some(reply) = command(&mut self.engine) {
+                if let Some(reply) = command(&mut self.engine, &mut self.chores) {
                     self.hold(Held::Reply(reply));
                 }
             }

@@ -94,8 +94,11 @@ impl Engine {
         let revision = old.revision.next(self.now());
         let info = QueueInfo { id, name: old.name.clone(), revision, settings: new };
         self.commit(&Record::QueueSaved(info.into()));
+        self.sweep_sightings(id);
+        self.backlog_mut(id.primary().side(Side::Unmatched));
         if let Some(primary) = primary {
-            self.save_group(id.primary(), id, primary);
+            let backoff = self.group(id.primary())?.settings.backoff;
+            self.save_group(id.primary(), id, GroupSettings { backoff, ..primary });
         }
         Ok(())
     }
@@ -133,7 +136,12 @@ impl Engine {
 
     pub fn update_group(&mut self, id: GroupId, new: GroupSettings) -> Result<(), Refusal> {
         let old = self.group(id)?;
-        self.check_group(old.queue, id, &new)?;
+        // Retries concern a plain queue as much as one with groups.
+        if new.backoff == old.settings.backoff
+            || new != (GroupSettings { backoff: new.backoff, ..old.settings.clone() })
+        {
+            self.check_group(old.queue, id, &new)?;
+        }
         if old.is_primary() && !new.filter.is_empty() {
             return Err(Refusal::PrimaryFiltered);
         }

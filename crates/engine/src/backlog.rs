@@ -1,20 +1,23 @@
-//! The messages that one group holds on one side, live or dead, and the state of each.
+//! The messages that one group holds on one side, and the state of each.
 //!
-//! Invariant: a member is either ready or leased, and the tally counts it as such. These methods
+//! Invariant: a member is ready, delayed or leased, and the tally counts it as such. These methods
 //! make the transitions that records describe; they decide nothing.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use fanq_filter::Filter;
 use foldhash::{HashMap, HashSet};
 
 use crate::class::Label;
 use crate::codec::{BadRecord, Decoded};
+use crate::delays::Delays;
 use crate::id_set::IdSet;
 use crate::ids::{LeaseSerial, MessageId, QueueId, Timestamp};
 use crate::messages::{Message, Messages};
+use crate::parking::Parked;
 use crate::ready::{Place, Ready};
-use crate::record::{Fate, PurgeScope};
+use crate::record::{Cause, Fate, PurgeScope};
 use crate::selector::Selector;
 use crate::shelf::LaneKey;
 use crate::tags::SeenTags;
@@ -30,10 +33,11 @@ pub(crate) struct History {
     pub(crate) leased_until: Option<Timestamp>,
 }
 
-impl History {
-    fn standing(self) -> Standing {
-        if self.leased_until.is_some() { Standing::Leased } else { Standing::Waiting }
-    }
+/// Why and when a message went to the dead letters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Death {
+    pub cause: Cause,
+    pub at: Timestamp,
 }
 
 /// What of its queue decides where a message stands in a backlog. It never changes.
@@ -62,12 +66,15 @@ pub(crate) struct Backlog {
     pub(crate) ready: Ready,
     pub(crate) histories: HashMap<MessageId, History>,
     pub(crate) deadlines: BTreeSet<(Timestamp, MessageId)>,
+    pub(crate) delays: Delays,
+    pub(crate) deaths: HashMap<MessageId, Death>,
     pub(crate) tally: Tally,
     pub(crate) ledger: Ledger,
     /// The rest is not stored.
     pub(crate) takers: Takers,
     pub(crate) selectors: HashMap<Filter, Selector>,
     pub(crate) seen_tags: SeenTags,
+    pub(crate) parked: HashMap<Arc<str>, Vec<Parked>>,
     /// Whether the backlog is listed for the next dispatch.
     pub(crate) touched: bool,
     /// When its timer is set for.
@@ -78,6 +85,35 @@ impl Backlog {
     #[inline]
     pub(crate) fn history(&self, id: MessageId) -> History {
         self.histories.get(&id).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn standing(&self, id: MessageId, history: History) -> Standing {
+        match history.leased_until {
+            Some(_) => Standing::Leased,
+            None if !self.delays.holds(id) => Standing::Waiting,
+            None if history.count == 0 => Standing::Delayed,
+            None => Standing::BackingOff,
+        }
+    }
+
+    pub(crate) fn is_ready(&self, id: MessageId) -> bool {
+        self.standing(id, self.history(id)) == Standing::Waiting
+    }
+
+    /// Keeps the shelves and the tally in step with a change of standing.
+    #[inline]
+    fn moved(&mut self, message: &Message<'_>, from: Option<Standing>, to: Option<Standing>) {
+        if from == to {
+            return;
+        }
+        if from == Some(Standing::Waiting) {
+            self.unshelve(message);
+        } else if to == Some(Standing::Waiting) {
+            self.shelve(message);
+        }
+        self.tally.shift(message, from, to);
+        self.unpark_if_free(&message.class.channel);
     }
 
     #[inline]
@@ -104,9 +140,8 @@ impl Backlog {
         if !self.members.insert(message.id) {
             return Err(BadRecord::Inconsistent("a group gets a message twice"));
         }
-        self.shelve(message);
         self.selectors.values_mut().for_each(|selector| _ = selector.unseen.insert(message.id));
-        self.tally.shift(message, None, Some(Standing::Waiting));
+        self.moved(message, None, Some(Standing::Waiting));
         Ok(())
     }
 
@@ -126,12 +161,28 @@ impl Backlog {
         change(history);
         let after = *history;
         self.move_deadline(id, before.leased_until, after.leased_until);
-        match (before.standing(), after.standing()) {
-            (Standing::Waiting, Standing::Leased) => self.unshelve(message),
-            (Standing::Leased, Standing::Waiting) => self.shelve(message),
-            _ => return Ok(()),
+        let from = self.standing(id, before);
+        if after.leased_until.is_some() && self.delays.holds(id) {
+            self.delays.subtract(&IdSet::from_iter([id]));
         }
-        self.tally.shift(message, Some(before.standing()), Some(after.standing()));
+        self.moved(message, Some(from), Some(self.standing(id, after)));
+        Ok(())
+    }
+
+    /// Starts a member's delay, ending any lease, or with `None` ends the delay.
+    pub(crate) fn delay(&mut self, message: &Message<'_>, until: Option<Timestamp>) -> Decoded<()> {
+        let id = message.id;
+        if !self.members.contains(id) || self.delays.holds(id) == until.is_some() {
+            return Err(BadRecord::Inconsistent("a delay that cannot start or end"));
+        }
+        let from = self.standing(id, self.history(id));
+        let lease = self.histories.get_mut(&id).and_then(|history| history.leased_until.take());
+        self.move_deadline(id, lease, None);
+        match until {
+            Some(until) => self.delays.insert(id, until),
+            None => self.delays.remove(id),
+        }
+        self.moved(message, Some(from), Some(self.standing(id, self.history(id))));
         Ok(())
     }
 
@@ -153,18 +204,24 @@ impl Backlog {
             return Err(BadRecord::Inconsistent("a group loses a message that it lacks"));
         }
         let history = self.histories.remove(&id).unwrap_or_default();
-        match history.standing() {
+        let from = self.standing(id, history);
+        match from {
+            Standing::Waiting => {}
             Standing::Leased => self.move_deadline(id, history.leased_until, None),
-            Standing::Waiting => self.unshelve(message),
+            Standing::Delayed | Standing::BackingOff => self.delays.remove(id),
         }
+        if !self.deaths.is_empty() {
+            self.deaths.remove(&id);
+        }
+        self.moved(message, Some(from), None);
         self.selectors.values_mut().for_each(|selector| selector.forget(id));
-        self.tally.shift(message, Some(history.standing()), None);
         self.ledger.delivered += u64::from(fate == Fate::Consumed);
         *match fate {
             Fate::Deleted | Fate::Consumed => &mut self.ledger.deleted,
             Fate::Expired => &mut self.ledger.expired,
             Fate::DeadLettered => &mut self.ledger.dead_lettered,
             Fate::Discarded => &mut self.ledger.discarded,
+            Fate::Rescued => &mut self.ledger.rescued,
         } += 1;
         Ok(history)
     }
@@ -183,12 +240,17 @@ impl Backlog {
             selector.matched.subtract(&purged);
             selector.unseen.subtract(&purged);
         }
+        match self.members.is_empty() {
+            true => self.deaths = HashMap::default(),
+            false => self.deaths.retain(|&id, _| !purged.contains(id)),
+        }
+        self.unpark_all();
         self.ledger.purged += purged.len();
         purged
     }
 
     fn purge_all_but(&mut self, leased: Vec<(MessageId, History)>, messages: &Messages) -> IdSet {
-        (self.ready, self.histories, self.deadlines, self.tally) = Default::default();
+        (self.ready, self.histories, self.deadlines, self.delays, self.tally) = Default::default();
         self.selectors.values_mut().for_each(|selector| selector.ready = Ready::default());
         let mut purged = std::mem::take(&mut self.members);
         for (id, history) in leased {
@@ -214,6 +276,9 @@ impl Backlog {
                 purged.insert(id);
             }
         }
+        let delayed: IdSet = self.delays.ids.iter().filter(doomed).collect();
+        self.delays.subtract(&delayed);
+        let purged = IdSet::union([purged, delayed]);
         channels.iter().for_each(|channel| self.tally.forget(channel));
         self.members.subtract(&purged);
         purged

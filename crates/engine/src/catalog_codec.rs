@@ -10,8 +10,8 @@ use crate::declaration::{Declaration, Overflow, TagMatch};
 use crate::ids::{GroupId, QueueId, Timestamp, WorkId};
 use crate::ocid::CellId;
 use crate::settings::{
-    Capability, GroupInfo, GroupSettings, Identity, Labels, PrimaryOptions, QueueInfo,
-    QueueSettings, Revision,
+    Backoff, Capability, DEDUP_WINDOW, GroupInfo, GroupSettings, Identity, Labels, PrimaryOptions,
+    QueueInfo, QueueSettings, Revision, UNMATCHED_BYTES,
 };
 use crate::work::{Operation, RetryToken, WorkRequest};
 
@@ -162,6 +162,15 @@ impl Stow for QueueInfo {
         if settings.declaration != Declaration::default() {
             settings.declaration.stow(out.number(12u8));
         }
+        optional(out, 13, settings.keep_unmatched.then_some(true), Put::number);
+        optional(
+            out,
+            14,
+            Some(settings.unmatched_bytes).filter(|&it| it != UNMATCHED_BYTES),
+            Put::number,
+        );
+        optional(out, 15, Some(settings.dedup_window).filter(|&it| it != DEDUP_WINDOW), Put::span);
+        optional(out, 16, settings.ordered.then_some(true), Put::number);
         out.push(0);
     }
 
@@ -183,6 +192,10 @@ impl Stow for QueueInfo {
                 10 => settings.tag_header = Some(from.string()?),
                 11 => settings.tag_match = Some(from.one_of("tag match", &TagMatch::ALL)?),
                 12 => settings.declaration = Stow::fetch(from)?,
+                13 => settings.keep_unmatched = from.flag()?,
+                14 => settings.unmatched_bytes = from.u64()?,
+                15 => settings.dedup_window = from.span()?,
+                16 => settings.ordered = from.flag()?,
                 _ => return Ok(false),
             }
             Ok(true)
@@ -200,6 +213,9 @@ impl Stow for GroupInfo {
         out.number(2u8).number(settings.enabled);
         optional(out, 3, settings.max_deliveries, Put::number);
         settings.labels.stow(out.number(4u8));
+        optional(out, 5, settings.backoff, |out, backoff| {
+            out.span(backoff.least).span(backoff.most)
+        });
         out.push(0);
     }
 
@@ -217,6 +233,7 @@ impl Stow for GroupInfo {
                 2 => settings.enabled = from.flag()?,
                 3 => settings.max_deliveries = Some(from.number()?),
                 4 => settings.labels = Stow::fetch(from)?,
+                5 => settings.backoff = Some(Backoff { least: from.span()?, most: from.span()? }),
                 _ => return Ok(false),
             }
             Ok(true)

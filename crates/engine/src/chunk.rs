@@ -17,6 +17,13 @@ pub(crate) struct Stored {
     pub(crate) holders: u32,
 }
 
+impl Stored {
+    /// The payload without its body.
+    pub(crate) fn head(self) -> Location {
+        Location { len: self.location.len.saturating_sub(self.body_len), ..self.location }
+    }
+}
+
 /// A [`Stored`] in narrow fields. One that does not fit is large or widely shared, so that a full
 /// copy in `Chunk::wide` costs little by comparison; `position` is then its index there.
 #[derive(Clone, Copy, Debug, Default)]

@@ -104,8 +104,10 @@ impl Engine {
 
     /// Applies a queue's TTL and length limit to the front of one of its groups.
     pub(crate) fn enforce_limits(&mut self, id: BacklogId) {
-        if id.side == Side::Dead {
-            return;
+        match id.side {
+            Side::Live => {}
+            Side::Dead => return,
+            Side::Unmatched => return self.cap_unmatched(id),
         }
         for _ in 0..SLICE {
             let group = self.group_of(id);
@@ -124,14 +126,27 @@ impl Engine {
         self.arm_for(id, self.now());
     }
 
+    fn cap_unmatched(&mut self, id: BacklogId) {
+        for _ in 0..SLICE {
+            let group = self.group_of(id);
+            let backlog = group.backlog(id.side);
+            // An empty message counts for a byte, so that the cap bounds their number too.
+            let bytes = backlog.tally.total().bytes.max(backlog.members.len());
+            let over = bytes > group.queue.settings.unmatched_bytes;
+            let Some(oldest) = backlog.members.first().filter(|_| over) else { return };
+            self.commit_step(id, oldest, Step::Removed(Fate::Discarded));
+        }
+        self.arm_for(id, self.now());
+    }
+
     /// The waiting message that a TTL or a length limit looks at: the oldest.
     #[inline]
     pub(crate) fn front_of(&self, id: BacklogId) -> Option<MessageId> {
         let group = self.group_of(id);
         let (backlog, declaration) = (group.backlog(id.side), &group.queue.settings.declaration);
         let limited = declaration.message_ttl.is_some() || declaration.has_length_limit();
-        if limited && backlog.ready.all.lane_count() > 1 {
-            return backlog.members.iter().find(|&id| backlog.history(id).leased_until.is_none());
+        if limited && backlog.ready.all.lane_count() > usize::from(!group.queue.settings.ordered) {
+            return backlog.members.iter().find(|&id| backlog.is_ready(id));
         }
         backlog.ready.all.next().map(|(_, id)| id)
     }

@@ -98,7 +98,9 @@ impl Engine {
         let mut undecided = Vec::new();
         loop {
             let backlog = self.group_of(id).backlog(id.side);
-            let turn = backlog.takers.turn(at).filter(|_| !backlog.ready.all.is_empty());
+            let backfilling = self.state.messages.claim_of(id.group).is_some();
+            let turn =
+                backlog.takers.turn(at).filter(|_| backfilling || !backlog.ready.all.is_empty());
             let Some((taker, is_last)) = turn else { break };
             let served = match taker {
                 Taker::Poll(poll) => self.serve_poll(poll),
@@ -135,6 +137,9 @@ impl Engine {
             if paused || self.limits.max_in_flight.is_some_and(|most| in_flight >= most) {
                 return Next::Nothing;
             }
+            if id.side == Side::Live && self.state.messages.claim_of(id.group).is_some() {
+                return Next::Unknown;
+            }
             let message = match want.first_in(group, backlog) {
                 Next::Message(first) => self.state.messages.held(first),
                 Next::Nothing => return Next::Nothing,
@@ -146,7 +151,15 @@ impl Engine {
                 count: backlog.history(message.id).count,
                 expires_at: group.expiry(&message),
             };
-            if offer.expires_at.is_some_and(|expiry| expiry <= self.now()) {
+            let ordered = id.side == Side::Live && group.queue.settings.ordered;
+            let channel = message.class.channel.as_deref();
+            if ordered && channel.is_some_and(|channel| backlog.tally.is_busy(channel)) {
+                if want.channel.is_some() {
+                    return Next::Nothing;
+                }
+                let backlog = self.state.groups.backlog_mut(id).expect("looked up above");
+                backlog.park(want.selector.as_ref(), &message);
+            } else if offer.expires_at.is_some_and(|expiry| expiry <= self.now()) {
                 self.commit_step(id, offer.id, Step::Removed(Fate::Expired));
             } else if group.wait_ends(id.side, &message).is_some_and(|end| end < self.now()) {
                 self.discard(id, offer.id, Cause::Expired);

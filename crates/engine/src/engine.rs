@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use fanq_filter::Filter;
 use foldhash::HashMap;
 
 use crate::dead_letters::Condemned;
@@ -14,6 +13,7 @@ use crate::polls::{Answer, WaitingPoll};
 use crate::publish::Scratch;
 use crate::record::{Record, Step, Steps};
 use crate::refusal::Refusal;
+use crate::scan::Pass;
 use crate::sessions::Sessions;
 use crate::settings::Identity;
 use crate::state::State;
@@ -36,8 +36,8 @@ pub struct Engine {
     pub(crate) polls: HashMap<PollId, WaitingPoll>,
     pub(crate) answers: Vec<Answer>,
     pub(crate) sessions: Sessions,
-    /// Selectors with more of their pass to do.
-    pub(crate) scans: VecDeque<(BacklogId, Filter)>,
+    /// Those with more to read.
+    pub(crate) scans: VecDeque<Pass>,
     pub(crate) condemned: VecDeque<Condemned>,
     pub(crate) unroutable: u64,
     awaited_from: Option<MessageId>,
@@ -133,10 +133,16 @@ impl Engine {
 
     #[inline]
     pub(crate) fn commit(&mut self, record: &Record<'_>) {
-        if !matches!(
+        let is_traffic = matches!(
             record,
-            Record::Published(_) | Record::Dropped { .. } | Record::CopiedForward { .. }
-        ) {
+            Record::Published(_)
+                | Record::Dropped { .. }
+                | Record::Kept { .. }
+                | Record::Sighted(..)
+                | Record::Repeated(_)
+                | Record::CopiedForward { .. }
+        );
+        if !is_traffic {
             self.await_records();
         }
         let end = self.log.push(self.state.now, record);

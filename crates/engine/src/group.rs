@@ -12,7 +12,7 @@ pub(crate) struct Group {
     pub(crate) info: Arc<GroupInfo>,
     /// A copy of the queue's, to spare each message a lookup.
     pub(crate) queue: Arc<QueueInfo>,
-    pub(crate) backlogs: [Backlog; 2],
+    pub(crate) backlogs: [Backlog; 3],
 }
 
 impl Group {

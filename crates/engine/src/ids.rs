@@ -78,15 +78,17 @@ impl Location {
     }
 }
 
-/// The two backlogs of a group.
+/// The backlogs of a group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Side {
     Live,
     Dead,
+    /// What no group of the queue took. Only the primary group has any.
+    Unmatched,
 }
 
 impl Side {
-    pub(crate) const ALL: [Self; 2] = [Self::Live, Self::Dead];
+    pub(crate) const ALL: [Self; 3] = [Self::Live, Self::Dead, Self::Unmatched];
 }
 
 /// A backlog, as a client names it.

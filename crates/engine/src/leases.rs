@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::backlog::History;
 use crate::engine::Engine;
-use crate::ids::{BacklogId, Lease, LeaseSerial, MessageId, Source, Timestamp};
+use crate::ids::{BacklogId, Lease, LeaseSerial, MessageId, Side, Source, Timestamp};
 use crate::record::{Cause, Fate, Step};
 use crate::refusal::Refusal;
 
@@ -33,11 +33,11 @@ impl Engine {
         let backlog = self.resolve(source)?;
         let extend = |&(lease, span): &(Lease, Duration)| {
             let (history, expiry) = self.check_receipt(backlog, lease)?;
-            let until = self.now() + span;
+            let mut until = self.now() + span;
             if !span.is_zero() {
                 self.commit_step(backlog, lease.message, Step::Extended { until });
             } else if history.leased_until.is_some() {
-                self.end_lease(backlog, lease.message);
+                until = self.end_lease(backlog, lease.message);
             }
             Ok(until.min(expiry))
         };
@@ -54,14 +54,22 @@ impl Engine {
         }
     }
 
-    pub(crate) fn end_lease(&mut self, backlog: BacklogId, id: MessageId) {
+    /// Says from when the message can be delivered again.
+    pub(crate) fn end_lease(&mut self, backlog: BacklogId, id: MessageId) -> Timestamp {
         let group = self.group_of(backlog);
         let count = group.backlog(backlog.side).history(id).count;
         if group.exhausts(backlog.side, count) {
             self.discard(backlog, id, Cause::DeliveryLimit);
+        } else if let Some(backoff) =
+            group.info.settings.backoff.filter(|_| backlog.side == Side::Live)
+        {
+            let until = self.now() + backoff.after(count, id);
+            self.commit_step(backlog, id, Step::Delayed { until });
+            return until;
         } else {
             self.commit_step(backlog, id, Step::Released);
         }
+        self.now()
     }
 
     /// Returns the message's history, and when it expires.

@@ -7,9 +7,12 @@
 mod backlog;
 mod chunk;
 mod class;
+mod dedup;
+mod delays;
 mod group;
 mod id_set;
 mod messages;
+mod parking;
 mod ready;
 mod routing;
 mod selector;
@@ -29,6 +32,8 @@ mod snapshot;
 
 // The decisions.
 mod admin;
+mod backfill;
+mod browse;
 mod dead_letters;
 mod dispatch;
 mod engine;
@@ -36,7 +41,10 @@ mod leases;
 mod polls;
 mod publish;
 mod queue_use;
+mod redrive;
+mod repeats;
 mod report;
+mod scan;
 mod selecting;
 mod sessions;
 mod survivors;
@@ -52,6 +60,8 @@ mod refusal;
 mod settings;
 
 pub use admin::Purge;
+pub use backlog::Death;
+pub use browse::{Listed, Scope, Selection, Status};
 pub use codec::BadRecord;
 pub use dead_letters::Condemned;
 pub use declaration::{Declaration, Overflow, TagMatch};
@@ -64,18 +74,20 @@ pub use limits::{Defaults, Limits};
 pub use ocid::{CellId, Ocid, Resource};
 pub use polls::{Answer, Delivery, Poll};
 pub use publish::Published;
+pub use record::Cause;
 pub use recovery::{Recovery, Start};
+pub use redrive::Candidate;
 pub use refusal::Refusal;
 pub use report::{BacklogReport, GroupReport, QueueReport, TagReport};
 pub use routing::{ExchangeInfo, ExchangeKind};
-pub use selecting::Scan;
+pub use scan::Scan;
 pub use sessions::{
     Bind, Call, ClientId, Consume, DeclareQueue, Delivered, Fault, FaultKind, Notice, Origin,
     Publish, REPLY_TO, Recipient, Reply, Request, SubscriberId, Verdict,
 };
 pub use settings::{
-    Capability, DEFAULT_PRIMARY_NAME, GroupInfo, GroupSettings, Identity, Labels, PrimaryOptions,
-    QueueInfo, QueueSettings, Revision,
+    Backoff, Capability, DEFAULT_PRIMARY_NAME, GroupInfo, GroupSettings, Identity, Labels,
+    PrimaryOptions, QueueInfo, QueueSettings, Revision,
 };
 pub use snapshot::{RestoreError, Snapshot};
 pub use survivors::Survivors;

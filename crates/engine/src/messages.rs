@@ -10,7 +10,7 @@ use crate::chunk::{CHUNK_IDS, Chunk, Stored};
 use crate::class::{Class, Classes};
 use crate::codec::Decoded;
 use crate::id_set::IdSet;
-use crate::ids::{Location, MessageId};
+use crate::ids::{GroupId, Location, MessageId};
 
 pub(crate) type Chunks = BTreeMap<u64, Arc<Chunk>>;
 
@@ -46,6 +46,10 @@ pub(crate) struct Messages {
     untidy: Vec<u64>,
     /// Holds that a purge gave up at once, and that are let go of a slice at a time.
     abandoned: Vec<IdSet>,
+    /// What each backfill has yet to judge. None of it is forgotten meanwhile.
+    claims: BTreeMap<GroupId, IdSet>,
+    /// Holds kept for the sake of a claim, after the last backlog gave its own up.
+    reprieved: IdSet,
 }
 
 impl Messages {
@@ -106,6 +110,10 @@ impl Messages {
         let stored = chunk.get(at);
         if stored.holders > 1 {
             return chunk.set(at, Stored { holders: stored.holders - 1, ..stored });
+        }
+        if self.claims.values().any(|claim| claim.contains(id)) {
+            self.reprieved.insert(id);
+            return;
         }
         let untidy = chunk.vacate(at);
         if chunk.is_empty() {
@@ -174,7 +182,43 @@ impl Messages {
     pub(crate) fn abandon_unheld(&mut self) {
         let all = self.chunks.iter().flat_map(|(&number, chunk)| entries(number, chunk));
         let unheld = all.filter(|(_, stored)| stored.holders == 0).map(|(id, _)| id).collect();
-        self.abandon(unheld);
+        self.abandon_after_holding(unheld);
+    }
+
+    /// A backfill may yet take one of them, so the hold that is to be given up must be real.
+    fn abandon_after_holding(&mut self, ids: IdSet) {
+        ids.iter().for_each(|id| _ = self.hold(id));
+        self.abandon(ids);
+    }
+
+    pub(crate) fn claims(&self) -> &BTreeMap<GroupId, IdSet> {
+        &self.claims
+    }
+
+    #[inline]
+    pub(crate) fn claim_of(&self, group: GroupId) -> Option<&IdSet> {
+        self.claims.get(&group)
+    }
+
+    /// Adds to the group's claim.
+    pub(crate) fn claim(&mut self, group: GroupId, ids: IdSet) {
+        let ids = IdSet::union(self.claims.remove(&group).into_iter().chain([ids]));
+        if !ids.is_empty() {
+            self.claims.insert(group, ids);
+        }
+    }
+
+    /// Gives up the group's claim on the ids up to `through`, or on all of them.
+    pub(crate) fn disclaim(&mut self, group: GroupId, through: Option<MessageId>) {
+        let Some(claim) = self.claims.get_mut(&group) else { return };
+        while through.is_some_and(|through| claim.first().is_some_and(|first| first <= through)) {
+            claim.pop_first();
+        }
+        if through.is_none() || claim.is_empty() {
+            self.claims.remove(&group);
+            let reprieved = std::mem::take(&mut self.reprieved);
+            self.abandon(reprieved);
+        }
     }
 
     pub(crate) fn chunks(&self) -> Chunks {

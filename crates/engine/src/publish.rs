@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::mem::take;
+use std::time::Duration;
 
 use fanq_message::{Draft, Head};
 use foldhash::HashMap;
@@ -16,11 +17,13 @@ use crate::record::{Cause, Fate, Publication, Record, Step};
 use crate::refusal::Refusal;
 use crate::state::Queue;
 
+/// What a publisher is told of one message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Published {
-    /// The others follow it without gaps.
-    pub first: MessageId,
+    pub id: MessageId,
     pub expires_at: Option<Timestamp>,
+    /// The message was not stored, and the rest is of the earlier one with its dedup id.
+    pub is_repeat: bool,
 }
 
 /// Buffers that each publish reuses.
@@ -48,7 +51,7 @@ fn rejects_when_full(queue: &Queue) -> bool {
 
 impl Engine {
     /// Publishes all of `drafts` or none.
-    pub fn publish(&mut self, queue: QueueId, drafts: &[Draft]) -> Result<Published, Refusal> {
+    pub fn publish(&mut self, queue: QueueId, drafts: &[Draft]) -> Result<Vec<Published>, Refusal> {
         let found = self.find_queue(queue)?;
         self.check_sizes(found, drafts)?;
         let bytes: usize = drafts.iter().map(|draft| draft.payload.as_bytes().len()).sum();
@@ -56,32 +59,52 @@ impl Engine {
             return Err(Refusal::DiskFull);
         }
         self.check_room(queue, drafts)?;
-        let expires_at = found.info.settings.retention.map(|kept| self.now() + kept);
+        let retention = found.info.settings.retention;
         if rejects_when_full(found) {
             self.dispatch();
             self.check_length(queue, drafts)?;
         }
-        let first = self.next_message();
-        for draft in drafts {
-            self.store(&[queue], draft, &draft.payload.head());
-        }
-        Ok(Published { first, expires_at })
+        let publish = |draft: &Draft| {
+            let head = draft.payload.head();
+            let earlier = self.dedup_key(draft, &head).and_then(|key| self.sighting(queue, key));
+            let (id, at) = earlier.map_or((self.next_message(), self.now()), |it| (it.id, it.at));
+            self.store(&[queue], draft, &head);
+            Published {
+                id,
+                expires_at: retention.map(|kept| at + kept),
+                is_repeat: earlier.is_some(),
+            }
+        };
+        Ok(drafts.iter().map(publish).collect())
     }
 
     /// Stores the message once for all the groups of `queues` that take it. Says whether it stayed
     /// in each, since a group at its length limit may turn it out again.
     #[inline]
     pub(crate) fn store(&mut self, queues: &[QueueId], draft: &Draft, head: &Head<'_>) -> bool {
+        match self.dedup_key(draft, head) {
+            Some(key) => self.store_once(queues, key, draft, head),
+            None => self.store_anew(queues, draft, head),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn store_anew(
+        &mut self,
+        queues: &[QueueId],
+        draft: &Draft,
+        head: &Head<'_>,
+    ) -> bool {
         let (id, attributes) = (self.next_message(), head.attributes());
         let (mut durable, mut may_reject) = (false, false);
-        let mut unmatched = SmallVec::<[QueueId; 2]>::new();
+        let mut unmatched = SmallVec::<[(QueueId, bool); 2]>::new();
         let (mut groups, mut class) =
             (take(&mut self.scratch.groups), take(&mut self.scratch.class));
         let judged = queues.iter().map(|queue| {
             let (queue, before) = (&self.state.queues[queue], groups.len());
             queue.filters.matching(&attributes, &mut groups);
             if groups.len() == before {
-                unmatched.push(queue.info.id);
+                unmatched.push((queue.info.id, queue.info.settings.keep_unmatched));
             }
             durable |= queue.info.settings.declaration.survives_restart();
             may_reject |= rejects_when_full(queue);
@@ -95,7 +118,7 @@ impl Engine {
             // Consumers may have made room since the last dispatch.
             self.dispatch();
         }
-        if !groups.is_empty() {
+        if !groups.is_empty() || unmatched.iter().any(|&(_, kept)| kept) {
             self.commit(&Record::Published(Publication {
                 id,
                 class: &class,
@@ -105,11 +128,23 @@ impl Engine {
                 payload: draft.payload.as_bytes(),
             }));
         }
-        unmatched.into_iter().for_each(|queue| self.commit(&Record::Dropped { queue, id }));
+        for (queue, kept) in unmatched {
+            self.commit(&if kept {
+                Record::Kept { queue, id }
+            } else {
+                Record::Dropped { queue, id }
+            });
+        }
+        let delay = if draft.has_directives { head.directives().delay } else { Duration::ZERO };
         let mut stayed = true;
         for backlog in groups.drain(..).map(|group| group.side(Side::Live)) {
             self.select_arrival(backlog, id, attributes);
-            stayed &= !(may_reject && self.reject_if_over_length(backlog, id));
+            if may_reject && self.reject_if_over_length(backlog, id) {
+                self.use_of(self.group_of(backlog).queue.id).rejections += 1;
+                stayed = false;
+            } else if !delay.is_zero() {
+                self.commit_step(backlog, id, Step::Delayed { until: self.now() + delay });
+            }
         }
         class.clear();
         (self.scratch.groups, self.scratch.class) = (groups, class);
@@ -183,7 +218,7 @@ impl Engine {
             let head = draft.payload.head();
             queue.filters.matching(&head.attributes(), &mut groups);
             for id in groups.drain(..) {
-                let [live, dead] = &self.group_of(id.side(Side::Live)).backlogs;
+                let [live, dead, _] = &self.group_of(id.side(Side::Live)).backlogs;
                 let (live, dead) = (&live.tally, &dead.tally);
                 let growth = growths.entry(id).or_default();
                 let opens_channel = !head.channel.is_empty()

@@ -13,6 +13,10 @@ pub(crate) struct QueueUse {
     pub(crate) subscribers: usize,
     last_used: Timestamp,
     armed: Option<Timestamp>,
+    /// Publishes that a length limit has turned out since the start.
+    pub(crate) rejections: u64,
+    /// When its dedup ids are next swept.
+    pub(crate) sweep_due: Option<Timestamp>,
 }
 
 impl Engine {
@@ -54,6 +58,9 @@ impl Engine {
         let usage = std::mem::take(self.use_of(id));
         if let Some(due) = usage.armed {
             self.timers.remove(&(due, Timer::Queue(id)));
+        }
+        if let Some(due) = usage.sweep_due {
+            self.timers.remove(&(due, Timer::Sightings(id)));
         }
         if let Some(owner) = usage.owner.and_then(|owner| self.sessions.clients.get_mut(&owner)) {
             owner.exclusive_queues.remove(&id);

@@ -52,6 +52,12 @@ impl Ready {
         }
     }
 
+    /// The shelves that a message with this tag is on.
+    pub(crate) fn shelves_of(&mut self, tag: &Label) -> impl Iterator<Item = &mut Shelf> + use<'_> {
+        let tagged = self.by_tag.as_mut().and_then(|by_tag| by_tag.get_mut(tag));
+        std::iter::once(&mut self.all).chain(tagged)
+    }
+
     pub(crate) fn remove_channels(&mut self, doomed: impl Fn(&Label) -> bool) -> IdSet {
         if let Some(by_tag) = &mut self.by_tag {
             by_tag.retain(|_, shelf| {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use crate::catalog_codec::Stow;
 use crate::codec::{BadRecord, Decoded, Decoder, Put};
+use crate::dedup::{DedupKey, Sighting};
 use crate::ids::{BacklogId, GroupId, LeaseSerial, MessageId, QueueId, Side, Timestamp};
 use crate::routing::{Binding, ExchangeInfo};
 use crate::settings::{GroupInfo, Identity, QueueInfo};
@@ -22,14 +23,22 @@ pub(crate) enum Fate {
     Discarded,
     /// Delivered and deleted at once, to a consumer that does not acknowledge.
     Consumed,
+    /// Left the dead letters or the unmatched messages for a group.
+    Rescued,
 }
 
-const FATES: [Fate; 5] =
-    [Fate::Deleted, Fate::Expired, Fate::DeadLettered, Fate::Discarded, Fate::Consumed];
+const FATES: [Fate; 6] = [
+    Fate::Deleted,
+    Fate::Expired,
+    Fate::DeadLettered,
+    Fate::Discarded,
+    Fate::Consumed,
+    Fate::Rescued,
+];
 
 /// Why a message may not stay in its group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cause {
+pub enum Cause {
     DeliveryLimit,
     Rejected,
     Expired,
@@ -38,11 +47,11 @@ pub(crate) enum Cause {
 }
 
 impl Cause {
-    const ALL: [Self; 5] =
+    pub(crate) const ALL: [Self; 5] =
         [Self::DeliveryLimit, Self::Rejected, Self::Expired, Self::MaxLength, Self::Unreadable];
 
     /// As `x-death` gives it.
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         ["delivery_limit", "rejected", "expired", "maxlen", "unreadable"][self as usize]
     }
 }
@@ -64,6 +73,17 @@ pub(crate) enum Step {
     /// Moved to the group's dead letters.
     Buried(Cause),
     Removed(Fate),
+    /// Not to be delivered before then. Any lease ends.
+    Delayed {
+        until: Timestamp,
+    },
+    Due,
+    /// A dead letter returns to its group.
+    Redriven,
+    /// The group gets a message that was stored before it was made.
+    Backfilled,
+    /// The group gets a message that had matched none.
+    Rematched,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +109,7 @@ pub(crate) struct Publication<'a> {
     pub(crate) class: &'a [u8],
     pub(crate) size: u32,
     pub(crate) body_len: u32,
-    /// The groups of one queue stand together.
+    /// The groups of one queue stand together. There are none if the message is only `Kept`.
     pub(crate) groups: Cow<'a, [GroupId]>,
     pub(crate) payload: &'a [u8],
 }
@@ -129,6 +149,21 @@ pub(crate) enum Record<'a> {
     ExchangeDeleted(String),
     Bound(Arc<Binding>),
     Unbound(Arc<Binding>),
+    /// No group of the queue took the message, which was just published, and the queue keeps it.
+    Kept {
+        queue: QueueId,
+        id: MessageId,
+    },
+    Sighted(QueueId, Sighting),
+    /// A publish was answered with an earlier message's id.
+    Repeated(QueueId),
+    /// The group claims all that its queue holds.
+    BackfillStarted(GroupId),
+    /// The claimed messages up to this one have been judged.
+    BackfillReached {
+        group: GroupId,
+        through: MessageId,
+    },
 }
 
 impl<'a> Record<'a> {
@@ -155,6 +190,13 @@ impl<'a> Record<'a> {
             Self::ExchangeDeleted(name) => _ = out.number(15u8).bytes(name),
             Self::Bound(binding) => binding.stow(out.number(16u8)),
             Self::Unbound(binding) => binding.stow(out.number(17u8)),
+            Self::Kept { queue, id } => _ = out.number(18u8).number(queue.0).number(id.0),
+            Self::Sighted(queue, sighting) => sighting.stow(out.number(19u8).number(queue.0)),
+            Self::Repeated(queue) => _ = out.number(20u8).number(queue.0),
+            Self::BackfillStarted(group) => _ = out.number(21u8).number(group.0),
+            Self::BackfillReached { group, through } => {
+                _ = out.number(22u8).number(group.0).number(through.0)
+            }
         }
     }
 
@@ -177,6 +219,14 @@ impl<'a> Record<'a> {
             15 => Self::ExchangeDeleted(from.string()?),
             16 => Self::Bound(Arc::new(Stow::fetch(from)?)),
             17 => Self::Unbound(Arc::new(Stow::fetch(from)?)),
+            18 => Self::Kept { queue: QueueId(from.u64()?), id: MessageId(from.u64()?) },
+            19 => Self::Sighted(QueueId(from.u64()?), Stow::fetch(from)?),
+            20 => Self::Repeated(QueueId(from.u64()?)),
+            21 => Self::BackfillStarted(GroupId(from.u64()?)),
+            22 => Self::BackfillReached {
+                group: GroupId(from.u64()?),
+                through: MessageId(from.u64()?),
+            },
             code => return Err(BadRecord::Unknown { what: "record kind", code }),
         })
     }
@@ -221,6 +271,17 @@ impl Stow for BacklogId {
     }
 }
 
+impl Stow for Sighting {
+    fn stow(&self, out: &mut Vec<u8>) {
+        out.bytes(self.key.0).number(self.id.0).number(self.at.0);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        let key = DedupKey(from.bytes()?.try_into().map_err(|_| BadRecord::Malformed)?);
+        Ok(Self { key, id: MessageId(from.u64()?), at: Timestamp(from.u64()?) })
+    }
+}
+
 impl Stow for Steps {
     fn stow(&self, out: &mut Vec<u8>) {
         self.backlog.stow(out);
@@ -235,6 +296,11 @@ impl Stow for Steps {
             Step::TakenBack => out.number(4u8),
             Step::Buried(cause) => out.number(5u8).number(cause as u8),
             Step::Removed(fate) => out.number(6u8).number(fate as u8),
+            Step::Delayed { until } => out.number(7u8).number(until.0),
+            Step::Due => out.number(8u8),
+            Step::Redriven => out.number(9u8),
+            Step::Backfilled => out.number(10u8),
+            Step::Rematched => out.number(11u8),
         };
     }
 
@@ -250,6 +316,11 @@ impl Stow for Steps {
             4 => Step::TakenBack,
             5 => Step::Buried(from.one_of("cause", &Cause::ALL)?),
             6 => Step::Removed(from.one_of("fate", &FATES)?),
+            7 => Step::Delayed { until: Timestamp(from.u64()?) },
+            8 => Step::Due,
+            9 => Step::Redriven,
+            10 => Step::Backfilled,
+            11 => Step::Rematched,
             code => return Err(BadRecord::Unknown { what: "step", code }),
         };
         Ok(Self { backlog, step, first, count })

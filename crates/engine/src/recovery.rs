@@ -7,6 +7,7 @@ use crate::engine::{Engine, SLICE};
 use crate::ids::{BacklogId, MessageId, Side, Timestamp};
 use crate::limits::{Defaults, Limits};
 use crate::record::{Fate, Record, Step};
+use crate::scan::Pass;
 use crate::settings::Identity;
 use crate::snapshot::{self, RestoreError};
 use crate::state::State;
@@ -75,6 +76,10 @@ impl Recovery {
             engine.commit(&Record::Recovered { next_message });
         }
         engine.drop_what_does_not_last();
+        engine.scans.extend(engine.state.messages.claims().keys().copied().map(Pass::Backfill));
+        for queue in engine.state.queues.keys().copied().collect::<Vec<_>>() {
+            engine.sweep_sightings(queue);
+        }
         engine.settle();
         engine
     }
@@ -100,7 +105,7 @@ impl Engine {
             let held = histories.filter(|(_, it)| it.leased_until == Some(Timestamp::NEVER));
             let mut held: Vec<_> = held.map(|(&id, _)| id).collect();
             held.sort_unstable();
-            held.into_iter().for_each(|id| self.end_lease(backlog, id));
+            held.into_iter().for_each(|id| _ = self.end_lease(backlog, id));
         }
     }
 

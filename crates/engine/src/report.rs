@@ -7,7 +7,8 @@ use std::time::Duration;
 use crate::backlog::Backlog;
 use crate::declaration::TagMatch;
 use crate::engine::Engine;
-use crate::ids::{GroupId, QueueId, Side, Source};
+use crate::id_set::IdSet;
+use crate::ids::{BacklogId, GroupId, QueueId, Side, Source};
 use crate::refusal::Refusal;
 use crate::settings::{GroupInfo, QueueInfo};
 use crate::state::Queue;
@@ -20,6 +21,10 @@ pub struct QueueReport {
     /// The dropped ones included.
     pub published: u64,
     pub dropped: u64,
+    /// Publishes that de-duplication answered, which are not among the published.
+    pub repeats: u64,
+    /// What no group took and the queue kept.
+    pub unmatched: BacklogReport,
     pub groups: Vec<GroupReport>,
 }
 
@@ -28,6 +33,8 @@ pub struct GroupReport {
     pub info: Arc<GroupInfo>,
     pub live: BacklogReport,
     pub dead: BacklogReport,
+    /// How many messages a backfill has yet to judge.
+    pub backfilling: u64,
     /// What `tags` is worked out from, so that this need not be done on the writer loop.
     waiting_by_tag: Vec<(Arc<str>, u64)>,
     tag_rules: Vec<Option<TagRule>>,
@@ -105,19 +112,27 @@ impl Engine {
             info: Arc::clone(&queue.info),
             published: queue.published,
             dropped: queue.dropped,
+            repeats: queue.repeats,
+            unmatched: self.report_on_backlog(queue.info.id.primary().side(Side::Unmatched)),
             groups: queue.groups.iter().map(|&group| self.report_on_group(group)).collect(),
+        }
+    }
+
+    fn report_on_backlog(&self, id: BacklogId) -> BacklogReport {
+        let backlog = self.group_of(id).backlog(id.side);
+        let age = |id| self.now().since(self.state.messages.held(id).stored.published);
+        BacklogReport {
+            stats: backlog.tally.total(),
+            ledger: backlog.ledger,
+            oldest_age: backlog.members.first().map(age),
+            consumers: backlog.takers.subscribers.len() + backlog.takers.polls().count(),
         }
     }
 
     fn report_on_group(&self, id: GroupId) -> GroupReport {
         let group = self.group_of(id.side(Side::Live));
-        let [live, dead] = group.backlogs.each_ref().map(|backlog| BacklogReport {
-            stats: backlog.tally.total(),
-            ledger: backlog.ledger,
-            oldest_age: (backlog.members.first())
-                .map(|oldest| self.now().since(self.state.messages.held(oldest).stored.published)),
-            consumers: backlog.takers.subscribers.len() + backlog.takers.polls().count(),
-        });
+        let [live, dead] =
+            [Side::Live, Side::Dead].map(|side| self.report_on_backlog(id.side(side)));
         let Backlog { ready, takers, .. } = group.backlog(Side::Live);
         let waiting_by_tag: Vec<_> =
             ready.tags().map(|(tag, shelf)| (Arc::clone(tag), shelf.message_count())).collect();
@@ -128,6 +143,7 @@ impl Engine {
             info: Arc::clone(&group.info),
             live,
             dead,
+            backfilling: self.state.messages.claim_of(id).map_or(0, IdSet::len),
             tag_rules: if waiting_by_tag.is_empty() { Vec::new() } else { rules.collect() },
             waiting_by_tag,
             tag_match: group.queue.settings.tag_match.unwrap_or_default(),

@@ -8,24 +8,15 @@ use fanq_message::Table;
 
 use crate::admin::check_quota;
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, Location, MessageId, Timestamp};
+use crate::ids::{BacklogId, MessageId, Timestamp};
 use crate::refusal::Refusal;
+use crate::scan::{Pass, Scan};
 use crate::selector::Selector;
 
 /// Long enough to bridge the gap between two polls.
 const KEPT_UNUSED: Duration = Duration::from_secs(30);
 /// Each costs an evaluation for every arrival, for nobody.
 const MOST_UNUSED: usize = 64;
-
-/// A slice of a pass. The caller reads each head, judges it, and calls `Engine::finish_scan`.
-#[derive(Debug)]
-pub struct Scan {
-    backlog: BacklogId,
-    pub selector: Filter,
-    ids: Vec<MessageId>,
-    /// The payloads without their bodies.
-    pub heads: Vec<Location>,
-}
 
 impl Engine {
     /// For a backlog that exists. The caller becomes one of the selector's users.
@@ -69,42 +60,34 @@ impl Engine {
         for (filter, selector) in selectors.iter_mut() {
             if selector.users > 0 && !selector.unseen.is_empty() && !selector.scanning {
                 selector.scanning = true;
-                self.scans.push_back((id, filter.clone()));
+                self.scans.push_back(Pass::Selector(id, filter.clone()));
             }
         }
         selectors.values().filter_map(sweep_at).min()
     }
 
-    /// The next slice to read. Passes take turns.
-    pub fn next_scan(&mut self) -> Option<Scan> {
-        loop {
-            let (backlog, filter) = self.scans.pop_front()?;
-            let Some(group) = self.state.groups.get(backlog.group) else { continue };
-            let Some(selector) = group.backlog(backlog.side).selectors.get(&filter) else {
-                continue;
-            };
-            let ids: Vec<_> = selector.unseen.iter().take(SLICE * 2).collect();
-            let head = |&id| {
-                let stored = self.state.messages.held(id).stored;
-                Location { len: stored.location.len - stored.body_len, ..stored.location }
-            };
-            let heads = ids.iter().map(head).collect();
-            return Some(Scan { backlog, selector: filter, ids, heads });
-        }
+    pub(crate) fn next_selector_slice(&self, id: BacklogId, filter: Filter) -> Option<Scan> {
+        let selector = self.state.groups.get(id.group)?.backlog(id.side).selectors.get(&filter)?;
+        let ids = selector.unseen.iter().take(SLICE * 2).collect();
+        Some(self.scan_of(Pass::Selector(id, filter.clone()), filter, ids))
     }
 
-    /// `matches` has an entry for each head.
-    pub fn finish_scan(&mut self, scan: &Scan, matches: &[bool]) {
-        let Ok((backlog, _)) = self.state.groups.touch(scan.backlog) else { return };
-        let Some(selector) = backlog.selectors.get_mut(&scan.selector) else { return };
+    pub(crate) fn finish_selector_slice(
+        &mut self,
+        id: BacklogId,
+        filter: &Filter,
+        judged: impl Iterator<Item = (MessageId, Option<Duration>)>,
+    ) {
+        let Ok((backlog, _)) = self.state.groups.touch(id) else { return };
+        let Some((filter, mut selector)) = backlog.selectors.remove_entry(filter) else { return };
         selector.scanning = false;
-        for (&id, &matches) in scan.ids.iter().zip(matches) {
-            if selector.unseen.remove(id) && matches {
+        for (id, judgement) in judged {
+            if selector.unseen.remove(id) && judgement.is_some() {
                 let place = backlog.placing.of(&self.state.messages.held(id));
-                let leased = backlog.histories.get(&id).is_some_and(|it| it.leased_until.is_some());
-                selector.admit(id, (!leased).then_some(&place));
+                selector.admit(id, backlog.is_ready(id).then_some(&place));
             }
         }
+        backlog.selectors.insert(filter, selector);
     }
 
     /// Judges a message that has just been added, while its attributes are at hand.

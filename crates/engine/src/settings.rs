@@ -1,15 +1,20 @@
 //! What users say about queues and groups, and what is kept beside it.
 
 use std::fmt;
+use std::hash::BuildHasher;
 use std::time::Duration;
 
 use fanq_filter::Filter;
+use foldhash::quality::FixedState;
 
 use crate::declaration::{Declaration, TagMatch};
-use crate::ids::{GroupId, QueueId, Timestamp};
+use crate::ids::{GroupId, MessageId, QueueId, Timestamp};
 use crate::ocid::CellId;
 
 pub const DEFAULT_PRIMARY_NAME: &str = "Primary Consumer Group";
+/// The stored format leaves these two out where they hold, so they must never change.
+pub(crate) const UNMATCHED_BYTES: u64 = 1024 * 1024 * 1024;
+pub(crate) const DEDUP_WINDOW: Duration = Duration::from_secs(5 * 60);
 
 /// What a cell is given when it is made, and keeps for good.
 #[derive(Clone, PartialEq, Eq)]
@@ -53,6 +58,14 @@ pub struct QueueSettings {
     /// `None` means the server's default, here and for the next, and the empty name means none.
     pub tag_header: Option<String>,
     pub tag_match: Option<TagMatch>,
+    /// Whether messages that no group takes are kept, rather than dropped.
+    pub keep_unmatched: bool,
+    /// Past this the oldest of them are dropped.
+    pub unmatched_bytes: u64,
+    /// How long a dedup id is remembered. Zero turns de-duplication off.
+    pub dedup_window: Duration,
+    /// Whether a channel has one message out at a time in each group.
+    pub ordered: bool,
     /// Fixed at creation.
     pub declaration: Declaration,
     pub labels: Labels,
@@ -73,6 +86,10 @@ impl QueueSettings {
             encryption_key: String::new(),
             tag_header: None,
             tag_match: None,
+            keep_unmatched: false,
+            unmatched_bytes: UNMATCHED_BYTES,
+            dedup_window: DEDUP_WINDOW,
+            ordered: false,
             declaration: Declaration::default(),
             labels: Labels::default(),
         }
@@ -110,7 +127,31 @@ pub struct GroupSettings {
     pub enabled: bool,
     /// `None` follows the queue, and 0 means no maximum.
     pub max_deliveries: Option<u32>,
+    pub backoff: Option<Backoff>,
     pub labels: Labels,
+}
+
+/// How long a message rests after a delivery that failed: `least` at first, doubling up to `most`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backoff {
+    pub least: Duration,
+    pub most: Duration,
+}
+
+impl Backoff {
+    /// Give or take a fifth, within the bounds, so that messages that failed together do not all
+    /// return together.
+    pub(crate) fn after(self, deliveries: u32, id: MessageId) -> Duration {
+        let most = self.most.max(self.least);
+        let doubled =
+            self.least.saturating_mul(2u32.saturating_pow(deliveries.saturating_sub(1))).min(most);
+        let (low, high) = (
+            (doubled - doubled / 5).max(self.least),
+            doubled.saturating_add(doubled / 5).min(most),
+        );
+        let scatter = FixedState::default().hash_one((id, deliveries)) % 1000;
+        low + (high - low) / 1000 * scatter as u32
+    }
 }
 
 impl GroupSettings {
@@ -121,6 +162,7 @@ impl GroupSettings {
             filter: Filter::default(),
             enabled: true,
             max_deliveries: None,
+            backoff: None,
             labels: Labels::default(),
         }
     }

@@ -23,10 +23,11 @@ pub(crate) struct LaneKey {
 #[derive(Clone, Debug)]
 struct Lane {
     ids: IdSet,
-    turn: u64,
+    /// `None` while it is parked.
+    turn: Option<u64>,
 }
 
-/// Invariant: no lane is empty, and each is in `turns` exactly once.
+/// Invariant: no lane is empty, and each that is not parked is in `turns` exactly once.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shelf {
     lanes: HashMap<LaneKey, Lane>,
@@ -70,7 +71,8 @@ impl Shelf {
         }
         self.last_turn += 1;
         self.turns.insert((Reverse(key.priority), self.last_turn), key.clone());
-        self.lanes.insert(key.clone(), Lane { ids: IdSet::from_iter([id]), turn: self.last_turn });
+        self.lanes
+            .insert(key.clone(), Lane { ids: IdSet::from_iter([id]), turn: Some(self.last_turn) });
     }
 
     /// Takes the message off the shelf, if it is there, which ends its channel's turn.
@@ -82,13 +84,27 @@ impl Shelf {
         if !lane.ids.remove(id) || (alone && !lane.ids.is_empty()) {
             return;
         }
-        let key = self.turns.remove(&(Reverse(key.priority), lane.turn)).expect("a listed lane");
+        let listed = lane.turn.and_then(|turn| self.turns.remove(&(Reverse(key.priority), turn)));
         if lane.ids.is_empty() {
             entry.remove();
-        } else {
+        } else if let Some(key) = listed {
             self.last_turn += 1;
-            lane.turn = self.last_turn;
-            self.turns.insert((Reverse(key.priority), lane.turn), key);
+            lane.turn = Some(self.last_turn);
+            self.turns.insert((Reverse(key.priority), self.last_turn), key);
+        }
+    }
+
+    pub(crate) fn park(&mut self, key: &LaneKey) {
+        if let Some(turn) = self.lanes.get_mut(key).and_then(|lane| lane.turn.take()) {
+            self.turns.remove(&(Reverse(key.priority), turn));
+        }
+    }
+
+    pub(crate) fn unpark(&mut self, key: &LaneKey) {
+        if let Some(Lane { turn: turn @ None, .. }) = self.lanes.get_mut(key) {
+            self.last_turn += 1;
+            *turn = Some(self.last_turn);
+            self.turns.insert((Reverse(key.priority), self.last_turn), key.clone());
         }
     }
 

@@ -3,18 +3,23 @@
 //! Taking one only shares or copies compressed structures. The work that grows with the number of
 //! messages is in `write_to`, which runs on another thread.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
-use crate::backlog::History;
+use foldhash::HashMap;
+
+use crate::backlog::{Death, History};
 use crate::catalog_codec::Stow;
 use crate::chunk::Stored;
 use crate::codec::{BadRecord, Decoded, Decoder, Put};
+use crate::dedup::Sightings;
+use crate::delays::Delays;
 use crate::engine::Engine;
 use crate::id_set::IdSet;
-use crate::ids::{BacklogId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
+use crate::ids::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
 use crate::messages::{Chunks, entries};
-use crate::record::Record;
+use crate::record::{Cause, Record};
 use crate::routing::RESERVED_PREFIX;
 use crate::state::{Counters, NO_MESSAGE, State};
 use crate::tally::Ledger;
@@ -32,6 +37,9 @@ const LEDGERS: u8 = 5;
 const MEMBERS: u8 = 6;
 const HISTORIES: u8 = 7;
 const COUNTERS: u8 = 8;
+const DELAYS: u8 = 9;
+const DEATHS: u8 = 10;
+const CLAIMS: u8 = 11;
 
 #[derive(Debug)]
 struct BacklogCopy {
@@ -39,6 +47,8 @@ struct BacklogCopy {
     ledger: Ledger,
     members: IdSet,
     histories: Vec<(MessageId, History)>,
+    delays: Delays,
+    deaths: HashMap<MessageId, Death>,
 }
 
 #[derive(Debug)]
@@ -47,7 +57,9 @@ pub struct Snapshot {
     last: Counters,
     classes: Vec<Arc<[u8]>>,
     chunks: Chunks,
-    queue_counts: Vec<(QueueId, u64, u64)>,
+    queue_counts: Vec<(QueueId, [u64; 3])>,
+    sightings: Vec<(QueueId, Sightings)>,
+    claims: BTreeMap<GroupId, IdSet>,
     backlogs: Vec<BacklogCopy>,
 }
 
@@ -56,10 +68,11 @@ impl Engine {
     pub fn snapshot(&self) -> Snapshot {
         let state = &self.state;
         let mut catalog = vec![Record::Founded(self.identity().clone()), Record::Clock(state.now)];
-        let (mut queue_counts, mut backlogs) = (Vec::new(), Vec::new());
+        let (mut queue_counts, mut sightings, mut backlogs) = (Vec::new(), Vec::new(), Vec::new());
         for queue in state.queues.values() {
             catalog.push(Record::QueueSaved(Arc::clone(&queue.info)));
-            queue_counts.push((queue.info.id, queue.published, queue.dropped));
+            queue_counts.push((queue.info.id, [queue.published, queue.dropped, queue.repeats]));
+            sightings.push((queue.info.id, queue.dedup.sightings.clone()));
             for group in queue.groups.iter().filter_map(|&id| state.groups.get(id)) {
                 catalog.push(Record::GroupSaved(Arc::clone(&group.info)));
                 let sides = Side::ALL.into_iter().zip(&group.backlogs);
@@ -69,6 +82,8 @@ impl Engine {
                     ledger: backlog.ledger,
                     members: backlog.members.clone(),
                     histories: backlog.histories.iter().map(|(&id, &it)| (id, it)).collect(),
+                    delays: backlog.delays.clone(),
+                    deaths: backlog.deaths.clone(),
                 }));
             }
         }
@@ -78,7 +93,17 @@ impl Engine {
         catalog.extend(exchanges.iter().flat_map(|it| &it.bindings).cloned().map(Record::Bound));
         catalog.extend(self.work_requests().cloned().map(Record::WorkDone));
         let (classes, chunks) = (state.messages.classes.encodings(), state.messages.chunks());
-        Snapshot { catalog, last: state.last, classes, chunks, queue_counts, backlogs }
+        let claims = state.messages.claims().clone();
+        Snapshot {
+            catalog,
+            last: state.last,
+            classes,
+            chunks,
+            queue_counts,
+            sightings,
+            claims,
+            backlogs,
+        }
     }
 }
 
@@ -121,11 +146,16 @@ impl Snapshot {
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(&[VERSION as u8])?;
         write_sections(out, (RECORDS, &[]), &self.catalog, |to, (), record| record.encode(to))?;
+        let sightings = self
+            .sightings
+            .iter()
+            .flat_map(|(queue, all)| all.iter().map(|&it| Record::Sighted(*queue, it)));
+        write_sections(out, (RECORDS, &[]), sightings, |to, (), record| record.encode(to))?;
         write_sections(out, (CLASSES, &[]), &self.classes, |to, (), class| _ = to.bytes(class))?;
         let messages = self.chunks.iter().flat_map(|(&number, chunk)| entries(number, chunk));
         write_sections(out, (MESSAGES, &[]), messages, put_message)?;
         write_sections(out, (QUEUE_COUNTS, &[]), &self.queue_counts, |to, (), counts| {
-            to.number(counts.0.0).number(counts.1).number(counts.2);
+            counts.1.iter().fold(to.number(counts.0.0), |to, &count| to.number(count));
         })?;
         write_sections(out, (LEDGERS, &[]), &self.backlogs, |to, (), backlog| {
             backlog.id.stow(to);
@@ -133,6 +163,9 @@ impl Snapshot {
         })?;
         for backlog in &self.backlogs {
             backlog.write_to(out)?;
+        }
+        for (group, claim) in &self.claims {
+            write_ids(out, (CLAIMS, Vec::new().number(group.0)), claim)?;
         }
         write_sections(out, (COUNTERS, &[]), [self.last], |to, (), last| {
             to.number(last.object).number(last.message.0).number(last.lease.0);
@@ -146,21 +179,39 @@ impl BacklogCopy {
     fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut id = Vec::new();
         self.id.stow(&mut id);
-        let members = runs(self.members.iter());
-        write_sections(out, (MEMBERS, &id), members, |to, end: &mut u64, (first, count)| {
-            to.number(first - *end).number(count);
-            *end = first + count;
-        })?;
-        // In order, so that equal states give equal bytes.
-        let mut histories = self.histories.clone();
-        histories.sort_unstable_by_key(|&(id, _)| id);
-        write_sections(out, (HISTORIES, &id), histories, |to, last: &mut u64, (id, history)| {
-            to.number(id.0 - std::mem::replace(last, id.0));
+        write_ids(out, (MEMBERS, &id), &self.members)?;
+        write_by_id(out, (HISTORIES, &id), self.histories.iter().copied(), |to, history| {
             to.number(history.count).number(history.serial.0);
             to.number(history.leased_until.is_some());
             history.leased_until.iter().for_each(|until| _ = to.number(until.0.wrapping_add(1)));
+        })?;
+        write_by_id(out, (DELAYS, &id), self.delays.iter(), |to, until| _ = to.number(until.0))?;
+        let deaths = self.deaths.iter().map(|(&id, &death)| (id, death));
+        write_by_id(out, (DEATHS, &id), deaths, |to, it| {
+            _ = to.number(it.cause as u8).number(it.at.0)
         })
     }
+}
+
+fn write_ids(out: &mut dyn Write, section: (u8, &[u8]), ids: &IdSet) -> io::Result<()> {
+    write_sections(out, section, runs(ids.iter()), |to, end: &mut u64, (first, count)| {
+        to.number(first - *end).number(count);
+        *end = first + count;
+    })
+}
+
+/// In order, so that equal states give equal bytes.
+fn write_by_id<T>(
+    out: &mut dyn Write,
+    section: (u8, &[u8]),
+    items: impl Iterator<Item = (MessageId, T)>,
+    put: impl Fn(&mut Vec<u8>, T),
+) -> io::Result<()> {
+    let mut items: Vec<_> = items.collect();
+    items.sort_unstable_by_key(|&(id, _)| id);
+    write_sections(out, section, items, |to, last: &mut u64, (id, item)| {
+        put(to.number(id.0 - std::mem::replace(last, id.0)), item);
+    })
 }
 
 fn put_message(to: &mut Vec<u8>, previous: &mut (MessageId, Stored), next: (MessageId, Stored)) {
@@ -215,7 +266,8 @@ impl Restoring {
         match kind {
             MESSAGES => return self.messages(from),
             MEMBERS => return self.members(Stow::fetch(&mut from)?, from),
-            HISTORIES => return self.histories(Stow::fetch(&mut from)?, from),
+            HISTORIES | DELAYS | DEATHS => return self.by_id(kind, Stow::fetch(&mut from)?, from),
+            CLAIMS => return self.claim(GroupId(from.u64()?), from),
             _ => {}
         }
         while !from.is_empty() {
@@ -231,6 +283,7 @@ impl Restoring {
                     let queue = self.state.queues.get_mut(&QueueId(from.u64()?));
                     let queue = queue.ok_or(BadRecord::Malformed)?;
                     (queue.published, queue.dropped) = (from.u64()?, from.u64()?);
+                    queue.repeats = from.u64()?;
                 }
                 LEDGERS => {
                     let (backlog, _) = self.state.groups.touch(Stow::fetch(&mut from)?)?;
@@ -268,30 +321,50 @@ impl Restoring {
         Ok(())
     }
 
-    fn members(&mut self, id: BacklogId, mut from: Decoder<'_>) -> Decoded<()> {
+    fn members(&mut self, id: BacklogId, from: Decoder<'_>) -> Decoded<()> {
         let (backlog, _) = self.state.groups.touch(id)?;
-        let mut end = 0u64;
-        while !from.is_empty() {
-            let first = end.saturating_add(from.u64()?);
-            end = first.saturating_add(from.u64()?);
-            for id in (first..end).map(MessageId) {
-                backlog.add(&self.state.messages.hold(id).ok_or(NO_MESSAGE)?)?;
-            }
-        }
+        read_ids(from, |id| backlog.add(&self.state.messages.hold(id).ok_or(NO_MESSAGE)?))
+    }
+
+    fn claim(&mut self, group: GroupId, from: Decoder<'_>) -> Decoded<()> {
+        let mut ids = IdSet::default();
+        read_ids(from, |id| {
+            self.state.messages.get(id).map(|_| _ = ids.insert(id)).ok_or(NO_MESSAGE)
+        })?;
+        self.state.messages.claim(group, ids);
         Ok(())
     }
 
-    fn histories(&mut self, id: BacklogId, mut from: Decoder<'_>) -> Decoded<()> {
+    fn by_id(&mut self, kind: u8, id: BacklogId, mut from: Decoder<'_>) -> Decoded<()> {
         let (backlog, _) = self.state.groups.touch(id)?;
         let mut id = MessageId(0);
         while !from.is_empty() {
             id.0 = id.0.wrapping_add(from.u64()?);
-            let (count, serial) = (from.number()?, LeaseSerial(from.u64()?));
-            let until = if from.flag()? { Some(from.u64()?.wrapping_sub(1)) } else { None };
-            let stored = History { count, serial, leased_until: until.map(Timestamp) };
             let message = self.state.messages.get(id).ok_or(NO_MESSAGE)?;
-            backlog.revise(&message, |history| *history = stored)?;
+            match kind {
+                DELAYS => backlog.delay(&message, Some(Timestamp(from.u64()?)))?,
+                DEATHS => {
+                    let cause = from.one_of("cause", &Cause::ALL)?;
+                    backlog.deaths.insert(id, Death { cause, at: Timestamp(from.u64()?) });
+                }
+                _ => {
+                    let (count, serial) = (from.number()?, LeaseSerial(from.u64()?));
+                    let until = if from.flag()? { Some(from.u64()?.wrapping_sub(1)) } else { None };
+                    let stored = History { count, serial, leased_until: until.map(Timestamp) };
+                    backlog.revise(&message, |history| *history = stored)?;
+                }
+            }
         }
         Ok(())
     }
+}
+
+fn read_ids(mut from: Decoder<'_>, mut visit: impl FnMut(MessageId) -> Decoded<()>) -> Decoded<()> {
+    let mut end = 0u64;
+    while !from.is_empty() {
+        let first = end.saturating_add(from.u64()?);
+        end = first.saturating_add(from.u64()?);
+        (first..end).map(MessageId).try_for_each(&mut visit)?;
+    }
+    Ok(())
 }

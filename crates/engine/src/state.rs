@@ -9,14 +9,16 @@ use std::sync::Arc;
 use fanq_filter::FilterIndex;
 use foldhash::HashMap;
 
-use crate::backlog::Backlog;
+use crate::backlog::{Backlog, Death};
 use crate::chunk::Stored;
 use crate::codec::{BadRecord, Decoded};
+use crate::dedup::Dedup;
 use crate::group::Group;
+use crate::id_set::IdSet;
 use crate::ids::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
 use crate::messages::Messages;
 use crate::queue_use::QueueUse;
-use crate::record::{Fate, Publication, Record, Step, Steps};
+use crate::record::{Fate, Publication, PurgeScope, Record, Step, Steps};
 use crate::routing::Routes;
 use crate::settings::{GroupInfo, Identity, QueueInfo};
 use crate::work::WorkLog;
@@ -36,7 +38,17 @@ pub(crate) struct Queue {
     pub(crate) filters: FilterIndex<GroupId>,
     pub(crate) published: u64,
     pub(crate) dropped: u64,
+    /// Publishes that de-duplication answered.
+    pub(crate) repeats: u64,
+    pub(crate) dedup: Dedup,
     pub(crate) usage: QueueUse,
+}
+
+impl Queue {
+    /// Rises whenever a publish is dropped or refused.
+    pub(crate) fn losses(&self) -> u64 {
+        self.dropped + self.usage.rejections
+    }
 }
 
 #[derive(Debug, Default)]
@@ -124,7 +136,7 @@ impl State {
             }
             Record::Published(message) => self.publish(message, locate(message.payload))?,
             Record::Dropped { queue, id } => {
-                let queue = self.queues.get_mut(queue).ok_or(NO_QUEUE)?;
+                let queue = self.queue_mut(*queue)?;
                 queue.published += 1;
                 queue.dropped += 1;
                 self.last.message = self.last.message.max(*id);
@@ -137,6 +149,9 @@ impl State {
             Record::Purged { backlog, scope } => {
                 let purged = self.groups.touch(*backlog)?.0.purge(scope, &self.messages);
                 self.messages.abandon(purged);
+                if backlog.side == Side::Live && !matches!(scope, PurgeScope::Channels(_)) {
+                    self.messages.disclaim(backlog.group, None);
+                }
             }
             // The message may be gone: a snapshot leaves out what a purge has yet to let go of.
             Record::CopiedForward { id, payload } => self.messages.relocate(*id, locate(payload)),
@@ -144,14 +159,40 @@ impl State {
             Record::ExchangeDeleted(name) => self.routes.delete(name)?,
             Record::Bound(binding) => self.routes.bind(binding)?,
             Record::Unbound(binding) => self.routes.unbind(binding)?,
+            Record::Kept { queue, id } => {
+                self.queue_mut(*queue)?.published += 1;
+                self.step(queue.primary().side(Side::Unmatched), *id, Step::Backfilled)?;
+            }
+            Record::Sighted(queue, sighting) => self.queue_mut(*queue)?.dedup.remember(*sighting),
+            Record::Repeated(queue) => self.queue_mut(*queue)?.repeats += 1,
+            Record::BackfillStarted(group) => {
+                let queue = self.groups.get(*group).ok_or(NO_GROUP)?.queue.id;
+                let held = IdSet::union(self.holdings_of(&self.queues[&queue]));
+                self.messages.claim(*group, held);
+            }
+            Record::BackfillReached { group, through } => {
+                self.groups.touch(group.side(Side::Live))?;
+                self.messages.disclaim(*group, Some(*through));
+            }
         }
         Ok(())
+    }
+
+    pub(crate) fn queue_mut(&mut self, id: QueueId) -> Decoded<&mut Queue> {
+        self.queues.get_mut(&id).map(Box::as_mut).ok_or(NO_QUEUE)
+    }
+
+    /// The members of each of the queue's backlogs that has any.
+    pub(crate) fn holdings_of(&self, queue: &Queue) -> impl Iterator<Item = IdSet> {
+        let groups = queue.groups.iter().filter_map(|&group| self.groups.get(group));
+        let members = groups.flat_map(|group| &group.backlogs).map(|backlog| &backlog.members);
+        members.filter(|members| !members.is_empty()).cloned()
     }
 
     #[inline]
     fn publish(&mut self, publication: &Publication<'_>, location: Location) -> Decoded<()> {
         let Publication { id, class, size, body_len, ref groups, .. } = *publication;
-        if id <= self.last.message || groups.is_empty() || location.len == 0 {
+        if id <= self.last.message || location.len == 0 {
             return Err(BadRecord::Inconsistent("a message is empty or its id is not new"));
         }
         self.last.message = id;
@@ -172,7 +213,7 @@ impl State {
 
     #[inline]
     pub(crate) fn step(&mut self, of: BacklogId, id: MessageId, step: Step) -> Decoded<()> {
-        let (backlog, _) = self.groups.touch(of)?;
+        let (backlog, queue) = self.groups.touch(of)?;
         let message = self.messages.get(id).ok_or(NO_MESSAGE)?;
         match step {
             Step::Leased { serial, until } => {
@@ -195,17 +236,38 @@ impl State {
                     history.leased_until = None;
                 })
             }
-            Step::Buried(_) => {
+            Step::Buried(cause) => {
                 let count = backlog.remove(&message, Fate::DeadLettered)?.count;
                 let (dead, _) = self.groups.touch(of.group.side(Side::Dead))?;
                 dead.add(&message)?;
                 dead.ledger.accepted += 1;
+                dead.deaths.insert(id, Death { cause, at: self.now });
                 dead.revise(&message, |history| history.count = count)
             }
             Step::Removed(fate) => {
                 backlog.remove(&message, fate)?;
                 self.messages.release(id);
+                if of.side == Side::Unmatched && fate == Fate::Discarded {
+                    self.queue_mut(queue)?.dropped += 1;
+                }
                 Ok(())
+            }
+            Step::Delayed { until } => backlog.delay(&message, Some(until)),
+            Step::Due => backlog.delay(&message, None),
+            Step::Redriven => {
+                backlog.remove(&message, Fate::Rescued)?;
+                let (live, _) = self.groups.touch(of.group.side(Side::Live))?;
+                live.ledger.redriven += 1;
+                live.add(&message)
+            }
+            Step::Backfilled | Step::Rematched => {
+                let ledger = &mut backlog.ledger;
+                *(if step == Step::Rematched {
+                    &mut ledger.redriven
+                } else {
+                    &mut ledger.accepted
+                }) += 1;
+                backlog.add(&self.messages.hold(id).ok_or(NO_MESSAGE)?)
             }
         }
     }
@@ -221,11 +283,18 @@ impl State {
                 filters: FilterIndex::default(),
                 published: 0,
                 dropped: 0,
+                repeats: 0,
+                dedup: Dedup::default(),
                 usage: QueueUse::default(),
             })
         });
-        queue.info = Arc::clone(info);
+        let was_ordered = std::mem::replace(&mut queue.info, Arc::clone(info)).settings.ordered;
         for id in &queue.groups {
+            // Order and tags decide who may take what, so waiting consumers get another look.
+            let (live, _) = self.groups.touch(id.side(Side::Live)).expect("a listed group");
+            if was_ordered && !info.settings.ordered {
+                live.unpark_all();
+            }
             self.groups.by_id.get_mut(id).expect("a listed group").queue = Arc::clone(info);
         }
     }
@@ -262,6 +331,7 @@ impl State {
         queue.groups.remove(&id);
         queue.group_names.remove(&group.info.settings.name.to_lowercase());
         queue.filters.remove(id);
+        self.messages.disclaim(id, None);
         for backlog in group.backlogs {
             self.messages.abandon(backlog.members);
         }

@@ -9,9 +9,12 @@ use crate::messages::Message;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stats {
+    /// Ready for a consumer.
     pub waiting: u64,
     pub leased: u64,
-    /// Of both.
+    /// Not due yet, because of a delay or a backoff.
+    pub delayed: u64,
+    /// Of all three.
     pub bytes: u64,
 }
 
@@ -19,6 +22,10 @@ pub struct Stats {
 pub(crate) enum Standing {
     Waiting,
     Leased,
+    /// Before its first delivery.
+    Delayed,
+    /// After a delivery that failed.
+    BackingOff,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,14 +33,26 @@ struct Counts {
     stats: Stats,
     /// What `x-max-length-bytes` limits.
     waiting_body_bytes: u64,
+    backing_off: u64,
 }
 
 impl Counts {
     #[inline]
     fn of(message: &Message<'_>, standing: Standing) -> Self {
-        let waiting = u64::from(standing == Standing::Waiting);
-        let stats = Stats { waiting, leased: 1 - waiting, bytes: message.stored.size.into() };
-        Self { stats, waiting_body_bytes: waiting * u64::from(message.stored.body_len) }
+        let [waiting, leased, backing_off] =
+            [Standing::Waiting, Standing::Leased, Standing::BackingOff]
+                .map(|it| u64::from(it == standing));
+        let stats = Stats {
+            waiting,
+            leased,
+            delayed: 1 - waiting - leased,
+            bytes: message.stored.size.into(),
+        };
+        Self {
+            stats,
+            waiting_body_bytes: waiting * u64::from(message.stored.body_len),
+            backing_off,
+        }
     }
 
     #[inline]
@@ -42,13 +61,15 @@ impl Counts {
         stats.waiting = stats.waiting + more.stats.waiting - less.stats.waiting;
         stats.leased = stats.leased + more.stats.leased - less.stats.leased;
         stats.bytes = stats.bytes + more.stats.bytes - less.stats.bytes;
+        stats.delayed = stats.delayed + more.stats.delayed - less.stats.delayed;
+        self.backing_off = self.backing_off + more.backing_off - less.backing_off;
         self.waiting_body_bytes += more.waiting_body_bytes;
         self.waiting_body_bytes -= less.waiting_body_bytes;
     }
 }
 
-/// Invariant: accepted + redriven = waiting + leased + deleted + dead-lettered + expired + purged
-/// + discarded.
+/// Invariant: accepted + redriven = waiting + delayed + leased + deleted + dead-lettered + expired
+/// + purged + discarded + rescued.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ledger {
     pub accepted: u64,
@@ -60,11 +81,13 @@ pub struct Ledger {
     pub expired: u64,
     pub purged: u64,
     pub discarded: u64,
+    /// Dead letters or unmatched messages that went to a group. Always 0 on the live side.
+    pub rescued: u64,
 }
 
 impl Ledger {
     /// In the order in which a snapshot stores them.
-    pub(crate) fn columns(&mut self) -> [&mut u64; 8] {
+    pub(crate) fn columns(&mut self) -> [&mut u64; 9] {
         [
             &mut self.accepted,
             &mut self.redriven,
@@ -74,6 +97,7 @@ impl Ledger {
             &mut self.expired,
             &mut self.purged,
             &mut self.discarded,
+            &mut self.rescued,
         ]
     }
 }
@@ -126,6 +150,12 @@ impl Tally {
     /// The empty name means the messages without a channel.
     pub(crate) fn of(&self, channel: &str) -> Stats {
         self.counts(channel).stats
+    }
+
+    /// Whether the channel has a message out, or one that is to be tried again.
+    pub(crate) fn is_busy(&self, channel: &str) -> bool {
+        let counts = self.counts(channel);
+        counts.stats.leased + counts.backing_off > 0
     }
 
     pub(crate) fn total(&self) -> Stats {

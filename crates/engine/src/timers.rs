@@ -14,12 +14,14 @@ pub(crate) enum Timer {
     /// `x-expires`.
     Queue(QueueId),
     Acknowledgement(SessionId),
+    Sightings(QueueId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Due {
     Expiry,
     Lapse,
+    Delay,
 }
 
 impl Engine {
@@ -36,6 +38,10 @@ impl Engine {
                 Timer::Poll(id) => self.takers_of(self.polls[&id].backlog).overdue.push(id),
                 Timer::Queue(id) => self.expire_if_unused(id),
                 Timer::Acknowledgement(id) => self.check_acknowledgements(id),
+                Timer::Sightings(id) => {
+                    self.sweep_sightings(id);
+                    budget /= 2;
+                }
             }
         }
     }
@@ -50,7 +56,8 @@ impl Engine {
             *budget -= 1;
             match due {
                 Due::Expiry => self.commit_step(id, message, Step::Removed(Fate::Expired)),
-                Due::Lapse => self.end_lease(id, message),
+                Due::Lapse => _ = self.end_lease(id, message),
+                Due::Delay => self.commit_step(id, message, Step::Due),
             }
         }
     }
@@ -64,7 +71,8 @@ impl Engine {
             Some((group.expiry(&self.state.messages.held(oldest))?, Due::Expiry, oldest))
         });
         let lapse = backlog.deadlines.first().map(|&(until, id)| (until, Due::Lapse, id));
-        expiry.into_iter().chain(lapse).min()
+        let delay = backlog.delays.first().map(|(until, id)| (until, Due::Delay, id));
+        [expiry, lapse, delay].into_iter().flatten().min()
     }
 
     /// A timer that is too early is left alone: firing in vain is cheaper than moving it each turn.

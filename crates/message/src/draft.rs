@@ -3,14 +3,17 @@
 use bytes::BytesMut;
 use fanq_filter::Value;
 
+use crate::directives::Directives;
 use crate::payload::Payload;
 use crate::properties::{Properties, Property};
-use crate::table::{Array, Field, TableWriter};
+use crate::table::{Array, Field, Table, TableWriter};
 
 /// An attribute's key is an AMQP short string.
 pub const MAX_KEY_BYTES: usize = 255;
 pub const MAX_CHANNEL_CHARS: usize = 255;
 
+/// Ten years, which is the longest that RabbitMQ accepts.
+pub(crate) const MAX_MILLIS: u64 = 315_360_000_000;
 const PERSISTENT: &[u8] = &[2];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,8 +22,12 @@ pub enum DraftError {
     KeyTooLong(usize),
     #[error("the channel id has {0} characters; shorten it to at most {MAX_CHANNEL_CHARS}")]
     ChannelTooLong(usize),
-    #[error("invalid expiration '{0}': give a whole number of milliseconds, at most 315360000000")]
+    #[error("invalid expiration '{0}': give a whole number of milliseconds, at most {MAX_MILLIS}")]
     BadExpiration(String),
+    #[error("invalid x-delay {0:?}: give a number of milliseconds, at most {MAX_MILLIS}")]
+    BadDelay(String),
+    #[error("invalid {0}: give text or a number, not an array or a table")]
+    BadDirective(&'static str),
 }
 
 /// Where a message was sent. Each part may be empty.
@@ -51,6 +58,8 @@ pub struct Draft {
     pub ttl_ms: Option<u64>,
     /// A transient message needs no sync and does not outlive a restart.
     pub transient: bool,
+    /// Whether `Head::directives` has a delay or a dedup id.
+    pub has_directives: bool,
 }
 
 impl Draft {
@@ -90,6 +99,14 @@ impl Draft {
         encoded: &[u8],
         body: &[u8],
     ) -> Result<Self, DraftError> {
+        let asking =
+            if envelope.notes.dead_lettered { Table::default() } else { properties.headers() };
+        let directives = Directives::read(asking)?;
+        let named = directives.channel.as_deref().map(String::from_utf8_lossy);
+        let envelope = match &named {
+            Some(channel) if envelope.channel.is_empty() => Envelope { channel, ..envelope },
+            _ => envelope,
+        };
         if envelope.channel.len() > MAX_CHANNEL_CHARS {
             let chars = envelope.channel.chars().count();
             if chars > MAX_CHANNEL_CHARS {
@@ -100,6 +117,7 @@ impl Draft {
             ttl_ms: properties.get(Property::Expiration).map(parse_expiration).transpose()?,
             priority: properties.get(Property::Priority).map_or(0, |byte| byte[0]),
             transient: properties.get(Property::DeliveryMode) != Some(PERSISTENT),
+            has_directives: !directives.delay.is_zero() || directives.dedup_id.is_some(),
             size: u32::try_from(body.len() + properties.headers().size()).unwrap_or(u32::MAX),
             payload: Payload::write(arena, envelope, encoded, body),
         })
@@ -107,8 +125,7 @@ impl Draft {
 }
 
 fn parse_expiration(text: &[u8]) -> Result<u64, DraftError> {
-    const TEN_YEARS_MS: u64 = 315_360_000_000;
     let text = String::from_utf8_lossy(text);
-    let millis = text.parse().ok().filter(|&millis| millis <= TEN_YEARS_MS);
+    let millis = text.parse().ok().filter(|&millis| millis <= MAX_MILLIS);
     millis.ok_or_else(|| DraftError::BadExpiration(text.into_owned()))
 }

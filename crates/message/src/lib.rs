@@ -5,6 +5,7 @@
 //! shared bytes, so that front ends do the parsing and checksums and the writer loop only copies.
 
 mod deaths;
+mod directives;
 mod draft;
 mod payload;
 mod properties;
@@ -12,6 +13,7 @@ mod table;
 mod wire;
 
 pub use deaths::Death;
+pub use directives::{CHANNEL, DEDUP_ID, DELAY, Directives};
 pub use draft::{Draft, DraftError, Envelope, MAX_CHANNEL_CHARS, MAX_KEY_BYTES, Notes};
 pub use payload::{Corrupt, Head, Payload};
 pub use properties::{Properties, Property};

@@ -168,6 +168,10 @@ impl Engine {
             match self.next_for(backlog, &mut Want::default()) {
                 Next::Message(offer) => break offer,
                 Next::Nothing => return Ok(Some(Reply::Empty)),
+                // Only the caller can carry a backfill on, so this get cannot outlast it.
+                Next::Unknown if self.state.messages.claim_of(backlog.group).is_some() => {
+                    return Ok(Some(Reply::Empty));
+                }
                 // A get cannot wait, and an empty answer would be wrong.
                 Next::Unknown => {}
             }

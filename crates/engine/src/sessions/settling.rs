@@ -48,7 +48,7 @@ impl Engine {
         let Some(Held { backlog, id, .. }) = self.let_go(id, tag) else { return };
         match verdict {
             Verdict::Ack => self.commit_step(backlog, id, Step::Removed(Fate::Deleted)),
-            Verdict::Requeue => self.end_lease(backlog, id),
+            Verdict::Requeue => _ = self.end_lease(backlog, id),
             Verdict::Reject => self.discard(backlog, id, Cause::Rejected),
         }
     }

@@ -21,7 +21,7 @@ pub(super) async fn stats(call: &Call<'_>, target: &Target) -> Result<Reply, Api
         let dead = match source.side {
             Side::Live => engine.stats(Source { side: Side::Dead, ..source }, channel)?,
             // Nothing is dead-lettered twice.
-            Side::Dead => Stats::default(),
+            Side::Dead | Side::Unmatched => Stats::default(),
         };
         Ok::<_, Refusal>((own, dead))
     });

@@ -8,7 +8,7 @@ use super::{DEAD_LETTERS_SUFFIX, Target, metadata};
 use crate::call::Call;
 use crate::error::{ApiError, Code};
 use crate::reply::{JsonText, Reply};
-use crate::time::{NEVER, rfc3339};
+use crate::time::{NEVER, TimeText};
 
 /// About what the stored form of a message adds to its JSON.
 const STORED_EXTRA_BYTES: usize = 16;
@@ -25,11 +25,12 @@ pub(super) async fn put(call: &Call<'_>, target: &Target) -> Result<Reply, ApiEr
     let count = drafts.len();
     let published = target.cell.publish(target.queue, drafts).await?;
 
-    let expiry = rfc3339(published.expires_at.unwrap_or(NEVER));
+    let mut expiry = TimeText::default();
     let mut out = JsonText::with_capacity((count + 1) * ENTRY_BYTES);
     out.raw(r#"{"messages":["#);
-    for id in (published.first.0..).take(count) {
-        out.item().raw(r#"{"id":"#).number(id).raw(r#","expireAfter":""#).raw(&expiry).raw(r#""}"#);
+    for message in published {
+        out.item().raw(r#"{"id":"#).number(message.id.0).raw(r#","expireAfter":""#);
+        out.raw(expiry.of(message.expires_at.unwrap_or(NEVER))).raw(r#""}"#);
     }
     out.raw("]}");
     Ok(out.into())

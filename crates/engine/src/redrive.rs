@@ -1,0 +1,67 @@
+//! Giving messages another chance: dead letters in their own group, and unmatched messages under
+//! today's filters. Each message moves in one batch, so a crash leaves it on one side or the other.
+
+use std::time::Duration;
+
+use fanq_message::{Head, Table};
+
+use crate::engine::Engine;
+use crate::ids::{GroupId, MessageId, QueueId, Side, Source};
+use crate::record::{Fate, Step};
+use crate::refusal::Refusal;
+
+/// What it takes to judge a stored message again.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    id: MessageId,
+    attributes: Vec<u8>,
+    delay: Duration,
+}
+
+impl Candidate {
+    pub fn new(id: MessageId, head: &Head<'_>) -> Self {
+        Self { id, attributes: head.attributes().0.to_vec(), delay: head.directives().delay }
+    }
+}
+
+impl Engine {
+    /// Returns how many of `ids` were still among the group's dead letters.
+    pub fn redrive(
+        &mut self,
+        queue: QueueId,
+        group: GroupId,
+        ids: &[MessageId],
+    ) -> Result<u64, Refusal> {
+        let dead = self.resolve(Source { queue, group, side: Side::Dead })?;
+        let mut moved = 0;
+        for &id in ids {
+            if self.is_member(dead, id) {
+                self.commit_step(dead, id, Step::Redriven);
+                moved += 1;
+            }
+        }
+        Ok(moved)
+    }
+
+    /// Returns how many of `candidates` found a group. The others stay.
+    pub fn rematch(&mut self, queue: QueueId, candidates: &[Candidate]) -> Result<u64, Refusal> {
+        let unmatched =
+            self.resolve(Source { queue, group: queue.primary(), side: Side::Unmatched })?;
+        let (mut groups, mut moved) = (Vec::new(), 0);
+        for Candidate { id, attributes, delay } in candidates {
+            if !self.is_member(unmatched, *id) {
+                continue;
+            }
+            self.state.queues[&queue].filters.matching(&Table(attributes), &mut groups);
+            if groups.is_empty() {
+                continue;
+            }
+            for group in groups.drain(..) {
+                self.add_stored(group.side(Side::Live), *id, Step::Rematched, *delay);
+            }
+            self.commit_step(unmatched, *id, Step::Removed(Fate::Rescued));
+            moved += 1;
+        }
+        Ok(moved)
+    }
+}
