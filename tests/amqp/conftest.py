@@ -3,7 +3,8 @@
     FANQ_TEST_RABBITMQ=127.0.0.1:5672 scripts/test clients tests/amqp --numprocesses 0
 
 That broker must be a throwaway one on loopback, with the user guest: the tests delete the queues
-and exchanges named below. Those marked `fanq_only` are skipped.
+and exchanges named below. Those marked `fanq_only` are skipped. On a busy machine RabbitMQ's
+counts can lag behind an unconfirmed publish, so run a test that fails on a count again.
 """
 
 import contextlib
@@ -11,7 +12,9 @@ import ipaddress
 import os
 
 import pytest
+from pika.exceptions import ChannelClosedByBroker
 
+from tests.harness import eventually
 from tests.harness.amqp import Broker
 from tests.harness.sdk import Sdk
 
@@ -63,9 +66,14 @@ def rabbitmq():
     assert ipaddress.ip_address(host).is_loopback, "FANQ_TEST_RABBITMQ must be a loopback address"
     assert "PYTEST_XDIST_WORKER" not in os.environ, "tests share names: pass --numprocesses 0"
     broker = Broker(int(port), host)
-    channel = broker.channel()
-    for queue in QUEUES:
-        channel.queue_delete(queue)
-    for exchange in EXCHANGES:
-        channel.exchange_delete(exchange)
+    eventually(lambda: clear(broker.channel()), "the last test's exclusive queues to go")
     return broker
+
+
+def clear(channel):
+    with contextlib.suppress(ChannelClosedByBroker):
+        for queue in QUEUES:
+            channel.queue_delete(queue)
+        for exchange in EXCHANGES:
+            channel.exchange_delete(exchange)
+    return channel.is_open

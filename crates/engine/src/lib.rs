@@ -28,6 +28,7 @@ mod codec;
 mod log;
 mod record;
 mod recovery;
+mod restore;
 mod snapshot;
 
 // The decisions.
@@ -79,6 +80,7 @@ pub use recovery::{Recovery, Start};
 pub use redrive::Candidate;
 pub use refusal::Refusal;
 pub use report::{BacklogReport, GroupReport, QueueReport, TagReport};
+pub use restore::RestoreError;
 pub use routing::{ExchangeInfo, ExchangeKind};
 pub use scan::Scan;
 pub use sessions::{
@@ -89,7 +91,7 @@ pub use settings::{
     Backoff, Capability, DEFAULT_PRIMARY_NAME, GroupInfo, GroupSettings, Identity, Labels,
     PrimaryOptions, QueueInfo, QueueSettings, Revision,
 };
-pub use snapshot::{RestoreError, Snapshot};
+pub use snapshot::Snapshot;
 pub use survivors::Survivors;
 pub use tally::{Ledger, Stats};
 pub use work::{Operation, RetryToken, WorkRequest};

@@ -7,9 +7,9 @@ use crate::engine::{Engine, SLICE};
 use crate::ids::{BacklogId, MessageId, Side, Timestamp};
 use crate::limits::{Defaults, Limits};
 use crate::record::{Fate, Record, Step};
+use crate::restore::{RestoreError, restore};
 use crate::scan::Pass;
 use crate::settings::Identity;
-use crate::snapshot::{self, RestoreError};
 use crate::state::State;
 
 /// Far more ids than back-pressure lets a cell give out ahead of a sync.
@@ -35,7 +35,7 @@ pub struct Start {
 
 impl Recovery {
     pub fn restore(&mut self, snapshot: &mut dyn Read) -> Result<(), RestoreError> {
-        self.state = snapshot::restore(snapshot)?;
+        self.state = restore(snapshot)?;
         Ok(())
     }
 
