@@ -32,6 +32,11 @@ impl Engine {
         self.find_queue(id).map(|queue| &queue.info)
     }
 
+    /// By the name that is unique in the cell.
+    pub fn queue_named(&self, name: &str) -> Option<&Arc<QueueInfo>> {
+        self.queue(*self.state.queue_names.get(name)?).ok()
+    }
+
     /// In order of creation.
     pub fn queues(&self) -> impl Iterator<Item = &Arc<QueueInfo>> {
         self.state.queues.values().map(|queue| &queue.info)

@@ -50,6 +50,7 @@ mod selecting;
 mod sessions;
 mod survivors;
 mod timers;
+mod topology;
 mod work;
 
 // The vocabulary.

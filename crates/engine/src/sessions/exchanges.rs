@@ -33,7 +33,7 @@ impl Engine {
         self.state.routes.exchange(name).ok_or_else(|| self.not_found("exchange", name))
     }
 
-    pub(super) fn declare_exchange(&mut self, info: ExchangeInfo) -> Handled<()> {
+    pub(crate) fn declare_exchange(&mut self, info: ExchangeInfo) -> Handled<()> {
         check_not_default(&info.name)?;
         match self.state.routes.exchange(&info.name) {
             Some(current) => check_equivalent((&info, &current.info))
@@ -88,14 +88,17 @@ impl Engine {
     }
 
     /// The binding, or else the fault that names its missing destination.
-    fn binding_of(&mut self, session: SessionId, bind: Bind) -> Handled<Handled<Binding>> {
+    fn binding_of(&mut self, session: Option<SessionId>, bind: Bind) -> Handled<Handled<Binding>> {
         let Bind { source, destination, mut key, .. } = bind;
         check_not_default(&source)?;
         let target = if bind.to_exchange {
             check_not_default(&destination)?;
             self.named_exchange(&destination).map(|_| ()).map(|()| Target::Exchange(destination))
         } else {
-            let name = self.full_name(session, &destination)?;
+            let name = match session {
+                Some(session) => self.full_name(session, &destination)?,
+                None => destination.clone(),
+            };
             if destination.is_empty() && key.is_empty() {
                 key.clone_from(&name);
             }
@@ -106,7 +109,7 @@ impl Engine {
         Ok(target.map(|target| Binding { target, source, key, arguments }))
     }
 
-    pub(super) fn bind(&mut self, session: SessionId, bind: Bind) -> Handled<()> {
+    pub(crate) fn bind(&mut self, session: Option<SessionId>, bind: Bind) -> Handled<()> {
         let name = bind.source.clone();
         let binding = self.binding_of(session, bind)?;
         let source = self.named_exchange(&name)?;
@@ -121,7 +124,7 @@ impl Engine {
     }
 
     pub(super) fn unbind(&mut self, session: SessionId, bind: Bind) -> Handled<()> {
-        let Ok(binding) = self.binding_of(session, bind)? else { return Ok(()) };
+        let Ok(binding) = self.binding_of(Some(session), bind)? else { return Ok(()) };
         let source = self.state.routes.exchange(&binding.source);
         let existing = source.and_then(|source| source.bindings.get(&binding)).cloned();
         let unused = self.remove_bindings(existing);

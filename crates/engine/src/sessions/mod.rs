@@ -206,7 +206,7 @@ impl Engine {
             Request::DeleteExchange { exchange, if_unused } => {
                 self.delete_exchange(&exchange, if_unused).map(done)
             }
-            Request::Bind(bind) => self.bind(id, *bind).map(done),
+            Request::Bind(bind) => self.bind(Some(id), *bind).map(done),
             Request::Unbind(bind) => self.unbind(id, *bind).map(done),
             Request::Ping => Ok(Reply::Done),
             Request::Open

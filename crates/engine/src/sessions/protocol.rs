@@ -151,7 +151,7 @@ pub struct DeclareQueue {
     pub tag_match: Option<TagMatch>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Bind {
     pub source: String,
     pub destination: String,

@@ -41,20 +41,26 @@ impl Engine {
     pub(super) fn named_backlog(&mut self, session: SessionId, name: &str) -> Handled<BacklogId> {
         let name = self.full_name(session, name)?;
         let backlog = self.find_backlog(&name).ok_or_else(|| self.not_found("queue", &name))?;
-        self.check_owner(session, self.group_of(backlog).queue.id)?;
+        self.check_owner(Some(session), self.group_of(backlog).queue.id)?;
         Ok(backlog)
     }
 
     /// A whole queue, if there is one of that name.
-    pub(super) fn named_queue(&self, session: SessionId, name: &str) -> Handled<Option<QueueId>> {
+    pub(super) fn named_queue(
+        &self,
+        session: Option<SessionId>,
+        name: &str,
+    ) -> Handled<Option<QueueId>> {
         let queue = self.state.queue_names.get(name).copied();
         queue.map(|queue| self.check_owner(session, queue).map(|()| queue)).transpose()
     }
 
-    fn check_owner(&self, session: SessionId, queue: QueueId) -> Handled<()> {
+    fn check_owner(&self, session: Option<SessionId>, queue: QueueId) -> Handled<()> {
         let queue = &self.state.queues[&queue];
         match queue.usage.owner {
-            Some(owner) if owner != session.client => Err(self.locked(&queue.info.name)),
+            Some(owner) if session.is_none_or(|session| owner != session.client) => {
+                Err(self.locked(&queue.info.name))
+            }
             _ => Ok(()),
         }
     }
@@ -96,7 +102,7 @@ impl Engine {
         declare: &DeclareQueue,
     ) -> Handled<()> {
         let queue = &self.group_of(of).queue;
-        self.check_owner(session, queue.id)?;
+        self.check_owner(Some(session), queue.id)?;
         if declare.declaration.exclusive != queue.settings.declaration.exclusive {
             return Err(self.locked(&queue.name));
         }
@@ -129,7 +135,7 @@ impl Engine {
         let group = self.group_of(backlog);
         let queue = group.queue.id;
         let consumers = count(group.backlog(backlog.side).takers.subscribers.len());
-        self.check_owner(session, queue)?;
+        self.check_owner(Some(session), queue)?;
         self.note_use(queue);
         self.sessions.get(session).last_queue = Some(name.into());
         Ok(Reply::Queue { name: name.into(), messages: count(self.waiting_in(backlog)), consumers })
@@ -152,7 +158,7 @@ impl Engine {
         if_empty: bool,
     ) -> Handled {
         let name = self.full_name(session, name)?;
-        let Some(id) = self.named_queue(session, &name)? else { return Ok(Reply::Count(0)) };
+        let Some(id) = self.named_queue(Some(session), &name)? else { return Ok(Reply::Count(0)) };
         let queue = &self.state.queues[&id];
         // Every group is asked, since every group's messages would go.
         let is_empty =
