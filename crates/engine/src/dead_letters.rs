@@ -13,6 +13,7 @@ use crate::engine::{Engine, SLICE};
 use crate::ids::{BacklogId, GroupId, Location, MessageId, Side, Timestamp};
 use crate::record::{Cause, Fate, Step};
 use crate::settings::QueueInfo;
+use crate::tally::Stats;
 
 /// A message on its way to a dead-letter exchange.
 #[derive(Clone, Debug)]
@@ -130,8 +131,10 @@ impl Engine {
 
     /// Applies a queue's TTL and length limit to the front of one of its groups.
     pub(crate) fn enforce_limits(&mut self, id: BacklogId) {
-        if id.side == Side::Dead {
-            return;
+        match id.side {
+            Side::Live => {}
+            Side::Dead => return,
+            Side::Unmatched => return self.cap_unmatched(id),
         }
         for _ in 0..SLICE {
             let group = self.group_of(id);
@@ -150,6 +153,19 @@ impl Engine {
         self.arm_for(id, self.now());
     }
 
+    fn cap_unmatched(&mut self, id: BacklogId) {
+        for _ in 0..SLICE {
+            let group = self.group_of(id);
+            let backlog = group.backlog(id.side);
+            // An empty message counts for a byte, so that the cap bounds their number too.
+            let bytes = backlog.tally.total().bytes.max(backlog.members.len());
+            let over = bytes > group.queue.settings.unmatched_bytes;
+            let Some(oldest) = backlog.members.first().filter(|_| over) else { return };
+            self.commit_step(id, oldest, Step::Removed(Fate::Discarded));
+        }
+        self.arm_for(id, self.now());
+    }
+
     /// The waiting message that a TTL or a length limit looks at: the oldest.
     #[inline]
     pub(crate) fn front_of(&self, id: BacklogId) -> Option<MessageId> {
@@ -157,13 +173,14 @@ impl Engine {
         let (backlog, declaration) = (group.backlog(id.side), &group.queue.settings.declaration);
         let limited = declaration.message_ttl.is_some() || declaration.has_length_limit();
         let lanes = backlog.ready.all.lane_count() as u64;
-        if !limited || lanes <= 1 {
+        if lanes == 0 || !limited {
             return backlog.ready.all.next().map(|(_, id)| id);
         }
         // The shorter search, since a mass expiry leaves ever more held messages at the front.
-        if lanes < backlog.tally.total().leased {
+        let Stats { leased, delayed, .. } = backlog.tally.total();
+        if lanes <= 1 + leased + delayed {
             return backlog.ready.all.oldest();
         }
-        backlog.members.iter().find(|&id| backlog.history(id).leased_until.is_none())
+        backlog.members.iter().find(|&id| backlog.is_ready(id))
     }
 }

@@ -51,7 +51,11 @@ impl Death<'_> {
         let headers = self.headers(&head, properties.get(Property::Expiration));
         properties.set(Property::Headers, Some(headers.table().0));
         properties.set(Property::Expiration, None);
-        let own_key = String::from_utf8_lossy(head.routing_key);
+        // What came over REST has no key, and is treated as if the default exchange had routed it.
+        let own_key = match (head.exchange, head.routing_key) {
+            ([], []) => self.queue.into(),
+            (_, key) => String::from_utf8_lossy(key),
+        };
         let blind_keys = self.routing_key.map_or(head.notes.blind_keys, |_| Array::default());
         let envelope = Envelope {
             exchange: self.exchange,

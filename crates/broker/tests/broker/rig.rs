@@ -94,7 +94,7 @@ impl Rig {
     }
 
     pub(crate) async fn publish(&self, drafts: Vec<Draft>) -> Result<MessageId, CallError> {
-        Ok(patiently(self.cell.publish(self.queue, drafts)).await?.first)
+        Ok(patiently(self.cell.publish(self.queue, drafts)).await?[0].id)
     }
 
     pub(crate) async fn put(&self, body: &str) -> Result<MessageId, CallError> {

@@ -52,9 +52,9 @@ fn a_message_that_no_group_takes_gets_an_id_and_is_counted_as_dropped() {
     let mut rig = Rig::new();
     let queue = rig.queue(|it| it.capabilities = vec![groups_on(|it| it.enabled = Some(false))]);
     let group = rig.group(queue, "g", ":team");
-    let first = rig.put(queue, "a b#x c").first;
+    let first = rig.put(queue, "a b#x c").id;
     assert_eq!(rig.receive_one(group).lease.message.0, first.0 + 1);
-    assert_eq!(rig.put(queue, "d#x").first.0, first.0 + 3);
+    assert_eq!(rig.put(queue, "d#x").id.0, first.0 + 3);
     let report = &rig.engine.report()[0];
     assert_eq!((report.published, report.dropped), (4, 2));
 }

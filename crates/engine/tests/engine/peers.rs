@@ -1,5 +1,7 @@
 //! The rig's connected clients, and the errands that the broker would run.
 
+use std::time::Duration;
+
 use fanq_engine::{
     ClientId, Condemned, Consume, DeclareQueue, Engine, Location, Notice, Request, Scan, Side,
     Source,
@@ -83,11 +85,11 @@ impl Rig {
     }
 
     /// Reads a slice of a pass, which the engine has yet to hear of.
-    pub(crate) fn begin_scan(&mut self) -> Option<(Scan, Vec<bool>)> {
+    pub(crate) fn begin_scan(&mut self) -> Option<(Scan, Vec<Option<Duration>>)> {
         let scan = self.engine.next_scan()?;
         let judge = |&at: &Location| {
             let head = fanq_message::Head::verified(self.stored(at)).unwrap();
-            scan.selector.matches(&head.attributes())
+            scan.judge(&head)
         };
         let matches = scan.heads.iter().map(judge).collect();
         Some((scan, matches))

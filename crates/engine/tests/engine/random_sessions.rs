@@ -1,6 +1,8 @@
 //! Sessions, polls, administration, errands, time and restarts, all at random. A witness judges
 //! each delivery, and audits look for a message that waits though someone may take it.
 
+use std::time::Duration;
+
 use std::collections::{BTreeMap, VecDeque};
 
 use fanq_engine::{
@@ -179,7 +181,7 @@ struct World {
     rig: Rig,
     users: Users,
     /// Errands that have been read and not yet reported.
-    scans: VecDeque<(Scan, Vec<bool>)>,
+    scans: VecDeque<(Scan, Vec<Option<Duration>>)>,
     copies: Vec<(Condemned, Draft)>,
     judged: usize,
 }

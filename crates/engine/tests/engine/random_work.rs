@@ -149,7 +149,7 @@ impl Pair {
         let drafts = messages.iter().enumerate();
         let drafts =
             drafts.map(|(at, &(channel, team))| draft(channel, &[("team", team)], &body(at)));
-        let first = self.rig.publish(self.groups[0].source, &Vec::from_iter(drafts)).unwrap().first;
+        let first = self.rig.publish(self.groups[0].source, &Vec::from_iter(drafts)).unwrap().id;
         assert!(first > self.last_id);
         for (id, &(channel, team)) in (first.0..).map(MessageId).zip(messages) {
             let body = self.published.to_string();

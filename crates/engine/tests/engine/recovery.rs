@@ -57,14 +57,14 @@ fn ids_are_not_reused_even_if_a_crash_lost_them() {
         let deleted = rig.group(queue, "g", "").group;
         rig.turn(|engine| engine.delete_group(deleted)).unwrap();
         rig.checkpoint();
-        let lost = rig.put(queue, "a b c").first.0 + 2;
+        let lost = rig.put(queue, "a b c").id.0 + 2;
         rig.batches.pop();
         rig.restart(restart, false);
-        let next = rig.put(queue, "d").first.0;
+        let next = rig.put(queue, "d").id.0;
         assert!(next > lost, "{restart:?}");
         assert!(rig.group(queue, "g", "").group > deleted, "{restart:?}");
         rig.restart(restart, true);
-        assert_eq!(rig.put(queue, "e").first.0, next + 1, "a clean stop skips none");
+        assert_eq!(rig.put(queue, "e").id.0, next + 1, "a clean stop skips none");
     }
 }
 

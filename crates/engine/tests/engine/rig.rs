@@ -73,7 +73,7 @@ impl Rig {
         for group in self.engine.report().into_iter().flat_map(|queue| queue.groups) {
             for BacklogReport { stats, ledger, .. } in [&group.live, &group.dead] {
                 let gone = ledger.deleted + ledger.dead_lettered + ledger.expired + ledger.purged;
-                let accounted = stats.waiting + stats.leased + gone + ledger.discarded;
+                let accounted = stats.waiting + stats.delayed + stats.leased + gone + ledger.discarded + ledger.rescued;
                 assert_eq!(ledger.accepted + ledger.redriven, accounted, "{group:?}");
             }
         }
@@ -172,8 +172,9 @@ impl Rig {
         self.turn(|engine| engine.update_group(of.group, settings))
     }
 
+    /// Says what became of the first.
     pub(crate) fn publish(&mut self, to: Source, drafts: &[Draft]) -> Result<Published, Refusal> {
-        self.turn(|engine| engine.publish(to.queue, drafts))
+        self.turn(|engine| engine.publish(to.queue, drafts)).map(|all| all[0])
     }
 
     /// `words` are as [`drafts`] reads them.
