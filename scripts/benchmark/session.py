@@ -8,6 +8,7 @@ from .loads import Load, Sample
 from .results import Figure, number
 
 RUN_SECONDS = 4.0
+SHORTEST_SECONDS = 2.5
 WARM_UP_SECONDS = 1.0
 FIRST_MESSAGES = 1_000
 
@@ -48,7 +49,12 @@ class Session:
         samples: dict[str, list[Sample]] = {name: [] for name in loads}
         for _ in range(self.runs):
             for name, load in loads.items():
-                samples[name].append(run(name, load, sizes[name]))
+                sample = run(name, load, sizes[name])
+                # A cold server, or a fixed cost at the start, makes the warm-up guess too low.
+                while not messages and sample.seconds < SHORTEST_SECONDS * self.scale:
+                    sizes[name] = self.scaled(sample.messages_per_second * RUN_SECONDS)
+                    sample = run(f"{name}, again for longer", load, sizes[name])
+                samples[name].append(sample)
         return samples
 
     def rates(self, loads: Mapping[str, Load]) -> dict[str, Figure]:
