@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from . import backlog, idle, speed
+from . import backlog, idle, speed, stress
 from .results import Result
 from .session import Session
 
@@ -17,5 +17,7 @@ ROWS: dict[str, Callable[[Session], Iterator[Result]]] = {
     "large": speed.large,
     "backlog": backlog.one_group,
     "backlog-groups": backlog.ten_groups,
+    "slow-disk": stress.slow_disk,
+    "upkeep": stress.upkeep,
     "idle": idle.connections,
 }

@@ -49,13 +49,15 @@ class Server(ABC):
 class Fanq(Server):
     name = "fanq"
 
+    def __init__(self, variables: Mapping[str, object] | None = None) -> None:
+        self._variables = variables
+
     def start(self) -> None:
         self.port, self._http_port = free_ports(2)
         http, amqp = f"{LOOPBACK}:{self._http_port}", f"{LOOPBACK}:{self.port}"
         self.url = f"http://{http}"
-        self._process = self._spawn(
-            programs.fanq(), "serve", "--data", self.data, "--http", http, "--amqp", amqp
-        )
+        command = (programs.fanq(), "serve", "--data", self.data, "--http", http, "--amqp", amqp)
+        self._process = self._spawn(*command, variables=self._variables)
         self.pid = self._process.pid
         self._process.wait_until(self._check_health)
 
