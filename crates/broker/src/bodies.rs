@@ -4,7 +4,7 @@
 //! Invariant: a batch stays cached until it is synced, since the journal may not have it before.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -48,17 +48,16 @@ impl Block {
         from..from + location.len as usize
     }
 
-    /// Visits the first of `locations` for as long as they are in this block, and returns the rest.
-    #[inline]
-    fn visit<'a>(
-        &self,
-        locations: &'a [Location],
-        visit: &mut impl FnMut(Result<&Block, String>, Location),
-    ) -> &'a [Location] {
-        let covered = locations.iter().take_while(|&&location| self.covers(location));
-        let count = covered.inspect(|&&location| visit(Ok(self), location)).count();
-        &locations[count..]
+    /// How many of the first of `locations` are in this block.
+    fn count_covered(&self, locations: &[Location]) -> usize {
+        locations.iter().take_while(|&&location| self.covers(location)).count()
     }
+}
+
+/// Where some consecutive locations of a reading are.
+struct Run {
+    block: Result<Block, String>,
+    count: usize,
 }
 
 fn end_of(location: Location) -> u64 {
@@ -136,47 +135,31 @@ impl Bodies {
         cache.written.evict(budget, synced_to.0);
     }
 
-    /// Visits the first of `locations` for as long as they are cached, and returns the rest.
-    fn visit_cached<'a>(
-        &self,
-        mut locations: &'a [Location],
-        visit: &mut impl FnMut(Result<&Block, String>, Location),
-    ) -> &'a [Location] {
-        while let Some(&first) = locations.first() {
-            let cache = self.cache.lock();
-            let found = cache.written.covering(first).or(cache.read.covering(first)).cloned();
-            drop(cache);
-            let Some(block) = found else { break };
-            locations = block.visit(locations, visit);
-        }
-        locations
+    fn cached(&self, location: Location) -> Option<Block> {
+        let cache = self.cache.lock();
+        cache.written.covering(location).or(cache.read.covering(location)).cloned()
     }
 
-    /// Blocks until it has visited each of `locations`, with its block or why there is none.
-    fn visit_all(
-        &self,
-        mut locations: &[Location],
-        visit: &mut impl FnMut(Result<&Block, String>, Location),
-    ) {
-        loop {
-            locations = self.visit_cached(locations, visit);
-            let Some((&first, rest)) = locations.split_first() else { return };
-            locations = match self.read_block(locations) {
-                Ok(block) => block.visit(locations, visit),
-                Err(cause) => {
-                    visit(Err(cause), first);
-                    rest
-                }
-            };
-        }
+    /// The block that has the first of `locations`, or why there is none, and how many of them
+    /// that goes for. It blocks.
+    fn fetch(&self, locations: &[Location]) -> Run {
+        let block = self.cached(locations[0]).map_or_else(|| self.read_block(locations), Ok);
+        let count = block.as_ref().map_or(1, |block| block.count_covered(locations));
+        Run { block, count }
     }
 
     #[inline]
-    fn open(&self, block: Result<&Block, String>, location: Location) -> Loaded {
-        let block = block?;
-        let open = if block.was_read { Payload::verified } else { Payload::trusted };
-        open(block.bytes.slice(block.range_of(location)))
-            .map_err(|corrupt| self.damage(location, corrupt))
+    fn open<'a, B: Deref<Target = [u8]>>(
+        &self,
+        block: &'a Result<Block, String>,
+        location: Location,
+        cut: impl FnOnce(&'a Bytes, Range<usize>) -> B,
+    ) -> Result<Payload<B>, String> {
+        let block = block.as_ref().map_err(String::clone)?;
+        let bytes = cut(&block.bytes, block.range_of(location));
+        let opened =
+            if block.was_read { Payload::verified(bytes) } else { Payload::trusted(bytes) };
+        opened.map_err(|corrupt| self.damage(location, corrupt))
     }
 
     fn damage(&self, location: Location, corrupt: Corrupt) -> String {
@@ -238,32 +221,72 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    pub(crate) fn load_blocking(self, mut loaded: Vec<Loaded>) -> Vec<Loaded> {
-        let (bodies, rest) = (&self.bodies, &self.locations[loaded.len()..]);
-        bodies.visit_all(rest, &mut |block, location| loaded.push(bodies.open(block, location)));
-        loaded
+    fn fetch_rest(self, mut runs: Vec<Run>) -> Payloads {
+        let mut done: usize = runs.iter().map(|run| run.count).sum();
+        while done < self.locations.len() {
+            done += runs.push_mut(self.bodies.fetch(&self.locations[done..])).count;
+        }
+        Payloads { reading: self, runs }
     }
 
-    /// For locations that leave out the bodies. It blocks.
+    pub(crate) fn load_blocking(self) -> Vec<Loaded> {
+        self.fetch_rest(Vec::new()).owned().collect()
+    }
+
+    /// For locations that leave out the bodies. It blocks, and holds one block at a time.
     pub(crate) fn map_heads<T>(self, mut map: impl FnMut(Result<Head<'_>, String>) -> T) -> Vec<T> {
         let mut mapped = Vec::with_capacity(self.locations.len());
-        self.bodies.visit_all(&self.locations, &mut |block, location| {
-            mapped.push(map(block.and_then(|block| {
-                let head = Head::verified(&block.bytes[block.range_of(location)]);
-                head.map_err(|corrupt| self.bodies.damage(location, corrupt))
-            })));
-        });
+        while let rest @ [_, ..] = &self.locations[mapped.len()..] {
+            let Run { block, count } = self.bodies.fetch(rest);
+            mapped.extend(rest[..count].iter().map(|&location| {
+                map(block.as_ref().map_err(String::clone).and_then(|block| {
+                    let head = Head::verified(&block.bytes[block.range_of(location)]);
+                    head.map_err(|corrupt| self.bodies.damage(location, corrupt))
+                }))
+            }));
+        }
         mapped
+    }
+
+    /// `None` only if the runtime is shutting down.
+    pub(crate) async fn fetch(self) -> Option<Payloads> {
+        let (mut runs, mut done) = (Vec::new(), 0);
+        while let rest @ [first, ..] = &self.locations[done..] {
+            let Some(block) = self.bodies.cached(*first) else {
+                return tokio::task::spawn_blocking(|| self.fetch_rest(runs)).await.ok();
+            };
+            done += runs.push_mut(Run { count: block.count_covered(rest), block: Ok(block) }).count;
+        }
+        Some(Payloads { reading: self, runs })
     }
 
     /// One entry for each location, in order. It is short only if the runtime is shutting down.
     pub(crate) async fn load(self) -> Vec<Loaded> {
-        let mut loaded = Vec::with_capacity(self.locations.len());
-        let mut keep =
-            |block: Result<&Block, _>, location| loaded.push(self.bodies.open(block, location));
-        if self.bodies.visit_cached(&self.locations, &mut keep).is_empty() {
-            return loaded;
-        }
-        tokio::task::spawn_blocking(|| self.load_blocking(loaded)).await.unwrap_or_default()
+        self.fetch().await.iter().flat_map(Payloads::owned).collect()
+    }
+}
+
+/// The payloads of a reading, in memory. Each is given in its turn, or else why it cannot be.
+pub struct Payloads {
+    reading: Reading,
+    runs: Vec<Run>,
+}
+
+impl Payloads {
+    #[inline]
+    fn places(&self) -> impl Iterator<Item = (&Result<Block, String>, &Location)> {
+        let blocks = self.runs.iter().flat_map(|run| std::iter::repeat_n(&run.block, run.count));
+        blocks.zip(&self.reading.locations)
+    }
+
+    /// Borrowing spares each delivery two updates of a count that other threads share.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Result<Payload<&[u8]>, String>> {
+        let bodies = &self.reading.bodies;
+        self.places().map(|(block, &at)| bodies.open(block, at, |bytes, range| &bytes[range]))
+    }
+
+    fn owned(&self) -> impl Iterator<Item = Loaded> {
+        self.places().map(|(block, &at)| self.reading.bodies.open(block, at, Bytes::slice))
     }
 }

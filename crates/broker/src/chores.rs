@@ -126,7 +126,7 @@ impl Chores {
     /// The errands that keep the journal small. All records so far are sealed, up to `next`.
     pub(crate) fn upkeep(
         &mut self,
-        engine: &Engine,
+        engine: &mut Engine,
         next: Cursor,
         synced_to: Position,
     ) -> Vec<Errand> {

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fanq_engine::{Call, ClientId, Notice, Origin, Recipient, Request};
-use fanq_message::Payload;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 
-use crate::bodies::Reading;
+use crate::bodies::{Payloads, Reading};
 use crate::cell::Cell;
 use crate::error::Unavailable;
 use crate::writer::Event;
@@ -149,9 +148,9 @@ pub struct Mail {
 }
 
 impl Mail {
-    /// The notices, and for each `Notice::Delivered` its payload or why that cannot be read.
-    pub async fn open(self) -> (Vec<(u16, Notice)>, Vec<Result<Payload, String>>) {
-        (self.notices, self.reading.load().await)
+    /// The notices, and a payload for each `Notice::Delivered`. `None` if the server is stopping.
+    pub async fn open(self) -> Option<(Vec<(u16, Notice)>, Payloads)> {
+        Some((self.notices, self.reading.fetch().await?))
     }
 }
 

@@ -1,9 +1,7 @@
-//! Group commit: sealed batches on their way to the disk, and what waits for each.
-//!
-//! Invariant: whatever is held for a batch is let go only after that batch is synced. One sync
+//! Group commit: sealed batches on their way to the disk, and when to ask for a sync. One sync
 //! covers all the batches that gathered during the one before.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use fanq_engine::{MessageId, Timestamp};
@@ -22,25 +20,26 @@ struct Unsynced {
     _permits: Vec<OwnedSemaphorePermit>,
 }
 
-pub(crate) struct Commits<T> {
+pub(crate) struct Commits {
     next: Cursor,
     segment_bytes: u32,
     unsynced: VecDeque<Unsynced>,
     /// The publishers' shares of the back-pressure limit, for the batch that is still open.
     permits: Vec<OwnedSemaphorePermit>,
-    held: BTreeMap<Sequence, Vec<T>>,
+    /// The latest batch that something waits for.
+    needed: Sequence,
     sync_requested: Sequence,
     sync_due: Option<Timestamp>,
 }
 
-impl<T> Commits<T> {
+impl Commits {
     pub(crate) fn new(next: Cursor, segment_bytes: u32) -> Self {
         Self {
             next,
             segment_bytes,
             unsynced: VecDeque::new(),
             permits: Vec::new(),
-            held: BTreeMap::new(),
+            needed: Sequence::default(),
             sync_requested: Sequence(next.sequence.0 - 1),
             sync_due: None,
         }
@@ -100,14 +99,8 @@ impl<T> Commits<T> {
         self.unsynced.iter().find_map(|batch| batch.awaited_from)
     }
 
-    pub(crate) fn hold(&mut self, until: Sequence, held: T) {
-        self.held.entry(until).or_default().push(held);
-    }
-
-    /// What was held for the earliest batch, if that is durable.
-    pub(crate) fn release(&mut self) -> Option<Vec<T>> {
-        let frontier = self.frontier().sequence;
-        self.held.first_entry().filter(|first| *first.key() < frontier).map(|first| first.remove())
+    pub(crate) fn need(&mut self, batch: Sequence) {
+        self.needed = self.needed.max(batch);
     }
 
     /// Whether to ask for a sync of all that is sealed.
@@ -117,9 +110,7 @@ impl<T> Commits<T> {
             return false;
         }
         let due = *self.sync_due.get_or_insert(now + UNAWAITED_FOR);
-        let awaited =
-            self.held.last_key_value().is_some_and(|(&until, _)| until > self.sync_requested);
-        let start = awaited || urgent || due <= now;
+        let start = self.needed > self.sync_requested || urgent || due <= now;
         if start {
             (self.sync_requested, self.sync_due) = (self.last_sealed(), None);
         }

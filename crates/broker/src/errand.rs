@@ -57,9 +57,9 @@ impl Errand {
             Self::Survey { dead, drop_spares } => {
                 Outcome::Surveyed(survey(archive, &dead, drop_spares))
             }
-            Self::ReadSurvivors { messages, reading } => Outcome::Survivors(
-                messages.into_iter().zip(reading.load_blocking(Vec::new())).collect(),
-            ),
+            Self::ReadSurvivors { messages, reading } => {
+                Outcome::Survivors(messages.into_iter().zip(reading.load_blocking()).collect())
+            }
             Self::Scan { scan, reading } => {
                 let judge = |head: Result<Head<'_>, String>| {
                     let head = head.inspect_err(|error| tracing::error!(error, "cannot select"));
@@ -75,7 +75,7 @@ impl Errand {
                     let copy = loaded.ok().map(|payload| condemned.copy_of(&payload));
                     (condemned, copy)
                 };
-                let payloads = reading.load_blocking(Vec::new());
+                let payloads = reading.load_blocking();
                 Outcome::DeadLetters(condemned.into_iter().zip(payloads).map(copy).collect())
             }
         }

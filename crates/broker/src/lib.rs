@@ -12,6 +12,7 @@ mod commit;
 mod config;
 mod errand;
 mod error;
+mod gate;
 mod inbox;
 mod receipt;
 mod replay;
@@ -19,6 +20,7 @@ mod runner;
 mod upkeep;
 mod writer;
 
+pub use bodies::Payloads;
 pub use broker::Broker;
 pub use browse::{Page, Peek, Redriven};
 pub use cell::Cell;

@@ -8,14 +8,15 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
 use fanq_engine::{Identity, Timestamp};
-use fanq_journal::{Appender, Batch, JournalError};
+use fanq_journal::{Appender, JournalError};
 
 use crate::bodies::Bodies;
 use crate::errand::Errand;
 use crate::error::StartError;
+use crate::gate::Gate;
 use crate::inbox::Inbox;
 use crate::replay::Origin;
-use crate::writer::{Effect, Event, Status, Writer};
+use crate::writer::{Effect, Event, Status, Write, Writer};
 
 const BETWEEN_RECOVERIES: Duration = Duration::from_secs(1);
 
@@ -128,8 +129,9 @@ fn serve(
     let bodies = Arc::clone(writer.chores().bodies());
     let served = thread::scope(|scope| -> io::Result<_> {
         let (to_appender, appends) = mpsc::channel();
-        let appending =
-            named("appender").spawn_scoped(scope, || append(appender, appends, inbox))?;
+        let gate = Arc::clone(writer.gate());
+        let appending = named("appender")
+            .spawn_scoped(scope, move || append(appender, appends, &gate, inbox))?;
         let errand_thread = |job| {
             let (to_thread, errands) = mpsc::channel();
             named(job).spawn_scoped(scope, || run(&bodies, errands, inbox)).map(|_| to_thread)
@@ -137,28 +139,21 @@ fn serve(
         let (to_long, to_short) = (errand_thread("checkpoint")?, errand_thread("errands")?);
         let clock = Clock { started_at: writer.engine().now(), started: Instant::now() };
         let mut events = Vec::new();
+        // A thread that has gone has sent the event that says why.
+        let mut carry_out = move |effect| match effect {
+            Effect::Write(write) => _ = to_appender.send(write),
+            Effect::Run(errand) if errand.is_long() => _ = to_long.send(errand),
+            Effect::Run(errand) => _ = to_short.send(errand),
+        };
         let status = loop {
-            let status = writer.turn(clock.now(), events.drain(..));
+            let status = writer.turn(clock.now(), events.drain(..), &mut carry_out);
             if !matches!(status, Status::Serving) {
                 break status;
-            }
-            // A thread that has gone has sent the event that says why.
-            let mut write = Write::default();
-            for effect in writer.effects() {
-                match effect {
-                    Effect::Append(batch) => write.batches.push(batch),
-                    Effect::Sync => write.sync = true,
-                    Effect::Run(errand) if errand.is_long() => _ = to_long.send(errand),
-                    Effect::Run(errand) => _ = to_short.send(errand),
-                }
-            }
-            if write.sync || !write.batches.is_empty() {
-                _ = to_appender.send(write);
             }
             inbox.take(&mut events, clock.instant(writer.next_turn()));
         };
         inbox.close();
-        drop((writer, to_appender));
+        drop((writer, carry_out));
         Ok((status, appending.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
     });
     inbox.close();
@@ -168,16 +163,11 @@ fn serve(
     }
 }
 
-#[derive(Default)]
-struct Write {
-    batches: Vec<Batch>,
-    sync: bool,
-}
-
 /// Group commit: all that was sent during one sync is written together, and synced by the next.
 fn append(
     mut appender: Box<dyn Appender>,
     writes: Receiver<Write>,
+    gate: &Gate,
     inbox: &Inbox,
 ) -> Box<dyn Appender> {
     let mut appended = None;
@@ -193,6 +183,7 @@ fn append(
             }
             if let (true, Some(sequence)) = (write.sync, appended) {
                 appender.sync()?;
+                gate.open(sequence);
                 _ = inbox.send(Event::Synced(sequence));
             }
             Ok(())

@@ -1,24 +1,25 @@
 //! One turn of a cell's writer loop: events in, effects out. It has no thread, clock or I/O.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use fanq_engine::{Answer, ClientId, Engine, MessageId, Notice, Poll, PollId, Timestamp};
 use fanq_journal::{Batch, Cursor, JournalError, Sequence};
 use foldhash::HashMap;
 
 use crate::cell::Handover;
 use crate::chores::Chores;
-use crate::client::{Address, Calls, Mail};
+use crate::client::{Address, Calls};
 use crate::commit::Commits;
 use crate::config::MIB;
 use crate::errand::{Errand, Outcome};
+use crate::gate::{self, Gate, Reply};
 
 /// A turn with more records than this seals several batches.
 const BATCH_BYTES: usize = MIB as usize;
-
-/// Sends an answer. Dropping it tells the caller that the cell is unavailable.
-pub(crate) type Reply = Box<dyn FnOnce() + Send>;
+/// This much of awaited records goes to the disk at once, while the rest of the turn is worked out.
+const HEAD_START_BYTES: usize = 32 * 1024;
 
 pub(crate) type Command = Box<dyn FnOnce(&mut Engine, &mut Chores) -> Option<Reply> + Send>;
 
@@ -38,16 +39,15 @@ pub(crate) enum Event {
 }
 
 pub(crate) enum Effect {
-    Append(Batch),
-    /// Sync all that was appended before, and report it.
-    Sync,
+    Write(Write),
     Run(Errand),
 }
 
-enum Held {
-    Reply(Reply),
-    Mail(Address, Mail),
-    Errand(Errand),
+#[derive(Default)]
+pub(crate) struct Write {
+    pub(crate) batches: Vec<Batch>,
+    /// Sync these and all before them, open the gate, and report it.
+    pub(crate) sync: bool,
 }
 
 pub(crate) enum Status {
@@ -65,24 +65,30 @@ struct Recipient {
 
 pub(crate) struct Writer {
     engine: Engine,
-    commits: Commits<Held>,
+    commits: Commits,
+    gate: Arc<Gate>,
+    /// Errands that wait for a batch to be synced.
+    deferred: VecDeque<(Sequence, Errand)>,
     chores: Chores,
     polls: HashMap<PollId, Handover>,
     recipients: HashMap<ClientId, Recipient>,
-    effects: Vec<Effect>,
+    sealed: Vec<Batch>,
     polls_may_wait: bool,
     stopping: bool,
 }
 
 impl Writer {
     pub(crate) fn new(engine: Engine, chores: Chores, next: Cursor, segment_bytes: u32) -> Self {
+        let commits = Commits::new(next, segment_bytes);
         Self {
             engine,
-            commits: Commits::new(next, segment_bytes),
+            gate: Arc::new(Gate::new(commits.last_sealed())),
+            commits,
+            deferred: VecDeque::new(),
             chores,
             polls: HashMap::default(),
             recipients: HashMap::default(),
-            effects: Vec::new(),
+            sealed: Vec::new(),
             polls_may_wait: true,
             stopping: false,
         }
@@ -102,30 +108,35 @@ impl Writer {
         [self.engine.next_turn(), upkeep, self.commits.sync_due()].into_iter().flatten().min()
     }
 
-    pub(crate) fn effects(&mut self) -> impl Iterator<Item = Effect> {
-        self.effects.drain(..)
+    pub(crate) fn gate(&self) -> &Arc<Gate> {
+        &self.gate
     }
 
-    pub(crate) fn turn(&mut self, now: Timestamp, events: impl Iterator<Item = Event>) -> Status {
+    pub(crate) fn turn(
+        &mut self,
+        now: Timestamp,
+        events: impl Iterator<Item = Event>,
+        out: &mut impl FnMut(Effect),
+    ) -> Status {
         self.engine.set_room(self.chores.room());
         self.engine.advance(now);
         for event in events {
             if let Err(error) = self.handle(event) {
                 return Status::Failed(error);
             }
-            if self.engine.records_len() >= BATCH_BYTES {
+            let len = self.engine.records_len();
+            let is_urgent = len >= HEAD_START_BYTES && self.engine.is_awaiting();
+            if is_urgent || len >= BATCH_BYTES {
                 self.seal();
+                self.write(is_urgent, out);
             }
         }
         self.engine.settle();
         self.seal();
         self.hold_answers();
         self.hold_mail();
-        self.start_errands();
-        self.release();
-        if self.commits.start_sync(self.engine.now(), self.stopping) {
-            self.effects.push(Effect::Sync);
-        }
+        self.start_errands(out);
+        self.write(self.stopping, out);
         let finished = self.commits.is_settled() && !self.chores.is_dead_lettering();
         if self.stopping && finished { Status::Stopped } else { Status::Serving }
     }
@@ -135,7 +146,7 @@ impl Writer {
             Event::Command(_) | Event::Poll(..) | Event::Calls(_) if self.stopping => {}
             Event::Command(command) => {
                 if let Some(reply) = command(&mut self.engine, &mut self.chores) {
-                    self.hold(Held::Reply(reply));
+                    self.reply(reply);
                 }
             }
             Event::Poll(id, mut poll, handover) => {
@@ -165,7 +176,6 @@ impl Writer {
             }
             Event::Synced(sequence) => {
                 let bytes = self.commits.synced(sequence);
-                self.release();
                 self.chores.synced(bytes, self.commits.frontier().position);
             }
             Event::AppendFailed(error) => return Err(error),
@@ -181,25 +191,31 @@ impl Writer {
             self.commits.seal(0, awaited_from);
             return;
         }
-        let spare = Vec::with_capacity((len + len / 4).min(2 * BATCH_BYTES));
-        let mut records = self.engine.take_records(spare);
-        // The cache is charged for the length, so it must not hold much more.
-        if records.len() < records.capacity() / 2 {
-            records.shrink_to_fit();
-        }
-        let batch = Batch { at, records: Bytes::from(records) };
+        let batch = Batch { at, records: self.engine.take_records().into() };
         let bytes = self.commits.seal(batch.records.len(), awaited_from);
         self.chores.sealed(&batch, bytes);
         self.engine.place_records(self.commits.next().records_position().0);
         self.engine.set_room(self.chores.room());
-        self.effects.push(Effect::Append(batch));
+        self.sealed.push(batch);
     }
 
-    /// Until all records so far are durable.
-    fn hold(&mut self, held: Held) {
+    fn write(&mut self, is_urgent: bool, out: &mut impl FnMut(Effect)) {
+        let sync = self.commits.start_sync(self.engine.now(), is_urgent);
+        if sync || !self.sealed.is_empty() {
+            out(Effect::Write(Write { batches: std::mem::take(&mut self.sealed), sync }));
+        }
+    }
+
+    /// Once all records so far are durable.
+    fn reply(&mut self, reply: Reply) {
         let open = self.engine.records_len() > 0;
         let until = if open { self.commits.next().sequence } else { self.commits.last_sealed() };
-        self.commits.hold(until, held);
+        self.hold(until, gate::Answer::Reply(reply));
+    }
+
+    fn hold(&mut self, until: Sequence, answer: gate::Answer) {
+        self.commits.need(until);
+        self.gate.hold(until, answer);
     }
 
     fn hold_answers(&mut self) {
@@ -209,7 +225,7 @@ impl Writer {
                 let locations = deliveries.iter().map(|delivery| delivery.location).collect();
                 (deliveries, self.chores.reading(locations))
             });
-            self.hold(Held::Reply(Box::new(move || handover.send(outcome))));
+            self.reply(Box::new(move || handover.send(outcome)));
         }
     }
 
@@ -262,30 +278,24 @@ impl Writer {
         });
         let reading = self.chores.reading(locations.collect());
         let mail = recipient.address.prepare(notices, reading);
-        self.commits.hold(recipient.held_until, Held::Mail(recipient.address.clone(), mail));
+        let (until, address) = (recipient.held_until, recipient.address.clone());
+        self.hold(until, gate::Answer::Mail(address, mail));
     }
 
-    fn start_errands(&mut self) {
-        let reads = self.chores.reads(&mut self.engine);
-        self.effects.extend(reads.into_iter().map(Effect::Run));
+    fn start_errands(&mut self, out: &mut impl FnMut(Effect)) {
+        self.chores.reads(&mut self.engine).into_iter().map(Effect::Run).for_each(&mut *out);
+        let frontier = self.commits.frontier();
         if !self.stopping {
             // A checkpoint or a trim must not rest on records that a crash could undo.
-            let (next, synced_to) = (self.commits.next(), self.commits.frontier().position);
-            for errand in self.chores.upkeep(&self.engine, next, synced_to) {
-                self.hold(Held::Errand(errand));
+            let (next, last) = (self.commits.next(), self.commits.last_sealed());
+            for errand in self.chores.upkeep(&mut self.engine, next, frontier.position) {
+                self.commits.need(last);
+                self.deferred.push_back((last, errand));
             }
         }
-    }
-
-    fn release(&mut self) {
-        while let Some(released) = self.commits.release() {
-            for held in released {
-                match held {
-                    Held::Reply(reply) => reply(),
-                    Held::Mail(address, mail) => address.send(mail),
-                    Held::Errand(errand) => self.effects.push(Effect::Run(errand)),
-                }
-            }
+        while let Some((_, errand)) = self.deferred.pop_front_if(|(at, _)| *at < frontier.sequence)
+        {
+            out(Effect::Run(errand));
         }
     }
 }

@@ -34,7 +34,7 @@ impl Engine {
 
     /// By the name that is unique in the cell.
     pub fn queue_named(&self, name: &str) -> Option<&Arc<QueueInfo>> {
-        self.queue(*self.state.queue_names.get(name)?).ok()
+        self.queue(*self.state.queue_names.get(name.as_bytes())?).ok()
     }
 
     /// In order of creation.
@@ -61,12 +61,12 @@ impl Engine {
         check_quota(self.state.queues.len(), self.limits.max_queues, "queues", "--max-queues")?;
         let primary = primary_settings(settings.primary_options())?;
         let id = QueueId(self.next_object());
-        let name = match self.state.queue_names.contains_key(&settings.display_name) {
+        let name = match self.state.queue_names.contains_key(settings.display_name.as_bytes()) {
             false => settings.display_name.clone(),
             true => self.identity().id.queue(id).to_string(),
         };
         // Only someone who named a queue after an OCID yet to be given out can cause this.
-        if self.state.queue_names.contains_key(&name) {
+        if self.state.queue_names.contains_key(name.as_bytes()) {
             return Err(Refusal::DuplicateQueue(settings.display_name));
         }
         let revision = Revision::first(self.now());

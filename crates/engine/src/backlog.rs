@@ -12,8 +12,9 @@ use foldhash::{HashMap, HashSet};
 use crate::class::Label;
 use crate::codec::{BadRecord, Decoded};
 use crate::delays::Delays;
+use crate::histories::{Histories, History};
 use crate::id_set::IdSet;
-use crate::ids::{LeaseSerial, MessageId, QueueId, Timestamp};
+use crate::ids::{MessageId, QueueId, Timestamp};
 use crate::messages::{Message, Messages};
 use crate::parking::Parked;
 use crate::ready::{Place, Ready};
@@ -23,15 +24,6 @@ use crate::shelf::LaneKey;
 use crate::tags::SeenTags;
 use crate::takers::Takers;
 use crate::tally::{Ledger, Standing, Tally};
-
-/// Kept only for a message that has been delivered.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct History {
-    pub(crate) count: u32,
-    /// The latest delivery, whose receipt stays good after its lease has lapsed.
-    pub(crate) serial: LeaseSerial,
-    pub(crate) leased_until: Option<Timestamp>,
-}
 
 /// Why and when a message went to the dead letters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +56,7 @@ pub(crate) struct Backlog {
     pub(crate) placing: Placing,
     pub(crate) members: IdSet,
     pub(crate) ready: Ready,
-    pub(crate) histories: HashMap<MessageId, History>,
+    pub(crate) histories: Histories,
     pub(crate) deadlines: BTreeSet<(Timestamp, MessageId)>,
     pub(crate) delays: Delays,
     pub(crate) deaths: HashMap<MessageId, Death>,
@@ -84,7 +76,7 @@ pub(crate) struct Backlog {
 impl Backlog {
     #[inline]
     pub(crate) fn history(&self, id: MessageId) -> History {
-        self.histories.get(&id).copied().unwrap_or_default()
+        self.histories.get(id)
     }
 
     #[inline]
@@ -101,8 +93,16 @@ impl Backlog {
         self.standing(id, self.history(id)) == Standing::Waiting
     }
 
-    /// Keeps the shelves and the tally in step with a change of standing.
     #[inline]
+    fn for_each_selector(&mut self, visit: impl FnMut(&mut Selector)) {
+        // Most backlogs have none, and starting on an empty table costs more than this test.
+        if !self.selectors.is_empty() {
+            self.selectors.values_mut().for_each(visit);
+        }
+    }
+
+    /// Keeps the shelves and the tally in step with a change of standing.
+    #[inline(always)] // The standings are mostly constants, and then most of this folds away.
     fn moved(&mut self, message: &Message<'_>, from: Option<Standing>, to: Option<Standing>) {
         if from == to {
             return;
@@ -124,14 +124,14 @@ impl Backlog {
         {
             self.seen_tags.note(tag, &self.ready);
         }
-        self.selectors.values_mut().for_each(|selector| selector.shelve(&place, message.id));
+        self.for_each_selector(|selector| selector.shelve(&place, message.id));
     }
 
     #[inline]
     fn unshelve(&mut self, message: &Message<'_>) {
         let place = self.placing.of(message);
         self.ready.remove(&place, message.id);
-        self.selectors.values_mut().for_each(|selector| selector.unshelve(&place, message.id));
+        self.for_each_selector(|selector| selector.unshelve(&place, message.id));
     }
 
     /// Adds a member without counting it in the ledger.
@@ -140,7 +140,7 @@ impl Backlog {
         if !self.members.insert(message.id) {
             return Err(BadRecord::Inconsistent("a group gets a message twice"));
         }
-        self.selectors.values_mut().for_each(|selector| _ = selector.unseen.insert(message.id));
+        self.for_each_selector(|selector| _ = selector.unseen.insert(message.id));
         self.moved(message, None, Some(Standing::Waiting));
         Ok(())
     }
@@ -156,10 +156,10 @@ impl Backlog {
         if !self.members.contains(id) {
             return Err(BadRecord::Inconsistent("a lease on a message that the group lacks"));
         }
-        let history = self.histories.entry(id).or_default();
-        let before = *history;
-        change(history);
-        let after = *history;
+        let before = self.histories.take(id);
+        let mut after = before;
+        change(&mut after);
+        self.histories.put(id, after);
         self.move_deadline(id, before.leased_until, after.leased_until);
         let from = self.standing(id, before);
         if after.leased_until.is_some() && self.delays.holds(id) {
@@ -175,9 +175,10 @@ impl Backlog {
         if !self.members.contains(id) || self.delays.holds(id) == until.is_some() {
             return Err(BadRecord::Inconsistent("a delay that cannot start or end"));
         }
-        let from = self.standing(id, self.history(id));
-        let lease = self.histories.get_mut(&id).and_then(|history| history.leased_until.take());
-        self.move_deadline(id, lease, None);
+        let history = self.histories.take(id);
+        let from = self.standing(id, history);
+        self.histories.put(id, History { leased_until: None, ..history });
+        self.move_deadline(id, history.leased_until, None);
         match until {
             Some(until) => self.delays.insert(id, until),
             None => self.delays.remove(id),
@@ -203,7 +204,7 @@ impl Backlog {
         if !self.members.remove(id) {
             return Err(BadRecord::Inconsistent("a group loses a message that it lacks"));
         }
-        let history = self.histories.remove(&id).unwrap_or_default();
+        let history = self.histories.take(id);
         let from = self.standing(id, history);
         match from {
             Standing::Waiting => {}
@@ -214,7 +215,7 @@ impl Backlog {
             self.deaths.remove(&id);
         }
         self.moved(message, Some(from), None);
-        self.selectors.values_mut().for_each(|selector| selector.forget(id));
+        self.for_each_selector(|selector| selector.forget(id));
         self.ledger.delivered += u64::from(fate == Fate::Consumed);
         *match fate {
             Fate::Deleted | Fate::Consumed => &mut self.ledger.deleted,
@@ -232,7 +233,7 @@ impl Backlog {
             PurgeScope::Everything => self.purge_all_but(Vec::new(), messages),
             PurgeScope::Waiting => {
                 let leased = self.histories.iter().filter(|(_, it)| it.leased_until.is_some());
-                self.purge_all_but(leased.map(|(&id, &it)| (id, it)).collect(), messages)
+                self.purge_all_but(leased.collect(), messages)
             }
             PurgeScope::Channels(names) => self.purge_channels(names, messages),
         };
@@ -256,7 +257,7 @@ impl Backlog {
         for (id, history) in leased {
             purged.remove(id);
             self.members.insert(id);
-            self.histories.insert(id, history);
+            self.histories.put(id, history);
             self.move_deadline(id, None, history.leased_until);
             self.tally.shift(&messages.held(id), None, Some(Standing::Leased));
         }
@@ -270,8 +271,8 @@ impl Backlog {
             selector.ready.remove_channels(|channel| channels.contains(channel));
         }
         let doomed = |id: &MessageId| channels.contains(&messages.held(*id).class.channel);
-        for (id, history) in self.histories.extract_if(|id, _| doomed(id)) {
-            if let Some(until) = history.leased_until {
+        for id in self.histories.iter().map(|(id, _)| id).filter(doomed).collect::<Vec<_>>() {
+            if let Some(until) = self.histories.take(id).leased_until {
                 self.deadlines.remove(&(until, id));
                 purged.insert(id);
             }
@@ -282,14 +283,6 @@ impl Backlog {
         channels.iter().for_each(|channel| self.tally.forget(channel));
         self.members.subtract(&purged);
         purged
-    }
-
-    /// Gives back the room that a burst of deliveries took.
-    pub(crate) fn shrink(&mut self) {
-        const WORTH_KEEPING: usize = 8192;
-        if self.histories.capacity() > WORTH_KEEPING.max(self.histories.len() * 8) {
-            self.histories.shrink_to(WORTH_KEEPING / 2);
-        }
     }
 }
 

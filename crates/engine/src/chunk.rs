@@ -42,7 +42,7 @@ const WIDE: u8 = u8::MAX;
 const VACANT: u8 = u8::MAX - 1;
 const _: () = assert!(size_of::<Slot>() == 24);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Chunk {
     epoch: Timestamp,
     slots: Vec<Slot>,

@@ -43,7 +43,11 @@ impl Class {
             let header = queue.settings.tag_header.as_ref();
             let tag = header.and_then(|header| head.attributes().field(header)?.value()?.text());
             if let Some(tag) = tag.filter(|tag| !tag.is_empty()) {
-                out.number(5u8).number(queue.id.0).bytes(&*String::from_utf8_lossy(&tag));
+                out.number(5u8).number(queue.id.0);
+                match tag.is_ascii() {
+                    true => out.bytes(tag),
+                    false => out.bytes(&*String::from_utf8_lossy(&tag)),
+                };
             }
         }
         optional(out, 1, Some(head.channel).filter(|name| !name.is_empty()), Put::bytes);

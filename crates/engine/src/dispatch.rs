@@ -90,7 +90,7 @@ impl Engine {
                 // Cleared last, so that serving a backlog does not list it again.
                 let backlog = self.state.groups.backlog_mut(id).expect("looked up above");
                 backlog.touched = false;
-                backlog.shrink();
+                backlog.histories.shrink();
             }
         }
     }
@@ -98,6 +98,7 @@ impl Engine {
     fn serve_takers(&mut self, id: BacklogId) {
         let mut at = 0;
         let mut undecided = Vec::new();
+        let apart = self.takers_share_no_tag(id);
         loop {
             let backlog = self.group_of(id).backlog(id.side);
             let backfilling = self.state.messages.claim_of(id.group).is_some();
@@ -106,7 +107,9 @@ impl Engine {
             let Some((taker, is_last)) = turn else { break };
             let served = match taker {
                 Taker::Poll(poll) => self.serve_poll(poll),
-                Taker::Subscriber(subscriber) => self.serve_subscriber(subscriber, is_last),
+                Taker::Subscriber(subscriber) => {
+                    self.serve_subscriber(subscriber, is_last || apart)
+                }
             };
             match served {
                 Served::Left => {}

@@ -103,10 +103,10 @@ impl Engine {
         self.log.len()
     }
 
-    /// Takes the records, which must be stored whole or not at all, and writes on into the empty
-    /// `spare`. Call `place_records` before the next command.
-    pub fn take_records(&mut self, spare: Vec<u8>) -> Vec<u8> {
-        self.log.take(spare)
+    /// Takes the records, which must be stored whole or not at all. Call `place_records` before
+    /// the next command.
+    pub fn take_records(&mut self) -> Vec<u8> {
+        self.log.take()
     }
 
     /// Says where the journal will put the next records.
@@ -119,6 +119,11 @@ impl Engine {
     /// acknowledgements and transient messages, are only written.
     pub fn take_awaited(&mut self) -> Option<MessageId> {
         self.awaited_from.take()
+    }
+
+    /// Whether `take_awaited` would give a message.
+    pub fn is_awaiting(&self) -> bool {
+        self.awaited_from.is_some()
     }
 
     #[inline]

@@ -1,26 +1,60 @@
 //! An ordered set of message ids, shaped for how a queue uses one.
 //!
-//! Ids arrive at the top and leave near the bottom, so the lowest ones are kept as a few runs,
-//! where both cost a compare and an add. Whatever does not fit there lives in a compressed bitmap.
+//! Ids arrive at the top and leave near the bottom, or near the top when old ones are unwanted. So
+//! both ends are kept as plain words of 64 bits, where a change costs a few instructions however
+//! scattered the ids are. What lies between lives in a compressed bitmap.
 //!
-//! Invariant: every id in `head` is below every id in `tail`, and `head` is empty only when the
-//! set is.
+//! Invariants: no word is empty. If there is a middle, it is not empty, at least one word lies below
+//! it, and it shares no word's range with `ends`.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use roaring::RoaringTreemap;
+use smallvec::SmallVec;
 
 use crate::ids::MessageId;
 
-const HEAD_RUNS: usize = 32;
-/// Bounds the work of one refill, however long the runs are.
-const REFILL_IDS: usize = 1024;
+const MOST_WORDS: usize = 64;
+/// How many of them stay below the middle. The rest hold what has come lately.
+const LOW_WORDS: usize = 16;
+
+#[derive(Clone, Copy, Debug)]
+struct Word {
+    index: u64,
+    bits: u64,
+}
+
+impl Word {
+    #[inline]
+    fn of(MessageId(id): MessageId) -> Self {
+        Self { index: id / 64, bits: 1 << (id % 64) }
+    }
+
+    fn ids(self) -> impl Iterator<Item = u64> {
+        let remaining =
+            std::iter::successors(Some(self.bits), |bits| Some(bits & bits.wrapping_sub(1)));
+        let remaining = remaining.take_while(|&bits| bits != 0);
+        remaining.map(move |bits| self.index * 64 + u64::from(bits.trailing_zeros()))
+    }
+
+    fn add_to(self, bitmap: &mut RoaringTreemap) {
+        match self.bits {
+            u64::MAX => _ = bitmap.insert_range(self.index * 64..=self.index * 64 + 63),
+            _ => bitmap.extend(self.ids()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct Middle {
+    ids: RoaringTreemap,
+    words_below: usize,
+}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct IdSet {
-    head: VecDeque<Range<u64>>,
-    tail: Option<Box<RoaringTreemap>>,
+    ends: VecDeque<Word>,
+    middle: Option<Box<Middle>>,
     len: u64,
 }
 
@@ -29,129 +63,156 @@ impl IdSet {
         self.len
     }
 
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.len == 0
     }
 
+    #[inline]
     pub(crate) fn first(&self) -> Option<MessageId> {
-        self.head.front().map(|run| MessageId(run.start))
+        let word = self.ends.front()?;
+        Some(MessageId(word.index * 64 + u64::from(word.bits.trailing_zeros())))
     }
 
-    /// The first run that ends above `id`.
-    fn run_index(&self, id: u64) -> usize {
-        match self.head.front() {
-            Some(run) if id < run.end => 0,
-            _ => self.head.partition_point(|run| run.end <= id),
+    /// Where the word is in `ends`, or else where it would go.
+    #[inline]
+    fn find(&self, index: u64) -> Result<usize, usize> {
+        let Some(first) = self.ends.front() else { return Err(0) };
+        let guess = index.wrapping_sub(first.index) as usize;
+        match self.ends.get(guess) {
+            Some(word) if word.index == index => Ok(guess),
+            _ => self.search(index),
         }
     }
 
-    pub(crate) fn contains(&self, MessageId(id): MessageId) -> bool {
-        match self.head.get(self.run_index(id)) {
-            Some(run) => run.start <= id,
-            None => self.tail.as_ref().is_some_and(|tail| tail.contains(id)),
+    fn search(&self, index: u64) -> Result<usize, usize> {
+        let last = self.ends.len() - 1;
+        let Some(from_top) = self.ends[last].index.checked_sub(index) else { return Err(last + 1) };
+        match last.checked_sub(from_top as usize) {
+            Some(guess) if self.ends[guess].index == index => Ok(guess),
+            _ => self.ends.binary_search_by_key(&index, |word| word.index),
         }
     }
 
-    pub(crate) fn insert(&mut self, MessageId(id): MessageId) -> bool {
-        let above_head = self.head.back().is_none_or(|run| run.end <= id);
-        let added = match &mut self.tail {
-            Some(tail) if above_head => tail.insert(id),
-            None if above_head => {
-                match self.head.back_mut() {
-                    Some(run) if run.end == id => run.end += 1,
-                    _ => self.insert_run(self.head.len(), id..id + 1),
-                }
-                true
+    #[inline]
+    pub(crate) fn contains(&self, id: MessageId) -> bool {
+        let wanted = Word::of(id);
+        match self.find(wanted.index) {
+            Ok(at) => self.ends[at].bits & wanted.bits != 0,
+            Err(at) => {
+                self.middle.as_ref().is_some_and(|it| it.words_below == at && it.ids.contains(id.0))
             }
-            _ => self.insert_within_head(id),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn insert(&mut self, id: MessageId) -> bool {
+        let new = Word::of(id);
+        let added = match self.find(new.index) {
+            Ok(at) => {
+                let bits = &mut self.ends[at].bits;
+                std::mem::replace(bits, *bits | new.bits) & new.bits == 0
+            }
+            Err(at) => self.insert_word(at, id),
         };
         self.len += u64::from(added);
         added
     }
 
-    fn insert_within_head(&mut self, id: u64) -> bool {
-        let at = self.run_index(id);
-        if self.head[at].start <= id {
-            return false;
+    fn insert_word(&mut self, at: usize, id: MessageId) -> bool {
+        let new = Word::of(id);
+        if let Some(middle) = self.middle.as_mut().filter(|middle| middle.words_below == at)
+            && middle.ids.max().is_some_and(|highest| new.index <= highest / 64)
+        {
+            return middle.ids.insert(id.0);
         }
-        let joins_below = at > 0 && self.head[at - 1].end == id;
-        match (joins_below, self.head[at].start == id + 1) {
-            (true, true) => {
-                self.head[at - 1].end = self.head[at].end;
-                self.head.remove(at);
-            }
-            (true, false) => self.head[at - 1].end += 1,
-            (false, true) => self.head[at].start = id,
-            (false, false) => self.insert_run(at, id..id + 1),
+        if self.ends.len() == MOST_WORDS {
+            self.spill();
+            let at = self.ends.partition_point(|word| word.index < new.index);
+            return self.insert_word(at, id);
         }
+        if let Some(middle) = self.middle.as_mut().filter(|middle| at < middle.words_below) {
+            middle.words_below += 1;
+        }
+        self.ends.insert(at, new);
         true
     }
 
-    fn insert_run(&mut self, at: usize, run: Range<u64>) {
-        let spilled = match self.head.len() {
-            HEAD_RUNS if at == HEAD_RUNS => run,
-            HEAD_RUNS => {
-                let last = self.head.pop_back().expect("the head is full");
-                self.head.insert(at, run);
-                last
+    /// Moves a word that borders on the middle into it.
+    fn spill(&mut self) {
+        let new = || Box::new(Middle { ids: RoaringTreemap::new(), words_below: LOW_WORDS });
+        let middle = self.middle.get_or_insert_with(new);
+        middle.words_below -= usize::from(middle.words_below > LOW_WORDS);
+        self.ends.remove(middle.words_below).expect("the ends are full").add_to(&mut middle.ids);
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, id: MessageId) -> bool {
+        let old = Word::of(id);
+        let removed = match self.find(old.index) {
+            Ok(at) if self.ends[at].bits == old.bits => self.remove_word(at),
+            Ok(at) => {
+                let bits = &mut self.ends[at].bits;
+                std::mem::replace(bits, *bits & !old.bits) & old.bits != 0
             }
-            _ => return self.head.insert(at, run),
+            Err(at) => self.middle.is_some() && self.remove_from_middle(at, id),
         };
-        self.tail.get_or_insert_default().insert_range(spilled);
+        self.len -= u64::from(removed);
+        removed
     }
 
-    pub(crate) fn remove(&mut self, MessageId(id): MessageId) -> bool {
-        let at = self.run_index(id);
-        match self.head.get_mut(at) {
-            Some(run) if id < run.start => return false,
-            Some(run) if run.end - run.start == 1 => {
-                self.head.remove(at);
-                if self.head.is_empty() {
-                    self.refill();
-                }
+    fn remove_word(&mut self, at: usize) -> bool {
+        self.ends.remove(at);
+        if let Some(middle) = self.middle.as_mut().filter(|middle| at < middle.words_below) {
+            middle.words_below -= 1;
+            if middle.words_below == 0 {
+                self.refill();
             }
-            Some(run) if id == run.start => run.start += 1,
-            Some(run) if id + 1 == run.end => run.end -= 1,
-            Some(run) => {
-                let upper = id + 1..std::mem::replace(&mut run.end, id);
-                self.insert_run(at + 1, upper);
-            }
-            None if self.tail.as_mut().is_some_and(|tail| tail.remove(id)) => {}
-            None => return false,
         }
-        self.len -= 1;
         true
+    }
+
+    fn remove_from_middle(&mut self, at: usize, id: MessageId) -> bool {
+        let removed =
+            self.middle.as_mut().is_some_and(|it| it.words_below == at && it.ids.remove(id.0));
+        self.middle.take_if(|middle| middle.ids.is_empty());
+        removed
     }
 
     pub(crate) fn pop_first(&mut self) -> Option<MessageId> {
         self.first().inspect(|&id| _ = self.remove(id))
     }
 
+    /// For when no word lies below the middle.
     fn refill(&mut self) {
-        let Some(tail) = &mut self.tail else { return };
-        for id in tail.iter().take(REFILL_IDS) {
-            let full = self.head.len() == HEAD_RUNS;
-            match self.head.back_mut() {
-                Some(run) if run.end == id => run.end += 1,
-                _ if full => break,
-                _ => self.head.push_back(id..id + 1),
+        let Some(middle) = &mut self.middle else { return };
+        let room = LOW_WORDS.min(MOST_WORDS - self.ends.len());
+        let mut low = SmallVec::<[Word; LOW_WORDS]>::new();
+        for word in middle.ids.iter().map(MessageId).map(Word::of) {
+            let is_full = low.len() == room;
+            match low.last_mut() {
+                Some(last) if last.index == word.index => last.bits |= word.bits,
+                _ if is_full => break,
+                _ => low.push(word),
             }
         }
-        tail.remove_range(..self.head.back().map_or(0, |run| run.end));
-        if tail.is_empty() {
-            self.tail = None;
-        }
+        middle.ids.remove_range(..=low.last().map_or(0, |word| word.index * 64 + 63));
+        middle.words_below = low.len();
+        low.into_iter().rev().for_each(|word| self.ends.push_front(word));
+        self.middle.take_if(|middle| middle.ids.is_empty());
     }
 
     /// The ids from `from` upward.
     pub(crate) fn iter_from(&self, MessageId(from): MessageId) -> impl Iterator<Item = MessageId> {
-        let head = self.head.iter().flat_map(move |run| run.start.max(from)..run.end);
-        let tail = self.tail.iter().flat_map(move |tail| {
-            let mut ids = tail.iter();
+        let split = self.middle.as_ref().map_or(0, |middle| middle.words_below);
+        let ids = move |word: &Word| word.ids().filter(move |&id| id >= from);
+        let middle = self.middle.iter().flat_map(move |middle| {
+            let mut ids = middle.ids.iter();
             ids.advance_to(from);
             ids
         });
-        head.chain(tail).map(MessageId)
+        let (low, high) = (self.ends.range(..split), self.ends.range(split..));
+        low.flat_map(ids).chain(middle).chain(high.flat_map(ids)).map(MessageId)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = MessageId> {
@@ -168,15 +229,14 @@ impl IdSet {
     }
 
     fn into_bitmap(self) -> RoaringTreemap {
-        let mut bitmap = self.tail.map_or_else(RoaringTreemap::new, |tail| *tail);
-        for run in self.head {
-            bitmap.insert_range(run);
-        }
+        let mut bitmap = self.middle.unwrap_or_default().ids;
+        self.ends.into_iter().for_each(|word| word.add_to(&mut bitmap));
         bitmap
     }
 
-    fn from_bitmap(bitmap: RoaringTreemap) -> Self {
-        let mut set = Self { head: VecDeque::new(), len: bitmap.len(), tail: Some(bitmap.into()) };
+    fn from_bitmap(ids: RoaringTreemap) -> Self {
+        let (len, middle) = (ids.len(), Some(Box::new(Middle { ids, words_below: 0 })));
+        let mut set = Self { ends: VecDeque::new(), middle, len };
         set.refill();
         set
     }
@@ -196,14 +256,14 @@ mod tests {
     use proptest::prelude::*;
     use std::collections::BTreeSet;
 
-    /// Ids on both sides of the bitmap's 32-bit boundary.
+    /// Three to a word, on both sides of the bitmap's 32-bit boundary.
     fn id(offset: u64) -> MessageId {
-        MessageId((1 << 32) - 150 + offset)
+        MessageId((1 << 32) - 3000 + offset * 21)
     }
 
     proptest! {
         #[test]
-        fn it_behaves_as_an_ordered_set(steps in prop::collection::vec((0..40, 0..300u64), 0..900)) {
+        fn it_behaves_as_an_ordered_set(steps in prop::collection::vec((0..41, 0..600u64), 0..900)) {
             let (mut set, mut model) = (IdSet::default(), BTreeSet::new());
             for (step, offset) in steps {
                 match step {
@@ -212,14 +272,20 @@ mod tests {
                     30..38 => prop_assert_eq!(set.pop_first(), model.pop_first()),
                     38 => {
                         set.subtract(&(offset..offset + 9).map(id).collect());
-                        model.retain(|kept| !(id(offset)..id(offset + 9)).contains(kept));
+                        model.retain(|kept| !(offset..offset + 9).any(|gone| id(gone) == *kept));
+                    }
+                    39 if offset % 8 == 0 => {
+                        for dense in (id(offset).0..id(offset + 7).0).map(MessageId) {
+                            prop_assert_eq!(set.insert(dense), model.insert(dense));
+                        }
                     }
                     _ => prop_assert!(set.iter_from(id(offset)).eq(model.range(id(offset)..).copied())),
                 }
                 prop_assert_eq!(set.contains(id(offset / 2)), model.contains(&id(offset / 2)));
                 prop_assert_eq!((set.first(), set.len()), (model.first().copied(), model.len() as u64));
+                prop_assert!(set.ends.len() <= MOST_WORDS);
             }
-            prop_assert!(set.iter().eq(model));
+            prop_assert!(std::iter::from_fn(|| set.pop_first()).eq(model));
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::backlog::History;
 use crate::engine::Engine;
+use crate::histories::History;
 use crate::ids::{BacklogId, Lease, LeaseSerial, MessageId, Side, Source, Timestamp};
 use crate::record::{Cause, Fate, Step};
 use crate::refusal::Refusal;

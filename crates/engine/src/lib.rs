@@ -6,10 +6,12 @@
 // What is stored.
 mod backlog;
 mod chunk;
+mod chunk_table;
 mod class;
 mod dedup;
 mod delays;
 mod group;
+mod histories;
 mod id_set;
 mod messages;
 mod parking;

@@ -65,8 +65,19 @@ impl Log {
         }
     }
 
-    pub(crate) fn take(&mut self, spare: Vec<u8>) -> Vec<u8> {
+    /// The result has little room to spare, since it may be kept for long. Large and small batches
+    /// alternate, so a small one is copied out and the buffer stays for the next.
+    pub(crate) fn take(&mut self) -> Vec<u8> {
+        const KEPT_BYTES: usize = 512 * 1024;
         self.end_run();
-        std::mem::replace(&mut self.bytes, spare)
+        let len = self.bytes.len();
+        if len >= self.bytes.capacity() / 2 {
+            let next = Vec::with_capacity((len + len / 4).min(KEPT_BYTES));
+            return std::mem::replace(&mut self.bytes, next);
+        }
+        let records = self.bytes.clone();
+        self.bytes.clear();
+        self.bytes.shrink_to(KEPT_BYTES);
+        records
     }
 }

@@ -1,18 +1,14 @@
 //! Every stored message of a cell, once, however many backlogs hold it.
-//!
-//! Chunks are shared with a snapshot until one side changes them, so taking a snapshot costs a
-//! pointer for each 256 messages.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::chunk::{CHUNK_IDS, Chunk, Stored};
+use crate::chunk_table::ChunkTable;
 use crate::class::{Class, Classes};
 use crate::codec::Decoded;
 use crate::id_set::IdSet;
 use crate::ids::{GroupId, Location, MessageId};
-
-pub(crate) type Chunks = BTreeMap<u64, Arc<Chunk>>;
 
 fn split(MessageId(id): MessageId) -> (u64, u8) {
     (id / CHUNK_IDS, (id % CHUNK_IDS) as u8)
@@ -40,7 +36,7 @@ struct SegmentUse {
 
 #[derive(Debug, Default)]
 pub(crate) struct Messages {
-    chunks: Chunks,
+    chunks: ChunkTable,
     pub(crate) classes: Classes,
     segments: BTreeMap<u32, SegmentUse>,
     untidy: Vec<u64>,
@@ -56,7 +52,7 @@ impl Messages {
     #[inline]
     pub(crate) fn get(&self, id: MessageId) -> Option<Message<'_>> {
         let (number, offset) = split(id);
-        let chunk = self.chunks.get(&number)?;
+        let chunk = self.chunks.get(number)?;
         let stored = chunk.get(chunk.find(offset)?);
         Some(Message { id, stored, class: self.classes.get(stored.class) })
     }
@@ -77,9 +73,7 @@ impl Messages {
     ) -> Decoded<Message<'_>> {
         stored.class = self.classes.acquire(class)?;
         let (number, offset) = split(id);
-        let chunk =
-            self.chunks.entry(number).or_insert_with(|| Chunk::new(stored.published).into());
-        Arc::make_mut(chunk).push(offset, stored);
+        self.chunks.get_or_start(number, stored.published).push(offset, stored);
         self.occupy(id, stored.location);
         Ok(Message { id, stored, class: self.classes.get(stored.class) })
     }
@@ -87,7 +81,7 @@ impl Messages {
     /// Applies `change` and returns what was stored before it.
     fn update(&mut self, id: MessageId, change: impl FnOnce(&mut Stored)) -> Option<Stored> {
         let (number, offset) = split(id);
-        let chunk = Arc::make_mut(self.chunks.get_mut(&number)?);
+        let chunk = self.chunks.get_mut(number)?;
         let at = chunk.find(offset)?;
         let before = chunk.get(at);
         let mut after = before;
@@ -105,19 +99,19 @@ impl Messages {
     #[inline]
     pub(crate) fn release(&mut self, id: MessageId) {
         let (number, offset) = split(id);
-        let chunk = Arc::make_mut(self.chunks.get_mut(&number).expect("a held message"));
+        let chunk = self.chunks.get_mut(number).expect("a held message");
         let at = chunk.find(offset).expect("a held message");
         let stored = chunk.get(at);
         if stored.holders > 1 {
             return chunk.set(at, Stored { holders: stored.holders - 1, ..stored });
         }
-        if self.claims.values().any(|claim| claim.contains(id)) {
+        if !self.claims.is_empty() && self.claims.values().any(|claim| claim.contains(id)) {
             self.reprieved.insert(id);
             return;
         }
         let untidy = chunk.vacate(at);
         if chunk.is_empty() {
-            self.chunks.remove(&number);
+            self.chunks.remove(number);
         } else if untidy {
             self.untidy.push(number);
         }
@@ -172,15 +166,16 @@ impl Messages {
         // Tidying waits for this moment because a chunk that is being drained is gone by then.
         for _ in 0..budget.div_ceil(64) {
             let Some(number) = self.untidy.pop() else { break };
-            if let Some(chunk) = self.chunks.get_mut(&number) {
-                Arc::make_mut(chunk).tidy();
+            if let Some(chunk) = self.chunks.get_mut(number) {
+                chunk.tidy();
             }
         }
     }
 
     /// Forgets the messages that a snapshot listed and no backlog claimed.
     pub(crate) fn abandon_unheld(&mut self) {
-        let all = self.chunks.iter().flat_map(|(&number, chunk)| entries(number, chunk));
+        let all =
+            self.chunks.range(0..=u64::MAX).flat_map(|(number, chunk)| entries(number, chunk));
         let unheld = all.filter(|(_, stored)| stored.holders == 0).map(|(id, _)| id).collect();
         self.abandon_after_holding(unheld);
     }
@@ -221,8 +216,8 @@ impl Messages {
         }
     }
 
-    pub(crate) fn chunks(&self) -> Chunks {
-        self.chunks.clone()
+    pub(crate) fn share_chunks(&mut self) -> Vec<(u64, Arc<Chunk>)> {
+        self.chunks.share()
     }
 
     pub(crate) fn live_bytes(&self) -> impl Iterator<Item = (u32, u64)> {
@@ -240,7 +235,7 @@ impl Messages {
             .flat_map(move |used| {
                 self.chunks.range(split(from.max(used.lowest)).0..=split(used.highest).0)
             })
-            .flat_map(|(&number, chunk)| entries(number, chunk))
+            .flat_map(|(number, chunk)| entries(number, chunk))
             .filter(move |&(id, _)| id >= from)
     }
 }

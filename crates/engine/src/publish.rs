@@ -15,6 +15,7 @@ use crate::engine::Engine;
 use crate::ids::{BacklogId, GroupId, MessageId, QueueId, Side, Timestamp};
 use crate::record::{Cause, Fate, Publication, Record, Step};
 use crate::refusal::Refusal;
+use crate::sessions::Delivered;
 use crate::state::Queue;
 
 /// What a publisher is told of one message.
@@ -26,10 +27,11 @@ pub struct Published {
     pub is_repeat: bool,
 }
 
-/// Buffers that each publish reuses.
+/// Buffers that each publish and delivery reuses.
 #[derive(Debug, Default)]
 pub(crate) struct Scratch {
     pub(crate) queues: Vec<QueueId>,
+    pub(crate) leased: Vec<Delivered>,
     groups: Vec<GroupId>,
     class: Vec<u8>,
 }

@@ -1,6 +1,8 @@
 //! A set of ready messages, shelved once as a whole and once more by tag, so that every kind of
 //! consumer finds its next message at the front of a shelf and skips nothing.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use crate::class::Label;
@@ -19,7 +21,24 @@ pub(crate) struct Place<'a> {
 pub(crate) struct Ready {
     pub(crate) all: Shelf,
     /// `None` until a tagged message comes, since until then `all` is the untagged shelf.
-    by_tag: Option<HashMap<Label, Shelf>>,
+    by_tag: Option<Box<ByTag>>,
+}
+
+#[derive(Debug)]
+struct ByTag {
+    untagged: Shelf,
+    /// None of these is empty.
+    tagged: HashMap<Arc<str>, Shelf>,
+}
+
+impl ByTag {
+    #[inline]
+    fn shelf(&mut self, tag: &Label) -> Option<&mut Shelf> {
+        match tag {
+            Some(tag) => self.tagged.get_mut(tag),
+            None => Some(&mut self.untagged),
+        }
+    }
 }
 
 impl Ready {
@@ -27,15 +46,17 @@ impl Ready {
     #[inline]
     pub(crate) fn insert(&mut self, place: &Place<'_>, id: MessageId) -> bool {
         if place.tag.is_some() && self.by_tag.is_none() {
-            self.by_tag = Some(HashMap::from_iter([(None, self.all.clone())]));
+            let (untagged, tagged) = (self.all.clone(), HashMap::default());
+            self.by_tag = Some(Box::new(ByTag { untagged, tagged }));
         }
         self.all.insert(&place.lane, id);
         let Some(by_tag) = &mut self.by_tag else { return false };
-        if let Some(shelf) = by_tag.get_mut(place.tag) {
+        if let Some(shelf) = by_tag.shelf(place.tag) {
             shelf.insert(&place.lane, id);
             return false;
         }
-        by_tag.entry(place.tag.clone()).or_default().insert(&place.lane, id);
+        let tag = place.tag.clone().expect("the untagged shelf is always there");
+        by_tag.tagged.entry(tag).or_default().insert(&place.lane, id);
         true
     }
 
@@ -43,24 +64,25 @@ impl Ready {
     pub(crate) fn remove(&mut self, place: &Place<'_>, id: MessageId) {
         self.all.remove(&place.lane, id);
         if let Some(by_tag) = &mut self.by_tag
-            && let Some(shelf) = by_tag.get_mut(place.tag)
+            && let Some(shelf) = by_tag.shelf(place.tag)
         {
             shelf.remove(&place.lane, id);
-            if shelf.is_empty() {
-                by_tag.remove(place.tag);
+            if let Some(tag) = place.tag.as_ref().filter(|_| shelf.is_empty()) {
+                by_tag.tagged.remove(tag);
             }
         }
     }
 
     /// The shelves that a message with this tag is on.
     pub(crate) fn shelves_of(&mut self, tag: &Label) -> impl Iterator<Item = &mut Shelf> + use<'_> {
-        let tagged = self.by_tag.as_mut().and_then(|by_tag| by_tag.get_mut(tag));
+        let tagged = self.by_tag.as_mut().and_then(|by_tag| by_tag.shelf(tag));
         std::iter::once(&mut self.all).chain(tagged)
     }
 
     pub(crate) fn remove_channels(&mut self, doomed: impl Fn(&Label) -> bool) -> IdSet {
         if let Some(by_tag) = &mut self.by_tag {
-            by_tag.retain(|_, shelf| {
+            by_tag.untagged.remove_channels(&doomed);
+            by_tag.tagged.retain(|_, shelf| {
                 shelf.remove_channels(&doomed);
                 !shelf.is_empty()
             });
@@ -71,18 +93,22 @@ impl Ready {
     /// The first of the messages that have one of `tags`.
     #[inline]
     pub(crate) fn next_of(&self, tags: &[Label]) -> Option<Rank> {
-        match &self.by_tag {
-            Some(by_tag) => tags.iter().filter_map(|tag| by_tag.get(tag)?.next()).min(),
-            None => self.all.next().filter(|_| tags.contains(&None)),
-        }
+        let Some(by_tag) = &self.by_tag else {
+            return self.all.next().filter(|_| tags.contains(&None));
+        };
+        let first = |tag: &Label| match tag {
+            Some(tag) => by_tag.tagged.get(tag)?.next(),
+            None => by_tag.untagged.next(),
+        };
+        tags.iter().filter_map(first).min()
     }
 
     /// Each tag that ready messages have, with their shelf.
-    pub(crate) fn tags(&self) -> impl Iterator<Item = (&std::sync::Arc<str>, &Shelf)> {
-        self.by_tag.iter().flatten().filter_map(|(tag, shelf)| Some((tag.as_ref()?, shelf)))
+    pub(crate) fn tags(&self) -> impl Iterator<Item = (&Arc<str>, &Shelf)> {
+        self.by_tag.iter().flat_map(|by_tag| &by_tag.tagged)
     }
 
     pub(crate) fn tag_count(&self) -> usize {
-        self.by_tag.as_ref().map_or(0, HashMap::len)
+        self.by_tag.as_ref().map_or(0, |by_tag| by_tag.tagged.len())
     }
 }

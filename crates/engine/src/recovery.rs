@@ -103,7 +103,7 @@ impl Engine {
             let backlog = group.side(Side::Live);
             let histories = self.group_of(backlog).backlog(Side::Live).histories.iter();
             let held = histories.filter(|(_, it)| it.leased_until == Some(Timestamp::NEVER));
-            let mut held: Vec<_> = held.map(|(&id, _)| id).collect();
+            let mut held: Vec<_> = held.map(|(id, _)| id).collect();
             held.sort_unstable();
             held.into_iter().for_each(|id| _ = self.end_lease(backlog, id));
         }

@@ -2,10 +2,11 @@
 
 use std::io::{self, Read};
 
-use crate::backlog::{Death, History};
+use crate::backlog::Death;
 use crate::catalog_codec::Stow;
 use crate::chunk::Stored;
 use crate::codec::{BadRecord, Decoded, Decoder};
+use crate::histories::History;
 use crate::id_set::IdSet;
 use crate::ids::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Timestamp};
 use crate::record::{Cause, Record};

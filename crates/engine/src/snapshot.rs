@@ -10,16 +10,17 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use self::section::*;
-use crate::backlog::{Death, History};
+use crate::backlog::Death;
 use crate::catalog_codec::Stow;
-use crate::chunk::Stored;
+use crate::chunk::{Chunk, Stored};
 use crate::codec::Put;
 use crate::dedup::Sightings;
 use crate::delays::Delays;
 use crate::engine::Engine;
+use crate::histories::History;
 use crate::id_set::IdSet;
 use crate::ids::{BacklogId, GroupId, MessageId, QueueId, Side};
-use crate::messages::{Chunks, entries};
+use crate::messages::entries;
 use crate::record::Record;
 use crate::routing::RESERVED_PREFIX;
 use crate::state::Counters;
@@ -59,7 +60,7 @@ pub struct Snapshot {
     catalog: Vec<Record<'static>>,
     last: Counters,
     classes: Vec<Arc<[u8]>>,
-    chunks: Chunks,
+    chunks: Vec<(u64, Arc<Chunk>)>,
     queue_counts: Vec<(QueueId, [u64; 3])>,
     sightings: Vec<(QueueId, Sightings)>,
     claims: BTreeMap<GroupId, IdSet>,
@@ -68,7 +69,8 @@ pub struct Snapshot {
 
 impl Engine {
     /// The state that all records so far produce.
-    pub fn snapshot(&self) -> Snapshot {
+    pub fn snapshot(&mut self) -> Snapshot {
+        let chunks = self.state.messages.share_chunks();
         let state = &self.state;
         let mut catalog = vec![Record::Founded(self.identity().clone()), Record::Clock(state.now)];
         let (mut queue_counts, mut sightings, mut backlogs) = (Vec::new(), Vec::new(), Vec::new());
@@ -84,7 +86,7 @@ impl Engine {
                     id: group.info.id.side(side),
                     ledger: backlog.ledger,
                     members: backlog.members.clone(),
-                    histories: backlog.histories.iter().map(|(&id, &it)| (id, it)).collect(),
+                    histories: backlog.histories.iter().collect(),
                     delays: backlog.delays.clone(),
                     deaths: backlog.deaths.clone(),
                 }));
@@ -95,7 +97,7 @@ impl Engine {
         catalog.extend(declared.map(|exchange| Record::ExchangeSaved(Arc::clone(&exchange.info))));
         catalog.extend(exchanges.iter().flat_map(|it| &it.bindings).cloned().map(Record::Bound));
         catalog.extend(self.work_requests().cloned().map(Record::WorkDone));
-        let (classes, chunks) = (state.messages.classes.encodings(), state.messages.chunks());
+        let classes = state.messages.classes.encodings();
         let claims = state.messages.claims().clone();
         Snapshot {
             catalog,
@@ -155,7 +157,9 @@ impl Snapshot {
             .flat_map(|(queue, all)| all.iter().map(|&it| Record::Sighted(*queue, it)));
         write_sections(out, (RECORDS, &[]), sightings, |to, (), record| record.encode(to))?;
         write_sections(out, (CLASSES, &[]), &self.classes, |to, (), class| _ = to.bytes(class))?;
-        let messages = self.chunks.iter().flat_map(|(&number, chunk)| entries(number, chunk));
+        let mut chunks: Vec<_> = self.chunks.iter().collect();
+        chunks.sort_unstable_by_key(|(number, _)| number);
+        let messages = chunks.into_iter().flat_map(|(number, chunk)| entries(*number, chunk));
         write_sections(out, (MESSAGES, &[]), messages, put_message)?;
         write_sections(out, (QUEUE_COUNTS, &[]), &self.queue_counts, |to, (), counts| {
             counts.1.iter().fold(to.number(counts.0.0), |to, &count| to.number(count));

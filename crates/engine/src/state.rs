@@ -104,7 +104,8 @@ pub(crate) struct State {
     pub(crate) now: Timestamp,
     pub(crate) last: Counters,
     pub(crate) queues: BTreeMap<QueueId, Box<Queue>>,
-    pub(crate) queue_names: HashMap<String, QueueId>,
+    /// As bytes, so that a routing key need not be decoded.
+    pub(crate) queue_names: HashMap<Box<[u8]>, QueueId>,
     pub(crate) groups: Groups,
     pub(crate) messages: Messages,
     pub(crate) routes: Routes,
@@ -274,7 +275,7 @@ impl State {
 
     fn save_queue(&mut self, info: &Arc<QueueInfo>) {
         self.last.object = self.last.object.max(info.id.0);
-        self.queue_names.insert(info.name.clone(), info.id);
+        self.queue_names.insert(info.name.as_bytes().into(), info.id);
         let queue = self.queues.entry(info.id).or_insert_with(|| {
             Box::new(Queue {
                 info: Arc::clone(info),
@@ -296,8 +297,6 @@ impl State {
                 live.unpark_all();
             }
             self.groups.by_id.get_mut(id).expect("a listed group").queue = Arc::clone(info);
-            // New tag settings may give a waiting message to a waiting consumer.
-            _ = self.groups.touch(id.side(Side::Live));
         }
     }
 
@@ -306,7 +305,7 @@ impl State {
             self.delete_group(group)?;
         }
         let queue = self.queues.remove(&id).ok_or(NO_QUEUE)?;
-        self.queue_names.remove(&queue.info.name);
+        self.queue_names.remove(queue.info.name.as_bytes());
         Ok(())
     }
 

@@ -30,6 +30,10 @@ impl Takers {
         self.turns.insert(at, (priority, taker));
     }
 
+    pub(crate) fn in_turn(&self) -> impl ExactSizeIterator<Item = Taker> {
+        self.turns.iter().map(|&(_, taker)| taker)
+    }
+
     /// The taker at this place, and whether it is the last.
     pub(crate) fn turn(&self, at: usize) -> Option<(Taker, bool)> {
         self.turns.get(at).map(|&(_, taker)| (taker, at + 1 == self.turns.len()))

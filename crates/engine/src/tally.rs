@@ -105,14 +105,15 @@ impl Ledger {
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
     total: Counts,
-    unnamed: Counts,
+    /// Kept in place of its complement, so that a message without a channel is counted only once.
+    all_named: Counts,
     /// Only channels that hold messages.
     named: BTreeMap<Arc<str>, Counts>,
 }
 
 impl Tally {
     /// `None` means that the message is not a member.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn shift(
         &mut self,
         message: &Message<'_>,
@@ -127,7 +128,13 @@ impl Tally {
     #[inline]
     fn exchange(&mut self, channel: &Label, less: Counts, more: Counts) {
         self.total.exchange(less, more);
-        let Some(name) = channel else { return self.unnamed.exchange(less, more) };
+        if let Some(name) = channel {
+            self.exchange_named(name, less, more);
+        }
+    }
+
+    fn exchange_named(&mut self, name: &Arc<str>, less: Counts, more: Counts) {
+        self.all_named.exchange(less, more);
         let counts = self.named.entry(Arc::clone(name)).or_default();
         counts.exchange(less, more);
         if counts.stats == Stats::default() {
@@ -142,7 +149,11 @@ impl Tally {
 
     fn counts(&self, channel: &str) -> Counts {
         match channel {
-            "" => self.unnamed,
+            "" => {
+                let mut unnamed = self.total;
+                unnamed.exchange(self.all_named, Counts::default());
+                unnamed
+            }
             name => self.named.get(name).copied().unwrap_or_default(),
         }
     }

@@ -17,6 +17,10 @@ use fanq_filter::ParseError;
 
 use crate::output::OutputError;
 
+/// Messages are made on one thread and freed on another, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let Err(error) = cli::run() else {
         return ExitCode::SUCCESS;

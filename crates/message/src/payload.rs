@@ -3,6 +3,8 @@
 //! Each half has its own checksum, so attributes can be trusted without reading the body, and a
 //! body read long after its batch was verified is still never served altered.
 
+use std::ops::Deref;
+
 use bytes::{BufMut, Bytes, BytesMut};
 
 use crate::draft::{Envelope, Notes};
@@ -83,8 +85,8 @@ fn body_offset(stored: &[u8]) -> Option<usize> {
 
 /// A whole message whose checksums were made or verified by this process.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Payload {
-    bytes: Bytes,
+pub struct Payload<B = Bytes> {
+    bytes: B,
     body_offset: usize,
 }
 
@@ -124,8 +126,15 @@ impl Payload {
         Self { bytes: arena.split().freeze(), body_offset }
     }
 
+    #[inline]
+    pub fn borrowed(&self) -> Payload<&[u8]> {
+        Payload { bytes: &self.bytes, body_offset: self.body_offset }
+    }
+}
+
+impl<B: Deref<Target = [u8]>> Payload<B> {
     /// For bytes that were read from storage.
-    pub fn verified(bytes: Bytes) -> Result<Self, Corrupt> {
+    pub fn verified(bytes: B) -> Result<Self, Corrupt> {
         Head::verified(&bytes)?;
         let payload = Self::trusted(bytes)?;
         let intact = payload.bytes[4..8] == crc32fast::hash(payload.body()).to_be_bytes();
@@ -134,7 +143,7 @@ impl Payload {
 
     /// For bytes that have never left memory.
     #[inline]
-    pub fn trusted(bytes: Bytes) -> Result<Self, Corrupt> {
+    pub fn trusted(bytes: B) -> Result<Self, Corrupt> {
         let body_offset = body_offset(&bytes).filter(|&at| at <= bytes.len()).ok_or(Corrupt)?;
         Ok(Self { bytes, body_offset })
     }
@@ -181,7 +190,7 @@ mod tests {
         for at in 0..stored.len() {
             let mut flipped = stored.to_vec();
             flipped[at] ^= 0x10;
-            assert_eq!(Payload::verified(flipped.into()), Err(Corrupt), "flip at {at}");
+            assert_eq!(Payload::verified(flipped), Err(Corrupt), "flip at {at}");
             assert_eq!(Payload::verified(stored.slice(..at)), Err(Corrupt), "cut at {at}");
         }
     }

@@ -24,10 +24,17 @@ pub enum Field<'a> {
 }
 
 impl<'a> Field<'a> {
-    #[inline]
+    /// Most values are text, and a message's table is walked several times.
+    #[inline(always)]
     fn read(from: &mut Reader<'a>) -> Result<Self, Malformed> {
-        Ok(match from.u8()? {
-            b'S' => Self::Text(from.long()?),
+        match from.u8()? {
+            b'S' => from.long().map(Self::Text),
+            letter => Self::read_other(letter, from),
+        }
+    }
+
+    fn read_other(letter: u8, from: &mut Reader<'a>) -> Result<Self, Malformed> {
+        Ok(match letter {
             b't' => Self::Bool(from.u8()? != 0),
             b'b' => Self::Integer(i8::from_be_bytes(from.array()?).into()),
             b'B' => Self::Integer(from.u8()?.into()),
@@ -63,7 +70,10 @@ impl<'a> Field<'a> {
             if keyed {
                 from.short()?;
             }
-            Self::read(&mut from)?.check(depth + 1)?;
+            match Self::read(&mut from)? {
+                Self::Text(_) => {}
+                other => other.check(depth + 1)?,
+            }
         }
         Ok(())
     }
@@ -111,9 +121,12 @@ impl<'a> Field<'a> {
     }
 
     /// What the value adds to the size of its message.
+    #[inline]
     fn size(self) -> usize {
         match self {
-            Self::Array(Array(bytes)) | Self::Table(Table(bytes)) => bytes.len(),
+            Self::Text(bytes) | Self::Array(Array(bytes)) | Self::Table(Table(bytes)) => {
+                bytes.len()
+            }
             _ => self.value().and_then(|value| value.text()).map_or(0, |text| text.len()),
         }
     }
@@ -131,8 +144,7 @@ impl<'a> Table<'a> {
 
     #[inline]
     pub fn entries(self) -> impl Iterator<Item = (&'a [u8], Field<'a>)> {
-        let mut from = Reader(self.0);
-        std::iter::from_fn(move || Some((from.short().ok()?, Field::read(&mut from).ok()?)))
+        Entries(Reader(self.0))
     }
 
     #[inline]
@@ -143,6 +155,17 @@ impl<'a> Table<'a> {
     /// The bytes of the keys and values, which count toward the size of a message.
     pub fn size(self) -> usize {
         self.entries().map(|(key, field)| key.len() + field.size()).sum()
+    }
+}
+
+struct Entries<'a>(Reader<'a>);
+
+impl<'a> Iterator for Entries<'a> {
+    type Item = (&'a [u8], Field<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        Some((self.0.short().ok()?, Field::read(&mut self.0).ok()?))
     }
 }
 

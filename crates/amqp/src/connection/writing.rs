@@ -70,8 +70,8 @@ impl<W: AsyncWrite + Unpin> Writer<'_, W> {
         let mut buffer = spares::take();
         let mut next = Some(first);
         while let Some(mail) = next {
-            let (notices, payloads) = mail.open().await;
-            let mut payloads = payloads.into_iter();
+            let (notices, payloads) = mail.open().await.ok_or(io::ErrorKind::Interrupted)?;
+            let mut payloads = payloads.iter();
             for (channel, notice) in notices {
                 self.state.cost += notice.cost();
                 match self.outbound.translate(channel, notice, &mut payloads, &mut buffer) {

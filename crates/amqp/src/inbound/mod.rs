@@ -88,6 +88,24 @@ struct Batch<'a> {
     blocked: bool,
 }
 
+impl Batch<'_> {
+    /// A busy consumer acks one tag after another, and all those make one call.
+    #[inline]
+    fn acknowledge(&mut self, channel: u16, tag: u64) {
+        match self.calls.last_mut() {
+            Some(Call { session, request: Request::Acks { last, .. }, .. })
+                if *session == channel && last.checked_add(1) == Some(tag) =>
+            {
+                *last = tag;
+            }
+            _ => {
+                let request = Request::Acks { first: tag, last: tag };
+                self.calls.push(call(channel, MethodId::BasicAck, request));
+            }
+        }
+    }
+}
+
 pub(crate) struct Inbound {
     context: Context,
     channels: HashMap<u16, Channel>,
@@ -177,6 +195,7 @@ impl Inbound {
                 batch.calls.push(Call { no_wait: true, ..call(number, id, Request::Close) });
             }
             _ if channel.failed => {}
+            Method::BasicAck { tag, multiple: false } => batch.acknowledge(number, tag),
             // The protocol has no answer to the server's cancel, but some clients send one.
             Method::BasicCancelOk { .. } => {}
             Method::BasicPublish { immediate: true, .. } => {

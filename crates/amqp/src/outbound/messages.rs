@@ -24,7 +24,7 @@ impl Framer {
         out: &mut Vec<u8>,
         delivered: &Delivered,
         channel: &Channel,
-        payload: &Payload,
+        payload: &Payload<&[u8]>,
     ) -> Result<(), String> {
         let Delivered { tag, redelivered, .. } = *delivered;
         let Head { exchange, routing_key: key, properties, .. } = payload.head();

@@ -53,11 +53,11 @@ impl Outbound {
 
     /// `payloads` has one item for each `Notice::Delivered`.
     #[inline]
-    pub(crate) fn translate(
+    pub(crate) fn translate<'a>(
         &mut self,
         number: u16,
         notice: Notice,
-        payloads: &mut impl Iterator<Item = Result<Payload, String>>,
+        payloads: &mut impl Iterator<Item = Result<Payload<&'a [u8]>, String>>,
         out: &mut Vec<u8>,
     ) -> Option<Sequel> {
         let channel = self.channels.entry(number).or_default();

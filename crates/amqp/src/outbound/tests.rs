@@ -33,7 +33,7 @@ fn payload(attribute_bytes: usize) -> Payload {
 
 fn translate(notices: Vec<(u16, Notice)>, payload: Payload) -> (Vec<u8>, Vec<Sequel>) {
     let (mut outbound, mut out) = (Outbound::new(&Terms::example()), Vec::new());
-    let mut payloads = std::iter::repeat(Ok(payload));
+    let mut payloads = std::iter::repeat(Ok(payload.borrowed()));
     let each = |(channel, notice)| outbound.translate(channel, notice, &mut payloads, &mut out);
     let sequels = notices.into_iter().filter_map(each).collect();
     outbound.finish(&mut out);

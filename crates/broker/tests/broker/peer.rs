@@ -49,8 +49,8 @@ impl Peer {
 
 /// A word for each notice: of a delivery, its body without the padding dots.
 pub(crate) async fn read(mail: Mail) -> Vec<String> {
-    let (notices, payloads) = mail.open().await;
-    let mut payloads = payloads.into_iter();
+    let (notices, payloads) = mail.open().await.unwrap();
+    let mut payloads = payloads.iter();
     let word = |(_, notice)| match notice {
         Notice::Delivered(_) => {
             let payload = payloads.next().unwrap().unwrap();

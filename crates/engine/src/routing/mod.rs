@@ -108,7 +108,7 @@ impl Routes {
     pub(crate) fn route(
         &self,
         head: &Head<'_>,
-        queue_names: &HashMap<String, QueueId>,
+        queue_names: &HashMap<Box<[u8]>, QueueId>,
         queues: &mut Vec<QueueId>,
     ) {
         let mut keys: SmallVec<[&[u8]; 4]> = SmallVec::new();
@@ -118,7 +118,7 @@ impl Routes {
         while let Some(&name) = reached.get(visited) {
             visited += 1;
             if name.is_empty() {
-                let named = |key: &&[u8]| queue_names.get(str::from_utf8(key).ok()?);
+                let named = |key: &&[u8]| queue_names.get(*key);
                 keys.iter().filter_map(named).for_each(|&queue| queues.push(queue));
                 continue;
             }

@@ -177,7 +177,9 @@ impl Engine {
             }
         };
         let remaining = count(self.waiting_in(backlog) - 1);
-        self.hand_over(self.terms(id, backlog, no_ack, None), Recipient::Get { remaining }, offer);
+        let terms = self.terms(id, backlog, no_ack, None);
+        let delivered = self.lease(terms, Recipient::Get { remaining }, offer);
+        self.hand_over(terms, &[delivered]);
         Ok(None)
     }
 }

@@ -16,7 +16,7 @@ use foldhash::HashMap;
 pub use protocol::*;
 use publishing::Mode;
 use subscriber::Subscriber;
-use unacked::Unacked;
+use unacked::{Held, Unacked};
 
 use crate::engine::Engine;
 use crate::ids::{QueueId, Timestamp};
@@ -77,6 +77,8 @@ pub(crate) struct Sessions {
     pub(crate) clients: HashMap<ClientId, Client>,
     subscribers: HashMap<SubscriberId, Subscriber>,
     last_subscriber: u64,
+    /// A buffer that each run of acks reuses.
+    settling: Vec<Held>,
     reply_addresses: HashMap<String, SessionId>,
     with_notices: Vec<ClientId>,
     /// The last notices of clients that have gone.
@@ -95,11 +97,17 @@ impl Sessions {
     }
 
     #[inline]
-    fn notify(&mut self, to: SessionId, notice: Notice) {
-        let client = self.clients.get_mut(&to.client).expect("a client outlives its sessions");
+    fn client_to_notify(&mut self, id: ClientId) -> &mut Client {
+        let client = self.clients.get_mut(&id).expect("a client outlives its sessions");
         if client.notices.is_empty() {
-            self.with_notices.push(to.client);
+            self.with_notices.push(id);
         }
+        client
+    }
+
+    #[inline]
+    fn notify(&mut self, to: SessionId, notice: Notice) {
+        let client = self.client_to_notify(to.client);
         client.undrained += notice.cost();
         client.notices.push((to.number, notice));
     }
@@ -170,6 +178,7 @@ impl Engine {
             Request::Settle { tag, multiple, verdict } => {
                 self.settle_tags(id, tag, multiple, verdict).map(|()| None)
             }
+            Request::Acks { first, last } => self.acknowledge(id, first..=last).map(|()| None),
             request => {
                 // What came before takes its full effect first, so that counts and order are exact.
                 self.dispatch();
@@ -214,6 +223,7 @@ impl Engine {
             | Request::Disconnect
             | Request::Drained(_)
             | Request::Publish(_)
+            | Request::Acks { .. }
             | Request::Settle { .. } => unreachable!("handled by the callers"),
         };
         reply.map(Some)

@@ -64,6 +64,11 @@ pub enum Request {
         multiple: bool,
         verdict: Verdict,
     },
+    /// No reply. Acks of consecutive tags, each as if it had come alone.
+    Acks {
+        first: u64,
+        last: u64,
+    },
     /// No reply. The payload of the delivery with this tag could not be read, so it was not sent.
     /// The message is set aside in its group's dead letters.
     Unreadable(u64),
@@ -233,6 +238,15 @@ pub enum Notice {
     Disconnected,
 }
 
+const FRAMING_BYTES: u64 = 128;
+
+impl Delivered {
+    #[inline]
+    pub(super) fn cost(&self) -> u64 {
+        FRAMING_BYTES + u64::from(self.location.len)
+    }
+}
+
 impl Notice {
     /// A client gets no deliveries while this much is on its way to it, so a slow one slows only
     /// itself. Report `Request::Drained` at the latest when a quarter of it has been written.
@@ -241,10 +255,9 @@ impl Notice {
     /// How much of the client's window the notice takes up.
     #[inline]
     pub fn cost(&self) -> u64 {
-        const FRAMING: u64 = 128;
         match self {
-            Self::Delivered(delivered) => FRAMING + u64::from(delivered.location.len),
-            Self::Relayed { payload, .. } => FRAMING + payload.as_bytes().len() as u64,
+            Self::Delivered(delivered) => delivered.cost(),
+            Self::Relayed { payload, .. } => FRAMING_BYTES + payload.as_bytes().len() as u64,
             _ => 0,
         }
     }

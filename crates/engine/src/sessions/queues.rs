@@ -23,9 +23,9 @@ impl Engine {
 
     /// A queue's name means its primary group. Failing that, the name may be `QUEUE/GROUP`.
     fn find_backlog(&self, name: &str) -> Option<BacklogId> {
-        let names = &self.state.queue_names;
-        let in_group = |(at, _)| self.named_group(*names.get(&name[..at])?, &name[at + 1..]);
-        let primary = names.get(name).map(|queue| queue.primary());
+        let named = |name: &str| self.state.queue_names.get(name.as_bytes()).copied();
+        let in_group = |(at, _)| self.named_group(named(&name[..at])?, &name[at + 1..]);
+        let primary = named(name).map(QueueId::primary);
         Some(primary.or_else(|| name.match_indices('/').find_map(in_group))?.side(Side::Live))
     }
 
@@ -51,7 +51,7 @@ impl Engine {
         session: Option<SessionId>,
         name: &str,
     ) -> Handled<Option<QueueId>> {
-        let queue = self.state.queue_names.get(name).copied();
+        let queue = self.state.queue_names.get(name.as_bytes()).copied();
         queue.map(|queue| self.check_owner(session, queue).map(|()| queue)).transpose()
     }
 

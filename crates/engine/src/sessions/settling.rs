@@ -2,11 +2,16 @@
 
 use super::publishing::Mode;
 use super::unacked::Held;
-use super::{Fault, Handled, Origin, Reply, SessionId, Verdict};
+use super::{Fault, Handled, Origin, Reply, SessionId, SubscriberId, Verdict};
 use crate::engine::Engine;
 use crate::ids::Timestamp;
 use crate::record::{Cause, Fate, Step};
 use crate::timers::Timer;
+
+#[cold]
+fn unknown(tag: u64) -> Box<Fault> {
+    Fault::precondition(format!("unknown delivery tag {tag}"))
+}
 
 impl Engine {
     #[inline]
@@ -20,16 +25,49 @@ impl Engine {
         let unacked = &self.sessions.get(id).unacked;
         let all = multiple && tag == 0;
         if !all && !unacked.is_open(tag) {
-            return Err(Fault::precondition(format!("unknown delivery tag {tag}")));
+            return Err(unknown(tag));
         }
-        if multiple {
-            for tag in unacked.open_up_to(if all { u64::MAX } else { tag }) {
-                self.settle_or_stage(id, tag, verdict);
-            }
-        } else {
+        if !multiple {
             self.settle_or_stage(id, tag, verdict);
+            return Ok(());
         }
+        let tags = unacked.open_up_to(if all { u64::MAX } else { tag });
+        if verdict == Verdict::Ack {
+            return self.acknowledge(id, tags.into_iter());
+        }
+        tags.into_iter().for_each(|tag| self.settle_or_stage(id, tag, verdict));
         Ok(())
+    }
+
+    /// Looks the session up once for all of `tags`. Those before an unknown one still count.
+    pub(super) fn acknowledge(
+        &mut self,
+        id: SessionId,
+        mut tags: impl Iterator<Item = u64>,
+    ) -> Handled<()> {
+        if matches!(self.sessions.get(id).mode, Mode::Transaction(_)) {
+            return tags.try_for_each(|tag| {
+                let is_open = self.sessions.get(id).unacked.is_open(tag);
+                is_open
+                    .then(|| self.settle_or_stage(id, tag, Verdict::Ack))
+                    .ok_or_else(|| unknown(tag))
+            });
+        }
+        let mut settling = std::mem::take(&mut self.sessions.settling);
+        let unacked = &mut self.sessions.get(id).unacked;
+        let outcome = tags.try_for_each(|tag| {
+            unacked.take(tag).map(|held| settling.push(held)).ok_or_else(|| unknown(tag))
+        });
+        for run in settling.chunk_by(|one, next| one.subscriber == next.subscriber) {
+            self.free_prefetch(id, run[0].subscriber, run.len() as u64);
+        }
+        for Held { backlog, id, .. } in settling.drain(..) {
+            if self.is_held(backlog, id) {
+                self.commit_step(backlog, id, Step::Removed(Fate::Deleted));
+            }
+        }
+        self.sessions.settling = settling;
+        outcome
     }
 
     #[inline]
@@ -62,16 +100,19 @@ impl Engine {
     /// Frees the delivery's share of the prefetch, and returns it if its message is still there.
     #[inline]
     fn let_go(&mut self, id: SessionId, tag: u64) -> Option<Held> {
-        let session = self.sessions.get(id);
-        let held = session.unacked.take(tag)?;
-        if let Some(subscriber) = held.subscriber {
-            session.shared_unacked -= 1;
-            if std::mem::take(&mut session.starved) {
-                self.offer_turns(id);
-            }
-            self.acknowledged_by(subscriber);
-        }
+        let held = self.sessions.get(id).unacked.take(tag)?;
+        self.free_prefetch(id, held.subscriber, 1);
         self.is_held(held.backlog, held.id).then_some(held)
+    }
+
+    fn free_prefetch(&mut self, id: SessionId, subscriber: Option<SubscriberId>, count: u64) {
+        let Some(subscriber) = subscriber else { return };
+        let session = self.sessions.get(id);
+        session.shared_unacked -= count;
+        if std::mem::take(&mut session.starved) {
+            self.offer_turns(id);
+        }
+        self.acknowledged_by(subscriber, count);
     }
 
     pub(super) fn recover(&mut self, id: SessionId) -> Reply {

@@ -1,9 +1,13 @@
 //! A running consumer: when it has room for a message, and handing it one.
 
+use std::mem::take;
 use std::time::Duration;
 
+use foldhash::HashSet;
+
 use super::unacked::Held;
-use super::{ClientId, Delivered, Notice, Recipient, SessionId, SubscriberId};
+use super::{Client, ClientId, Delivered, Notice, Recipient, Session, SessionId, SubscriberId};
+use crate::class::Label;
 use crate::dispatch::{Next, Offer, Served, Want};
 use crate::engine::Engine;
 use crate::ids::{BacklogId, LeaseSerial, Timestamp};
@@ -41,99 +45,158 @@ fn room(limit: u16, used: u64) -> u64 {
     if limit == 0 { u64::MAX } else { u64::from(limit).saturating_sub(used) }
 }
 
+impl Session {
+    fn shared_room(&self) -> u64 {
+        room(self.shared_prefetch, self.shared_unacked)
+    }
+}
+
+/// What a subscriber can take before one of its limits is reached.
+struct Room {
+    messages: u64,
+    bytes: u64,
+}
+
 impl Engine {
     #[inline]
     fn subscriber(&mut self, id: SubscriberId) -> &mut Subscriber {
         self.sessions.subscribers.get_mut(&id).expect("a subscriber that is listed")
     }
 
-    /// Gives it one message, or all that it has room for if nobody waits behind it.
-    pub(crate) fn serve_subscriber(&mut self, id: SubscriberId, is_last: bool) -> Served {
-        let mut want = std::mem::take(&mut self.subscriber(id).want);
+    /// Gives it one message, or all that it has room for if nobody else could take them.
+    pub(crate) fn serve_subscriber(&mut self, id: SubscriberId, is_alone: bool) -> Served {
+        let (terms, mut room) = self.room_of(id);
+        let mut want = take(&mut self.subscriber(id).want);
+        let mut leased = take(&mut self.scratch.leased);
         let served = loop {
-            let Some(terms) = self.terms_if_room(id) else { break Served::Left };
-            match self.next_for(terms.backlog, &mut want) {
-                Next::Message(offer) => self.hand_over(terms, Recipient::Subscriber(id), offer),
+            if room.messages == 0 || room.bytes == 0 {
+                break Served::Left;
+            }
+            let offer = match self.next_for(terms.backlog, &mut want) {
+                Next::Message(offer) => offer,
                 Next::Nothing => break Served::Nothing,
                 Next::Unknown => break Served::Unknown,
-            }
-            if !is_last {
+            };
+            let delivered = self.lease(terms, Recipient::Subscriber(id), offer);
+            room.messages -= 1;
+            room.bytes = room.bytes.saturating_sub(delivered.cost());
+            leased.push(delivered);
+            if !is_alone {
                 break Served::Took;
             }
         };
         let subscriber = self.subscriber(id);
         subscriber.want = want;
+        subscriber.unacked += if terms.ack_within.is_some() { leased.len() as u64 } else { 0 };
+        subscriber.listed = !matches!(served, Served::Left);
+        self.hand_over(terms, &leased);
+        leased.clear();
+        self.scratch.leased = leased;
         if matches!(served, Served::Left) {
-            subscriber.listed = false;
-            let backlog = subscriber.terms.backlog;
-            self.takers_of(backlog).remove(Taker::Subscriber(id));
+            self.note_starvation(terms);
+            self.takers_of(terms.backlog).remove(Taker::Subscriber(id));
         }
         served
     }
 
-    /// Where a shared limit is in the way, notes that its subscribers must be offered turns again.
     #[inline]
-    fn terms_if_room(&mut self, id: SubscriberId) -> Option<Terms> {
+    fn room_of(&mut self, id: SubscriberId) -> (Terms, Room) {
         let Subscriber { terms, prefetch, unacked, .. } = *self.subscriber(id);
         let client = self.sessions.client(terms.session.client);
-        if client.undrained >= Notice::WINDOW {
-            client.starved = true;
-            return None;
-        }
-        let session = client.sessions.get_mut(&terms.session.number)?;
-        if terms.ack_within.is_some() && room(session.shared_prefetch, session.shared_unacked) == 0
-        {
-            session.starved = true;
-            return None;
-        }
-        (room(prefetch, unacked) > 0).then_some(terms)
+        let messages = match client.sessions.get(&terms.session.number) {
+            Some(_) if terms.ack_within.is_none() => u64::MAX,
+            Some(session) => session.shared_room().min(room(prefetch, unacked)),
+            None => 0,
+        };
+        (terms, Room { messages, bytes: Notice::WINDOW.saturating_sub(client.undrained) })
     }
 
-    #[inline]
-    pub(super) fn hand_over(&mut self, terms: Terms, to: Recipient, offer: Offer) {
-        let Terms { session: session_id, backlog, .. } = terms;
-        let (id, now) = (offer.id, self.now());
-        let session = self.sessions.get(session_id);
-        session.last_tag += 1;
-        let tag = session.last_tag;
-        if let Some(span) = terms.ack_within {
-            let subscriber = match to {
-                Recipient::Subscriber(subscriber) => Some(subscriber),
-                Recipient::Get { .. } => None,
-            };
-            let deadline = now + span;
-            session.unacked.push(Held { tag, backlog, id, subscriber, deadline });
-            session.shared_unacked += u64::from(subscriber.is_some());
-            if session.armed.is_none_or(|armed| deadline < armed) {
-                self.expect_acknowledgement(session_id, deadline);
-            }
-            if let Some(subscriber) = subscriber {
-                self.subscriber(subscriber).unacked += 1;
-            }
-            let (serial, until) = (LeaseSerial::NONE, Timestamp::NEVER);
-            self.commit_step(backlog, id, Step::Leased { serial, until });
-        } else {
-            self.commit_step(backlog, id, Step::Removed(Fate::Consumed));
+    /// Where a shared limit is in the way, notes that its subscribers must be offered turns again.
+    fn note_starvation(&mut self, terms: Terms) {
+        let client = self.sessions.client(terms.session.client);
+        client.starved |= client.undrained >= Notice::WINDOW;
+        if let Some(session) = client.sessions.get_mut(&terms.session.number) {
+            session.starved |= terms.ack_within.is_some() && session.shared_room() == 0;
         }
-        let delivered = Delivered {
-            to,
-            tag,
-            redelivered: offer.count > 0 || id <= self.state.last.before_crash,
-            earlier_deliveries: if terms.counts_deliveries { offer.count } else { 0 },
-            id,
-            location: offer.stored.location,
+    }
+
+    /// The delivery gets its tag from [`Engine::hand_over`].
+    #[inline]
+    pub(super) fn lease(&mut self, terms: Terms, to: Recipient, offer: Offer) -> Delivered {
+        let step = match terms.ack_within {
+            Some(_) => Step::Leased { serial: LeaseSerial::NONE, until: Timestamp::NEVER },
+            None => Step::Removed(Fate::Consumed),
         };
-        self.sessions.notify(session_id, Notice::Delivered(delivered));
+        self.commit_step(terms.backlog, offer.id, step);
+        Delivered {
+            to,
+            tag: 0,
+            redelivered: offer.count > 0 || offer.id <= self.state.last.before_crash,
+            earlier_deliveries: if terms.counts_deliveries { offer.count } else { 0 },
+            id: offer.id,
+            location: offer.stored.location,
+        }
+    }
+
+    pub(super) fn hand_over(&mut self, terms: Terms, leased: &[Delivered]) {
+        let Terms { session: id, backlog, ack_within, .. } = terms;
+        if leased.is_empty() {
+            return;
+        }
+        let deadline = ack_within.map(|span| self.now() + span);
+        let Client { sessions, notices, undrained, .. } = self.sessions.client_to_notify(id.client);
+        let session = sessions.get_mut(&id.number).expect("an open session");
+        notices.reserve(leased.len());
+        for delivered in leased {
+            session.last_tag += 1;
+            let (tag, message) = (session.last_tag, delivered.id);
+            if let Some(deadline) = deadline {
+                let subscriber = match delivered.to {
+                    Recipient::Subscriber(subscriber) => Some(subscriber),
+                    Recipient::Get { .. } => None,
+                };
+                session.unacked.push(Held { tag, backlog, id: message, subscriber, deadline });
+                session.shared_unacked += u64::from(subscriber.is_some());
+            }
+            *undrained += delivered.cost();
+            notices.push((id.number, Notice::Delivered(Delivered { tag, ..*delivered })));
+        }
+        if let Some(deadline) = deadline.filter(|&due| session.armed.is_none_or(|at| due < at)) {
+            self.expect_acknowledgement(id, deadline);
+        }
     }
 
     /// The subscriber may have been cancelled since.
     #[inline]
-    pub(super) fn acknowledged_by(&mut self, id: SubscriberId) {
+    pub(super) fn acknowledged_by(&mut self, id: SubscriberId, count: u64) {
         let Some(subscriber) = self.sessions.subscribers.get_mut(&id) else { return };
-        subscriber.unacked -= 1;
+        subscriber.unacked -= count;
         if !subscriber.listed {
             self.offer_turn(id);
         }
+    }
+
+    /// Whether each waiting tag has at most one taker, so that they need not take turns.
+    pub(crate) fn takers_share_no_tag(&mut self, id: BacklogId) -> bool {
+        let group = self.state.groups.get(id.group).expect("a backlog that is being served");
+        let (settings, backlog) = (&group.queue.settings, group.backlog(id.side));
+        let takers = backlog.takers.in_turn();
+        let is_worth_asking =
+            takers.len() > 1 && backlog.tally.total().waiting > 4 * takers.len() as u64;
+        if settings.tag_header.is_none() || !is_worth_asking {
+            return false;
+        }
+        let mut taken = HashSet::default();
+        takers.into_iter().all(|taker| {
+            let Taker::Subscriber(id) = taker else { return false };
+            let subscriber = self.sessions.subscribers.get_mut(&id);
+            let Some(choice) = subscriber.and_then(|it| it.want.tags.as_mut()) else {
+                return false;
+            };
+            let tags = choice.among(&backlog.seen_tags, settings.tag_match.unwrap_or_default());
+            let waits = |tag: &&Label| backlog.ready.next_of(std::slice::from_ref(tag)).is_some();
+            tags.iter().filter(waits).all(|tag| taken.insert(tag.clone()))
+        })
     }
 
     /// Lists the subscriber, unless it is standing by for a single active one.
@@ -165,7 +228,7 @@ impl Engine {
     pub(super) fn drained(&mut self, id: ClientId, cost: u64) {
         let client = self.sessions.client(id);
         client.undrained = client.undrained.saturating_sub(cost);
-        if std::mem::take(&mut client.starved) {
+        if take(&mut client.starved) {
             let all = client.sessions.values().flat_map(|session| session.subscribers.values());
             let mut ids: Vec<_> = all.copied().collect();
             ids.sort_unstable();

@@ -114,7 +114,8 @@ impl Dice {
         let tag = if tag > 0 || unacked.is_empty() { tag } else { self.pick(unacked) };
         match self.below(100) {
             0..36 => self.publish(),
-            36..52 => {
+            36..40 => Request::Acks { first: tag, last: tag.saturating_add(self.below(3) as u64) },
+            40..52 => {
                 let verdict = self.pick(&[Verdict::Ack, Verdict::Requeue, Verdict::Reject]);
                 Request::Settle { tag, multiple, verdict }
             }

@@ -67,13 +67,18 @@ impl Rig {
             self.notices.extend(notices.into_iter().map(|(session, it)| (client, session, it)));
         }
         if self.engine.records_len() > 0 {
-            self.batches.push(self.engine.take_records(Vec::new()));
+            self.batches.push(self.engine.take_records());
             self.engine.place_records(position(self.batches.len()));
         }
         for group in self.engine.report().into_iter().flat_map(|queue| queue.groups) {
             for BacklogReport { stats, ledger, .. } in [&group.live, &group.dead] {
                 let gone = ledger.deleted + ledger.dead_lettered + ledger.expired + ledger.purged;
-                let accounted = stats.waiting + stats.delayed + stats.leased + gone + ledger.discarded + ledger.rescued;
+                let accounted = stats.waiting
+                    + stats.delayed
+                    + stats.leased
+                    + gone
+                    + ledger.discarded
+                    + ledger.rescued;
                 assert_eq!(ledger.accepted + ledger.redriven, accounted, "{group:?}");
             }
         }

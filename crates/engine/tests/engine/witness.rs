@@ -113,16 +113,23 @@ impl Witness {
         };
         let Some(unacked) = self.unacked(id) else { return };
         let session = self.sessions.get_mut(&id).unwrap();
-        if let Request::Settle { tag, multiple, verdict } = *request
-            && (unacked.contains(&tag) || (multiple && tag == 0))
-        {
-            let named = |&it: &u64| it == tag || (multiple && (it < tag || tag == 0));
-            for tag in unacked.into_iter().filter(named) {
-                session.held.get_mut(&tag).unwrap().staged = Some(verdict);
+        let (tags, verdict): (Vec<_>, _) = match *request {
+            Request::Acks { first, last } => {
+                ((first..=last).take_while(|tag| unacked.contains(tag)).collect(), Verdict::Ack)
             }
-            if !session.transactional {
-                self.apply_verdicts(id);
+            Request::Settle { tag, multiple, verdict }
+                if unacked.contains(&tag) || (multiple && tag == 0) =>
+            {
+                let named = |&it: &u64| it == tag || (multiple && (it < tag || tag == 0));
+                (unacked.into_iter().filter(named).collect(), verdict)
             }
+            _ => return,
+        };
+        for tag in tags {
+            session.held.get_mut(&tag).unwrap().staged = Some(verdict);
+        }
+        if !session.transactional {
+            self.apply_verdicts(id);
         }
     }
 
