@@ -20,6 +20,10 @@ impl Reply {
         JsonText(body.to_string().into_bytes()).into()
     }
 
+    pub(crate) fn of(body: &impl serde::Serialize) -> Self {
+        JsonText(serde_json::to_vec(body).expect("our answers have only text as keys")).into()
+    }
+
     /// `value` is made here, never by a client: an id, a number or a token.
     pub(crate) fn with_header(self, name: &'static str, value: String) -> Self {
         let value = HeaderValue::try_from(value).expect("ids, numbers and tokens are plain ASCII");

@@ -50,7 +50,7 @@ impl fmt::Display for Operation {
     }
 }
 
-pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 28] = {
+pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 29] = {
     use MethodFilter as M;
     use Operation::{Admin as A, Messages as Q, V1 as V};
     [
@@ -78,6 +78,7 @@ pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 28] = {
         (Q(Messages::DeleteMessages), M::POST, "/queues/{id}/messages/actions/deleteMessages"),
         (Q(Messages::GetStats), M::GET, "/queues/{id}/stats"),
         (Q(Messages::ListChannels), M::GET, "/queues/{id}/channels"),
+        (V(V1::GetOpenApi), M::GET, "/openapi.json"),
         (V(V1::ListCells), M::GET, "/cells"),
         (V(V1::CreateCell), M::POST, "/cells"),
         (V(V1::DeleteCell), M::DELETE, "/cells/{name}"),

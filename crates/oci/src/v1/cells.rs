@@ -4,29 +4,59 @@
 
 use axum::http::StatusCode;
 use fanq_broker::{Cell, CellError};
-use serde_json::{Value, json};
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::call::Call;
 use crate::error::ApiError;
 use crate::reply::Reply;
 
+#[derive(Serialize, ToSchema)]
+struct CellList {
+    items: Vec<CellSummary>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct CellSummary {
+    name: String,
+    /// How many it has.
+    queues: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+struct NewCell {
+    name: String,
+}
+
+/// List the cells
+///
 /// Not paged, since the broker caps the number of cells.
+#[utoipa::path(get, path = "/v1/cells", operation_id = "ListCells", tag = "cells",
+    responses((status = 200, description = "In the order of their names", body = CellList)))]
 pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
     let mut cells = call.api.ask_every_cell(|engine| engine.queues().count()).await?;
     cells.sort_by(|(one, _), (other, _)| one.name().cmp(other.name()));
-    let items: Value = cells.iter().map(|(cell, queues)| show(cell, *queues)).collect();
-    Ok(Reply::json(&json!({ "items": items })))
+    let items = cells.iter().map(|(cell, queues)| show(cell, *queues)).collect();
+    Ok(Reply::of(&CellList { items }))
 }
 
+/// Create a cell
+#[utoipa::path(post, path = "/v1/cells", operation_id = "CreateCell", tag = "cells",
+    request_body = NewCell,
+    responses((status = 200, description = "The new cell", body = CellSummary)))]
 pub(super) async fn create(call: &Call<'_>) -> Result<Reply, ApiError> {
     let name = call.json()?.object()?.required("name")?.text()?.to_owned();
     let broker = call.api.broker.clone();
     let task = tokio::spawn(async move {
         broker.create_cell(&name).await.inspect(|_| log("CREATE_CELL", &name))
     });
-    Ok(Reply::json(&show(&task.await??, 0)))
+    Ok(Reply::of(&show(&task.await??, 0)))
 }
 
+/// Delete a cell with its queues, exchanges and messages
+#[utoipa::path(delete, path = "/v1/cells/{name}", operation_id = "DeleteCell", tag = "cells",
+    params(("name" = String, Path, description = "The cell's name")),
+    responses((status = 204, description = "It is gone")))]
 pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, ApiError> {
     let (broker, name) = (call.api.broker.clone(), call.name().to_owned());
     let cell = broker.cell_named(&name).ok_or_else(|| CellError::Missing(name.clone()))?;
@@ -38,8 +68,8 @@ pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, ApiError> {
     Ok(Reply::empty(StatusCode::NO_CONTENT))
 }
 
-fn show(cell: &Cell, queues: usize) -> Value {
-    json!({ "name": cell.name(), "queues": queues })
+fn show(cell: &Cell, queues: usize) -> CellSummary {
+    CellSummary { name: cell.name().to_owned(), queues }
 }
 
 fn log(operation: &str, cell: &str) {

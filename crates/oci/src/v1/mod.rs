@@ -1,6 +1,7 @@
 //! fanq's own routes: what OCI's API has no place for.
 
 mod cells;
+mod openapi;
 mod queues;
 
 use crate::call::Call;
@@ -13,6 +14,7 @@ pub(crate) enum V1Operation {
     CreateCell,
     DeleteCell,
     InspectQueue,
+    GetOpenApi,
 }
 
 pub(crate) async fn answer(operation: V1Operation, call: &Call<'_>) -> Result<Reply, ApiError> {
@@ -21,5 +23,6 @@ pub(crate) async fn answer(operation: V1Operation, call: &Call<'_>) -> Result<Re
         V1Operation::CreateCell => cells::create(call).await,
         V1Operation::DeleteCell => cells::delete(call).await,
         V1Operation::InspectQueue => queues::inspect(call).await,
+        V1Operation::GetOpenApi => Ok(openapi::get()),
     }
 }

@@ -4,37 +4,91 @@ use std::time::Duration;
 
 use fanq_broker::Cell;
 use fanq_engine::{Declaration, GroupReport, Overflow, QueueReport, TagReport};
+use serde::Serialize;
 use serde_json::{Value, json};
+use utoipa::ToSchema;
 
 use crate::call::Call;
 use crate::error::ApiError;
 use crate::reply::Reply;
 use crate::tags::TagSummary;
 
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct QueueView {
+    id: String,
+    cell: String,
+    /// The attribute that holds a message's tag.
+    tag_header: Option<String>,
+    /// `word` or `contains`.
+    tag_match: &'static str,
+    amqp: AmqpView,
+    /// One for each group, the primary's first.
+    backlogs: Vec<BacklogView>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct AmqpView {
+    name: String,
+    durable: bool,
+    exclusive: bool,
+    auto_delete: bool,
+    /// In the form that `queue.declare` takes.
+    #[schema(value_type = Object)]
+    arguments: Value,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct BacklogView {
+    group_id: String,
+    group_name: String,
+    consumers: usize,
+    /// The most frequent tags of the waiting messages.
+    tags: Vec<TagView>,
+    other_tag_messages: u64,
+    /// Waiting messages whose tag no consumer takes.
+    unclaimed_messages: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct TagView {
+    tag: String,
+    waiting_messages: u64,
+    consumers: usize,
+    unclaimed: bool,
+}
+
+/// Show a queue's cell, AMQP side, tags and consumers
+#[utoipa::path(get, path = "/v1/queues/{id}", operation_id = "InspectQueue", tag = "queues",
+    params(("id" = String, Path, description = "The queue's OCID")),
+    responses((status = 200, description = "The queue", body = QueueView)))]
 pub(super) async fn inspect(call: &Call<'_>) -> Result<Reply, ApiError> {
     let (cell, id) = call.api.find_queue(call.id())?;
     let report = cell.run(move |engine| engine.queue_report(id)).await??;
     // Every tag is matched against every consumer, which must not hold up other requests.
-    Ok(tokio::task::spawn_blocking(move || Reply::json(&show(&cell, &report))).await?)
+    Ok(tokio::task::spawn_blocking(move || Reply::of(&show(&cell, &report))).await?)
 }
 
-fn show(cell: &Cell, report: &QueueReport) -> Value {
+fn show(cell: &Cell, report: &QueueReport) -> QueueView {
     let (queue, settings) = (&report.info, &report.info.settings);
     let declaration = &settings.declaration;
-    json!({
-        "id": cell.id().queue(queue.id).to_string(),
-        "cell": cell.name(),
-        "tagHeader": settings.tag_header,
-        "tagMatch": settings.tag_match.unwrap_or_default().name(),
-        "amqp": {
-            "name": queue.name,
-            "durable": !declaration.transient,
-            "exclusive": declaration.exclusive,
-            "autoDelete": declaration.auto_delete,
-            "arguments": show_arguments(declaration),
+    QueueView {
+        id: cell.id().queue(queue.id).to_string(),
+        cell: cell.name().to_owned(),
+        tag_header: settings.tag_header.clone(),
+        tag_match: settings.tag_match.unwrap_or_default().name(),
+        amqp: AmqpView {
+            name: queue.name.to_string(),
+            durable: !declaration.transient,
+            exclusive: declaration.exclusive,
+            auto_delete: declaration.auto_delete,
+            arguments: show_arguments(declaration),
         },
-        "backlogs": report.groups.iter().map(|group| show_backlog(cell, group)).collect::<Value>(),
-    })
+        backlogs: report.groups.iter().map(|group| show_backlog(cell, group)).collect(),
+    }
 }
 
 /// In the form that `queue.declare` takes, so that a client can repeat them.
@@ -57,23 +111,23 @@ fn show_arguments(declared: &Declaration) -> Value {
     arguments.into_iter().filter(|(_, value)| !value.is_null()).collect()
 }
 
-fn show_backlog(cell: &Cell, group: &GroupReport) -> Value {
+fn show_backlog(cell: &Cell, group: &GroupReport) -> BacklogView {
     let tags = TagSummary::of(group);
-    json!({
-        "groupId": cell.id().group(group.info.queue, group.info.id).to_string(),
-        "groupName": group.info.settings.name,
-        "consumers": group.live.consumers,
-        "tags": tags.listed.iter().map(show_tag).collect::<Value>(),
-        "otherTagMessages": tags.other_messages,
-        "unclaimedMessages": tags.unclaimed_messages,
-    })
+    BacklogView {
+        group_id: cell.id().group(group.info.queue, group.info.id).to_string(),
+        group_name: group.info.settings.name.clone(),
+        consumers: group.live.consumers,
+        tags: tags.listed.iter().map(show_tag).collect(),
+        other_tag_messages: tags.other_messages,
+        unclaimed_messages: tags.unclaimed_messages,
+    }
 }
 
-fn show_tag(tag: &TagReport) -> Value {
-    json!({
-        "tag": &*tag.tag,
-        "waitingMessages": tag.waiting,
-        "consumers": tag.consumers,
-        "unclaimed": tag.consumers == 0,
-    })
+fn show_tag(tag: &TagReport) -> TagView {
+    TagView {
+        tag: tag.tag.to_string(),
+        waiting_messages: tag.waiting,
+        consumers: tag.consumers,
+        unclaimed: tag.consumers == 0,
+    }
 }
