@@ -202,7 +202,10 @@ impl Upkeep {
     }
 
     pub(crate) fn start_checkpoint(&mut self, now: Timestamp) -> bool {
-        let enough = self.least_tail_bytes.max(TAIL_PER_CHECKPOINT_BYTE * self.checkpoint_bytes);
+        let needed = TAIL_PER_CHECKPOINT_BYTE * self.checkpoint_bytes;
+        // While a tail is short enough to replay at once, it is cheaper to let it grow further.
+        let enough =
+            needed.max((4 * needed).clamp(self.least_tail_bytes, 3 * self.least_tail_bytes));
         let due =
             self.tail_bytes >= enough || (self.wants_checkpoint && self.spare_checkpoints > 0);
         if !due || self.checkpointing || now < self.checkpoint_not_before {

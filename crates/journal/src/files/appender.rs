@@ -12,6 +12,10 @@ use super::format::{BatchHeader, MAX_RECORDS_BYTES, RawBatchHeader, Seal};
 use super::segment::Segment;
 use crate::{Appender, BATCH_HEADER_BYTES, Batch, Cursor, JournalError, Sequence};
 
+const STRIDE_BYTES: u32 = 256 * 1024;
+/// Larger writes gain too little to be worth writing twice.
+const WRITES_IN_A_STRIDE: u64 = 16;
+
 pub(super) struct FileAppender {
     archive: Arc<FileArchive>,
     segment: Segment,
@@ -61,8 +65,24 @@ impl FileAppender {
             .flat_map(|(header, batch)| [IoSlice::new(header), IoSlice::new(&batch.records)])
             .collect();
         self.segment.file.write_parts(self.extent.end, &mut parts)?;
-        self.set_extent(Extent { end, file_bytes: self.extent.file_bytes.max(end) });
+        let file_bytes = match self.extent.file_bytes {
+            bytes if bytes >= end => bytes,
+            _ => self.lay_zeros_ahead(end, end - self.extent.end),
+        };
+        self.set_extent(Extent { end, file_bytes });
         Ok(headers.len())
+    }
+
+    /// A sync that grows the file also commits the file system's own journal, which doubles the time
+    /// of a small one. So a small write grows it for many more. Returns at least the file's size.
+    fn lay_zeros_ahead(&mut self, end: u64, written: u64) -> u64 {
+        let ahead = u64::from(STRIDE_BYTES.min(self.archive.options.segment_bytes / 8));
+        if written * WRITES_IN_A_STRIDE > ahead || self.segment_is_full() {
+            return end;
+        }
+        // They only save time, so a disk that is too full for them stops nothing.
+        _ = self.segment.file.write(end, &vec![0; ahead as usize]);
+        end + ahead
     }
 
     fn header_for(&self, batch: &Batch) -> Result<RawBatchHeader, JournalError> {
@@ -98,7 +118,7 @@ impl FileAppender {
         self.seal(false)
     }
 
-    /// Cuts off a reused file's leftovers, so that its size says where its batches end, and syncs.
+    /// Cuts off zeros and a reused file's leftovers, so that its size says where its batches end, and syncs.
     fn finish_segment(&mut self) -> Result<(), JournalError> {
         if self.extent.file_bytes == self.extent.end {
             return self.sync_if_needed();

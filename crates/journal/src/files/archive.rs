@@ -22,7 +22,7 @@ const MAX_READ_HANDLES: usize = 8;
 pub(super) struct Extent {
     /// Where the last batch ends.
     pub(super) end: u64,
-    /// More than `end` while a reused file has leftovers.
+    /// More than `end` while the file has zeros laid ahead, or leftovers of an earlier use.
     pub(super) file_bytes: u64,
 }
 

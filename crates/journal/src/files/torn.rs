@@ -18,8 +18,9 @@ pub(super) fn measure(
 ) -> Result<u64, JournalError> {
     let (segment, file_bytes) = (scanner.segment, scanner.file_bytes);
     let salt = segment.header.salt;
-    // If the file has grown, this segment's writes reached its very end.
-    let mut end = if file_bytes > segment.header.inherited_bytes { file_bytes } else { from };
+    // If the file has grown, this segment's writes reached its very end, or the zeros laid ahead.
+    let has_grown = file_bytes > segment.header.inherited_bytes;
+    let mut end = from;
     if let Some(raw) = scanner.bytes(from, HEADER_BYTES)? {
         // Either field marks even a broken header as ours: leftovers have older values in both.
         let header = BatchHeader::peek(raw);
@@ -30,9 +31,12 @@ pub(super) fn measure(
 
     // No length can be trusted from here on, so every offset is tried.
     let mut offset = from;
-    while offset + HEADER_BYTES <= file_bytes {
+    while offset < file_bytes {
         let len = READ_BYTES.min(file_bytes - offset);
         let Some(chunk) = scanner.bytes(offset, len)? else { break };
+        if has_grown && let Some(last) = chunk.iter().rposition(|&byte| byte != 0) {
+            end = end.max(offset + last as u64 + 1);
+        }
         let salt_bytes = salt.to_le_bytes();
         for (index, raw) in chunk.windows(HEADER_BYTES as usize).enumerate() {
             if raw[BatchHeader::SALT_AT] != salt_bytes[0] {
@@ -47,7 +51,7 @@ pub(super) fn measure(
             end = end.max(at + header.batch_bytes());
         }
         // Chunks overlap, so that a header across their border is seen.
-        offset += len - (HEADER_BYTES - 1);
+        offset += if len < READ_BYTES { len } else { len - (HEADER_BYTES - 1) };
     }
     Ok(end.min(file_bytes) - from)
 }

@@ -42,6 +42,22 @@ fn a_journal_lives_its_whole_life_on_real_files() {
 }
 
 #[test]
+fn small_writes_seldom_grow_the_file_and_a_crash_does_not_take_the_zeros_for_a_tear() {
+    let dir = tempfile::tempdir().unwrap();
+    let cell_dir = dir.path().join("cells/main");
+    let size = || fs::metadata(cell_dir.join("0000000001.segment")).unwrap().len();
+    let store = open_at(dir.path()).unwrap();
+    let mut cell = Cell::open(&store, &[]).unwrap();
+    let sizes = (0..10).map(|_| cell.put(&["a"]).and_then(|()| cell.sync()).map(|()| size()));
+    assert!(sizes.map(Result::unwrap).is_sorted_by(|one, next| one == next));
+    let written = cell.history.batches.clone();
+    drop(cell);
+    let cell = Cell::open(&store, &[]).unwrap();
+    assert!(!cell.journal.stopped_cleanly && cell.history.batches == written);
+    assert!(!cell_dir.join("0000000001.torn").exists());
+}
+
+#[test]
 fn the_directory_is_locked_while_anything_of_it_is_open() {
     let dir = tempfile::tempdir().unwrap();
     let archive =

@@ -105,7 +105,7 @@ fn recovery_cuts_a_torn_tail_and_refuses_earlier_damage() {
         ("put a; sync; put b; corrupt b", "a torn 100"),
         ("put a; sync; put b; behead b", "a torn 100"),
         ("put a; sync; put b; resize 1.segment 170", "a torn 6"),
-        ("put a; sync; resize 1.segment 512", "a torn 348"),
+        ("put a; sync; resize 1.segment 512", "a"),
         ("put a; repeat-batches 1.segment", "a torn 100"),
         ("put a b; corrupt a", " torn 200"),
         ("put a b; corrupt a; restart; put c", "c torn 200"),
