@@ -2,13 +2,13 @@
 //! here calls for a new field, kind or version, never for new expected bytes.
 
 use bytes::BytesMut;
+use fanq_engine::{Backoff, Declaration, Overflow, Request, Source, TagMatch, Verdict, WorkId};
 use fanq_engine::{Capability, CellId, GroupId, Ocid, Operation, QueueId, RetryToken, Side};
-use fanq_engine::{Declaration, Overflow, Request, Source, TagMatch, Verdict, WorkId};
 use fanq_message::{Array, Draft, Envelope, Notes, Properties};
 
 use crate::requests::{bind, exchange, get, publish, settle};
 use crate::rig::{Restart, Rig};
-use crate::values::{RETENTION, TICK, dead, groups_on, purge, secs};
+use crate::values::{RETENTION, TICK, dead, draft, group_settings, groups_on, purge, secs};
 
 /// Hexadecimal bytes, and text in single quotes. Spaces only set fields apart.
 fn bytes(layout: &str) -> Vec<u8> {
@@ -26,6 +26,12 @@ fn bytes(layout: &str) -> Vec<u8> {
 #[track_caller]
 fn assert_last_batch(rig: &Rig, layout: &str) {
     assert_eq!(format!("{:02x?}", rig.batches.last().unwrap()), format!("{:02x?}", bytes(layout)));
+}
+
+#[track_caller]
+fn assert_last_batch_has(rig: &Rig, layout: &str) {
+    let (batch, part) = (rig.batches.last().unwrap(), bytes(layout));
+    assert!(batch.windows(part.len()).any(|found| found == part), "{batch:02x?}");
 }
 
 /// 1,000,000, at which the rig's clock starts.
@@ -172,6 +178,41 @@ fn what_sessions_change_has_its_documented_bytes() {
     assert_last_batch(&rig, "0b 01 00 02 01 05 01  0b 01 00 03 01 05 04");
     rig.call(peer, Request::PurgeQueue("q".into()));
     assert_last_batch(&rig, "0c 01 00 02");
+}
+
+#[test]
+fn timing_and_rescue_have_their_documented_bytes() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(|it| {
+        (it.keep_unmatched, it.unmatched_bytes, it.ordered) = (true, 99, true);
+        (it.dedup_window, it.max_deliveries) = (secs(1), 1);
+    });
+    assert_last_batch_has(&rig, "0d 01 0e 63 0f e807 10 01 00 06");
+    let backoff = Some(Backoff { least: TICK, most: TICK * 2 });
+    rig.update_group(queue, |it| (it.enabled, it.backoff) = (false, backoff)).unwrap();
+    assert_last_batch_has(&rig, "04 00 00 05 01 02 00");
+    let message = [draft("", &[("x-delay", "1"), ("x-dedup-id", "a")], "hi")];
+    rig.publish(queue, &message).unwrap();
+    assert_last_batch_has(&rig, "'hi' 12 01 01 13 01 10");
+    assert_last_batch_has(&rig, &format!("01 {T}"));
+    rig.publish(queue, &message).unwrap();
+    assert_last_batch(&rig, "14 01");
+
+    let settings = group_settings("g", "");
+    let group = rig.turn(|engine| engine.create_backfilled_group(queue.queue, settings)).unwrap();
+    assert_last_batch_has(&rig, "00 15 02");
+    rig.scan();
+    let steps = "0b 02 00 01 01 0a  0b 02 00 01 01 07 c1843d  0b 01 02 01 01 06 05";
+    assert_last_batch(&rig, &format!("{steps} 16 02 01"));
+    rig.pass(TICK);
+    assert_last_batch(&rig, "02 c1843d 0b 02 00 01 01 08");
+    let group = Source { group, ..queue };
+    let lease = rig.receive_one(group).lease;
+    rig.extend(group, lease, secs(0)).unwrap();
+    let death = bytes("0a 00000007 02 01 (01 00 c1843d)");
+    assert!(rig.checkpoint().windows(death.len()).any(|found| found == death));
+    rig.turn(|engine| engine.redrive(queue.queue, group.group, &[lease.message])).unwrap();
+    assert_last_batch(&rig, "0b 02 01 01 01 09");
 }
 
 #[test]

@@ -1,0 +1,166 @@
+//! Delays, backoff, de-duplication and order, each across a restart.
+
+use std::collections::BTreeSet;
+
+use fanq_engine::{Backoff, Source, Verdict};
+use fanq_message::Draft;
+
+use crate::requests::settle;
+use crate::rig::{RESTARTS, Rig};
+use crate::values::{MANY, TICK, dead, draft, purge, secs};
+
+fn delayed(body: &str, millis: &str) -> Draft {
+    draft("", &[("x-delay", millis)], body)
+}
+
+fn once(body: &str, id: &str) -> Draft {
+    draft("", &[("x-dedup-id", id), ("team", body)], body)
+}
+
+fn fail_one(rig: &mut Rig, from: Source) -> u64 {
+    let lease = rig.receive_one(from).lease;
+    rig.extend(from, lease, secs(0)).unwrap().since(rig.now).as_millis() as u64
+}
+
+#[test]
+fn a_delayed_message_waits_its_time_and_then_takes_its_old_place() {
+    for restart in RESTARTS {
+        let mut rig = Rig::new();
+        let queue = rig.queue(|_| ());
+        rig.publish(queue, &[delayed("late", "5000"), delayed("soon", "1000")]).unwrap();
+        rig.put(queue, "now");
+        rig.checkpoint();
+        rig.restart(restart, false);
+        assert_eq!(rig.take(queue), "now");
+        rig.pass(secs(1) - TICK);
+        assert_eq!((rig.take(queue).as_str(), rig.backlog(queue).stats.delayed), ("", 2));
+        rig.put(queue, "newer");
+        rig.pass(secs(4) + TICK);
+        assert_eq!(rig.take(queue), "late soon newer");
+    }
+}
+
+#[test]
+fn delayed_messages_cost_no_turn_while_they_wait_and_come_due_in_slices() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(|_| ());
+    rig.publish(queue, &vec![delayed("m", "60000"); MANY]).unwrap();
+    assert_eq!(rig.pass(secs(60) - TICK), 0);
+    assert!(rig.pass(TICK) > 1);
+    assert_eq!(rig.counts(queue), (MANY as u64, 0));
+}
+
+#[test]
+fn a_purge_takes_delayed_messages_too() {
+    for channels in [None, Some(&[""][..])] {
+        let mut rig = Rig::new();
+        let queue = rig.queue(|_| ());
+        rig.publish(queue, &[delayed("m", "1000")]).unwrap();
+        let purge = purge(None, &[queue.side], channels);
+        assert_eq!(rig.turn(|engine| engine.purge(queue.queue, &purge)), Ok(1));
+        rig.pass(secs(2));
+        assert_eq!((rig.take(queue).as_str(), rig.live_bytes()), ("", 0));
+    }
+}
+
+#[test]
+fn a_backoff_doubles_up_to_its_most_and_the_last_failure_is_a_dead_letter_at_once() {
+    for restart in RESTARTS {
+        let mut rig = Rig::new();
+        let queue = rig.queue(|it| it.max_deliveries = 5);
+        let backoff = Backoff { least: secs(10), most: secs(50) };
+        rig.update_group(queue, |it| it.backoff = Some(backoff)).unwrap();
+        rig.put(queue, "m");
+        for expected in [10_000..=12_000, 16_000..=24_000, 32_000..=48_000, 40_000..=50_000] {
+            let rest = fail_one(&mut rig, queue);
+            assert!(expected.contains(&rest), "{rest} ms");
+            rig.checkpoint();
+            rig.restart(restart, false);
+            rig.pass(TICK * (rest as u32 - 1));
+            assert_eq!(rig.take(queue), "");
+            rig.pass(TICK);
+        }
+        fail_one(&mut rig, queue);
+        assert_eq!(rig.take(dead(queue)), "m");
+    }
+}
+
+#[test]
+fn messages_that_fail_together_do_not_return_together() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(|_| ());
+    let backoff = Backoff { least: secs(10), most: secs(50) };
+    rig.update_group(queue, |it| it.backoff = Some(backoff)).unwrap();
+    rig.put(queue, &"m ".repeat(20));
+    let rests: BTreeSet<_> = (0..20).map(|_| fail_one(&mut rig, queue)).collect();
+    assert!(rests.len() > 10, "{rests:?}");
+}
+
+#[test]
+fn a_repeat_gets_the_first_id_until_the_window_ends_even_after_a_delete() {
+    for restart in RESTARTS {
+        let mut rig = Rig::new();
+        let queue = rig.queue(|it| it.dedup_window = secs(60));
+        let drafts = [once("first", "a"), once("again", "a"), once("other", "b")];
+        let ids = rig.turn(|engine| engine.publish(queue.queue, &drafts)).unwrap();
+        assert_eq!((ids[1].id, ids[1].is_repeat, ids[2].is_repeat), (ids[0].id, true, false));
+        let lease = rig.receive_one(queue).lease;
+        rig.delete(queue, lease).unwrap();
+        rig.checkpoint();
+        rig.restart(restart, false);
+        rig.pass(secs(60) - TICK);
+        assert_eq!(rig.publish(queue, &[once("still", "a")]).unwrap().id, ids[0].id);
+        rig.pass(TICK);
+        assert!(!rig.publish(queue, &[once("anew", "a")]).unwrap().is_repeat);
+        assert_eq!(rig.take(queue), "other anew");
+        assert_eq!(rig.engine.queue_report(queue.queue).unwrap().repeats, 2);
+    }
+}
+
+#[test]
+fn a_message_that_was_dropped_may_be_sent_again() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(|_| ());
+    rig.update_group(queue, |it| it.enabled = false).unwrap();
+    rig.publish(queue, &[once("x", "a")]).unwrap();
+    let group = rig.group(queue, "g", ":team");
+    rig.publish(queue, &[once("x", "a"), once("y", "a")]).unwrap();
+    assert_eq!(rig.take(group), "x");
+}
+
+#[test]
+fn an_ordered_channel_has_one_message_out_while_the_others_go_on() {
+    for restart in RESTARTS {
+        let mut rig = Rig::new();
+        let queue = rig.queue(|it| it.ordered = true);
+        let other = rig.group(queue, "other", "");
+        rig.put(queue, "a1@a a2@a b1@b b2@b");
+        let taken = rig.receive(queue, |_| ());
+        assert_eq!(rig.bodies(&taken), "a1 b1");
+        rig.checkpoint();
+        rig.restart(restart, false);
+        assert_eq!((rig.take(queue).as_str(), rig.take(other).as_str()), ("", "a1 b1"));
+        rig.delete(queue, taken[0].lease).unwrap();
+        assert_eq!(rig.take(queue), "a2");
+        rig.extend(queue, taken[1].lease, secs(0)).unwrap();
+        assert_eq!(rig.take(queue), "b1");
+        rig.update_queue(queue, |it| it.ordered = false).unwrap();
+        assert_eq!(rig.take(queue), "b2");
+    }
+}
+
+#[test]
+fn a_message_that_backs_off_holds_its_ordered_channel() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(|it| it.ordered = true);
+    let backoff = Backoff { least: secs(1), most: secs(1) };
+    rig.update_group(queue, |it| it.backoff = Some(backoff)).unwrap();
+    let peer = rig.consumer("q", "c", |_| ());
+    rig.put(queue, "a1@a a2@a");
+    rig.call(peer, settle(1, Verdict::Requeue));
+    assert_eq!(rig.got(peer), "a1");
+    rig.pass(secs(1));
+    assert_eq!(rig.got(peer), "a1");
+    rig.call(peer, settle(2, Verdict::Ack));
+    assert_eq!(rig.got(peer), "a2");
+}
