@@ -17,6 +17,8 @@ from .rows import ROWS
 from .session import Session, progress
 
 CHART = ROOT / "docs/performance.svg"
+PAGE = ROOT / "docs/performance.md"
+FIGURES_START, FIGURES_END = "<!-- figures -->\n", "<!-- /figures -->"
 FAILURES = (BenchError, OSError, subprocess.SubprocessError)
 
 
@@ -28,7 +30,7 @@ def parse_arguments() -> Namespace:
     add("--no-peers", action="store_true", help="measure fanq alone")
     add("--scale", type=float, default=1, metavar="F", help="shrink the work, as a trial: 0.05")
     add("--json", type=Path, metavar="FILE", help="for the figures (default: target/bench.json)")
-    add("--chart", action="store_true", help="draw docs/performance.svg")
+    add("--chart", action="store_true", help="rewrite the figures and the chart in docs/")
     arguments = parser.parse_args()
     if unknown := [row for row in arguments.rows if row not in ROWS]:
         parser.error(f"unknown row {unknown[0]}; choose from {', '.join(ROWS)}")
@@ -39,6 +41,12 @@ def parse_arguments() -> Namespace:
     if arguments.chart and (arguments.no_peers or arguments.scale != 1):
         parser.error("--chart needs the peers and the full sizes")
     return arguments
+
+
+def write_figures(table: str) -> None:
+    before, _, rest = PAGE.read_text(encoding="utf-8").partition(FIGURES_START)
+    _, _, after = rest.partition(FIGURES_END)
+    PAGE.write_text(f"{before}{FIGURES_START}{table}\n{FIGURES_END}{after}", encoding="utf-8")
 
 
 def main() -> int:
@@ -60,6 +68,7 @@ def main() -> int:
     (arguments.json or TARGET / "bench.json").write_text(report.json())
     if arguments.chart and not report.failures:
         CHART.write_text(chart.draw(report), encoding="utf-8")
+        write_figures(report.table())
     return 1 if report.failures else 0
 
 
