@@ -15,7 +15,7 @@ use crate::replay::Origin;
 use crate::runner::Runner;
 use crate::writer::Event;
 
-const DEFAULT_CELL: &str = "/";
+pub const DEFAULT_CELL: &str = "/";
 const DEFAULT_JOURNAL: &str = "default";
 /// A virtual host's name is an AMQP short string.
 pub(crate) const MAX_CELL_NAME_BYTES: usize = 255;
@@ -90,19 +90,22 @@ impl Broker {
         Ok(self.0.store.remove(&opened.journal)?)
     }
 
-    /// Answers once the cell is durable.
-    pub async fn create_cell(&self, name: &str) -> Result<Cell, CellError> {
+    /// Whether a cell of this name may join so many `others`.
+    pub fn check_new_cell(name: &str, others: usize) -> Result<(), CellError> {
         if name.is_empty() || name.len() > MAX_CELL_NAME_BYTES || name.contains(char::is_control) {
             return Err(CellError::BadName);
         }
+        if others >= MAX_CELLS { Err(CellError::TooMany) } else { Ok(()) }
+    }
+
+    /// Answers once the cell is durable.
+    pub async fn create_cell(&self, name: &str) -> Result<Cell, CellError> {
         let name = name.to_owned();
         let create = move |broker: &Self, running: &mut Vec<Running>| {
             if broker.cell_named(&name).is_some() {
                 return Err(CellError::Exists(name));
             }
-            if running.len() >= MAX_CELLS {
-                return Err(CellError::TooMany);
-            }
+            Self::check_new_cell(&name, running.len())?;
             let identity = new_identity(&name)?;
             let opened = broker.open(format!("{:016x}", identity.id.0), identity)?;
             let cell = opened.cell.clone();
@@ -142,6 +145,10 @@ impl Broker {
             change(&broker, &mut running)
         };
         tokio::task::spawn_blocking(blocking).await.map_err(|_| Unavailable)?
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.0.config
     }
 
     pub fn cells(&self) -> Vec<Cell> {

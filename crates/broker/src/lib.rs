@@ -21,7 +21,7 @@ mod upkeep;
 mod writer;
 
 pub use bodies::Payloads;
-pub use broker::Broker;
+pub use broker::{Broker, DEFAULT_CELL};
 pub use browse::{Page, Peek, Redriven};
 pub use cell::Cell;
 pub use client::{Client, Mail, Mailbox};

@@ -91,7 +91,7 @@ pub(crate) fn compare<'a, T, V: Display + PartialEq>(
 }
 
 impl Declaration {
-    pub(crate) fn survives_restart(&self) -> bool {
+    pub fn survives_restart(&self) -> bool {
         !self.transient && !self.exclusive
     }
 
@@ -105,7 +105,7 @@ impl Declaration {
     }
 
     /// A limit of n redeliveries is a maximum of n + 1 deliveries. 0 means no maximum.
-    pub(crate) fn max_deliveries(&self) -> u32 {
+    pub fn max_deliveries(&self) -> u32 {
         match self.delivery_limit.or(self.quorum.then_some(QUORUM_DELIVERY_LIMIT)) {
             // OCI's clients read the figure into a signed 32-bit integer.
             Some(limit @ 0..) => limit.saturating_add(1).min(i32::MAX.into()) as u32,

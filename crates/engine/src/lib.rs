@@ -97,4 +97,5 @@ pub use settings::{
 pub use snapshot::Snapshot;
 pub use survivors::Survivors;
 pub use tally::{Ledger, Stats};
+pub use topology::Catalog;
 pub use work::{Operation, RetryToken, WorkRequest};

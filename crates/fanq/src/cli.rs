@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::client::{Client, Endpoint};
-use crate::commands::{cell, group, queue, receive, send};
+use crate::commands::{cell, group, queue, receive, send, topology};
 use crate::output::Format;
 use crate::{bench, serve};
 
@@ -49,6 +49,8 @@ enum ClientCommand {
     Cell(cell::Command),
     Send(send::Command),
     Receive(receive::Command),
+    Export(topology::Export),
+    Apply(topology::Apply),
     Bench(bench::Command),
 }
 
@@ -92,6 +94,8 @@ impl ClientCommand {
             Self::Cell(command) => command.run(&mut client, format).await,
             Self::Send(command) => command.run(&mut client, format).await,
             Self::Receive(command) => command.run(&mut client, format).await,
+            Self::Export(command) => command.run(&mut client, format).await,
+            Self::Apply(command) => command.run(&mut client, format).await,
             Self::Bench(command) => command.run(&mut client, format).await,
         }
     }

@@ -50,7 +50,7 @@ impl fmt::Display for Operation {
     }
 }
 
-pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 29] = {
+pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 31] = {
     use MethodFilter as M;
     use Operation::{Admin as A, Messages as Q, V1 as V};
     [
@@ -82,6 +82,8 @@ pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 29] = {
         (V(V1::ListCells), M::GET, "/cells"),
         (V(V1::CreateCell), M::POST, "/cells"),
         (V(V1::DeleteCell), M::DELETE, "/cells/{name}"),
+        (V(V1::ExportTopology), M::GET, "/topology"),
+        (V(V1::ApplyTopology), M::POST, "/topology"),
         (V(V1::InspectQueue), M::GET, "/queues/{id}"),
     ]
 };
@@ -116,6 +118,7 @@ async fn dispatch(api: &Api, operation: Operation, request: Request) -> Result<R
             return Err(no_method(request.method()));
         }
         Operation::Messages(Messages::PutMessages) => api.rules.put_body_bytes,
+        Operation::V1(V1::ApplyTopology) => v1::topology::MAX_BODY_BYTES,
         _ => api.rules.other_body_bytes,
     };
     let call = Call::read(api, request, max_body_bytes).await?;

@@ -156,7 +156,7 @@ pub struct DeclareQueue {
     pub tag_match: Option<TagMatch>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Bind {
     pub source: String,
     pub destination: String,

@@ -6,6 +6,7 @@ mod http;
 mod messages;
 mod model;
 mod names;
+pub(crate) mod topology;
 mod v1;
 
 pub(crate) use self::admin::Search;

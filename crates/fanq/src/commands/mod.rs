@@ -8,4 +8,5 @@ pub(crate) mod queue;
 mod queue_name;
 pub(crate) mod receive;
 pub(crate) mod send;
+pub(crate) mod topology;
 mod view;

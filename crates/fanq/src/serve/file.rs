@@ -14,20 +14,24 @@ pub(super) struct Entry {
     pub(super) value: Option<String>,
 }
 
-/// The file's top-level entries, in the order of their lines.
-pub(super) fn read(path: &Path) -> Result<Vec<Entry>> {
+pub(super) fn read(path: &Path) -> Result<String> {
+    fs::read_to_string(path)
+        .map_err(|cause| anyhow!("cannot read the configuration file {}: {cause}", path.display()))
+}
+
+/// The top-level entries besides the topology's, in the order of their lines.
+pub(super) fn settings(path: &Path, text: &str) -> Result<Vec<Entry>> {
     let file = path.display();
-    let text = fs::read_to_string(path)
-        .map_err(|cause| anyhow!("cannot read the configuration file {file}: {cause}"))?;
     let place = |offset: usize| {
         let line = text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
         format!("{file}, line {line}")
     };
-    let table = DeTable::parse(&text).map_err(|error| {
+    let table = DeTable::parse(text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
         anyhow!("{}: not valid TOML: {}", place(offset), error.message())
     })?;
     let mut entries: Vec<_> = table.get_ref().iter().collect();
+    entries.retain(|(key, _)| !fanq_topology::is_table_name(key.get_ref()));
     entries.sort_by_key(|(key, _)| key.span().start);
     let entries = entries.into_iter().map(|(key, value)| Entry {
         place: place(key.span().start),

@@ -14,6 +14,7 @@ use anyhow::{Result, anyhow, bail};
 use fanq_broker::{Broker, Config};
 use fanq_engine::{Defaults, Limits};
 use fanq_journal::{FileOptions, FileStore, OsDisk};
+use fanq_topology::{ApplyError, Rules, Topology};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -29,6 +30,10 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
     let http = settings.http.resolve("--http", insecure)?;
     let amqp = settings.amqp.resolve("--amqp", insecure)?;
     settings.stomp.as_ref().unwrap_or(&Listen::Off).resolve("--stomp", insecure)?;
+    let config = broker_config(&settings)?;
+    let rules = Rules::new(&config, settings.max_filter_chars);
+    let topology = Topology::read_in_configuration(&settings.config_text, rules)
+        .map_err(|mistake| in_configuration(&settings, mistake.into()))?;
     logging::start(settings.log_level, settings.log_format);
     raise_open_file_limit();
 
@@ -43,13 +48,24 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
         (Stop::on_signal()?, bind("--http", http)?, bind("--amqp", amqp)?)
     };
     let store = FileStore::open(Arc::new(OsDisk), &settings.data, FileOptions::default())?;
-    let broker = Broker::start(Arc::new(store), broker_config(&settings)?)?;
+    let broker = Broker::start(Arc::new(store), config)?;
     warn_of_ignored_settings(&settings);
 
-    let served = runtime.block_on(serve_until(stop, http, amqp, &broker, &settings));
+    let served = runtime.block_on(async {
+        // Before any client is served, so that none finds a queue missing.
+        topology.apply(&broker).await.map_err(|error| in_configuration(&settings, error))?;
+        serve_until(stop, http, amqp, &broker, &settings).await
+    });
     broker.stop()?;
     info!("stopped");
     served
+}
+
+fn in_configuration(settings: &Settings, error: ApplyError) -> anyhow::Error {
+    match (&settings.config, error) {
+        (Some(path), ApplyError::Mistake(mistake)) => anyhow!("{}, {mistake}", path.display()),
+        (_, error) => error.into(),
+    }
 }
 
 async fn serve_until(

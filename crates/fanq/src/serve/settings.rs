@@ -45,9 +45,13 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:5672")]
     pub(super) amqp: Listen,
 
-    /// A TOML file of settings
+    /// A TOML file of settings, and of queues and exchanges to create at the start
     #[arg(long, value_name = "FILE")]
     pub(super) config: Option<PathBuf>,
+
+    /// Kept for the topology in it, since a pipe can be read only once.
+    #[arg(skip)]
+    pub(super) config_text: String,
 
     /// The server's address as clients see it, when that is a proxy's
     #[arg(long, value_name = "URL", value_parser = Endpoint::parse_origin)]

@@ -26,14 +26,18 @@ impl Settings {
             }
         }
         let path = values.iter().find(|(setting, _)| name(setting) == "config");
-        let mut all = match path {
-            Some((_, path)) => from_file(&command, Path::new(path))?,
-            None => Values::new(),
+        let (mut all, config_text) = match path.map(|(_, path)| Path::new(path)) {
+            Some(path) => {
+                let text = file::read(path)?;
+                (from_file(&command, path, &text)?, text)
+            }
+            None => Default::default(),
         };
         all.retain(|(in_file, _)| values.iter().all(|(setting, _)| setting != in_file));
         all.extend(values);
         let arguments = all.iter().map(|(setting, value)| as_flag(setting, value));
-        Ok(Self::try_parse_from([OsString::new()].into_iter().chain(arguments))?)
+        let settings = Self::try_parse_from([OsString::new()].into_iter().chain(arguments))?;
+        Ok(Self { config_text, ..settings })
     }
 }
 
@@ -57,18 +61,18 @@ fn from_variable(setting: &Arg) -> Result<Option<OsString>> {
     Ok(value)
 }
 
-fn from_file<'a>(command: &'a Command, path: &Path) -> Result<Values<'a>> {
+fn from_file<'a>(command: &'a Command, path: &Path, text: &str) -> Result<Values<'a>> {
     let settings = || command.get_arguments().filter(|setting| name(setting) != "config");
     let mut values = Values::new();
-    for file::Entry { place, key, value } in file::read(path)? {
-        let spelling = key.replace('_', "-");
+    for file::Entry { place, key, value } in file::settings(path, text)? {
+        let spelling = key.to_ascii_lowercase().replace('_', "-");
         ensure!(spelling != "config", "{place}: a configuration file cannot name another one");
         let Some(setting) = settings().find(|setting| name(setting) == spelling) else {
             match suggest::closest(&spelling, settings().map(name)) {
                 Some(meant) => bail!("{place}: unknown key {key:?}; did you mean {meant:?}?"),
                 None => bail!(
                     "{place}: unknown key {key:?}; the keys are the flags of `fanq serve --help`, \
-                     in no [section]"
+                     and the tables are queues, exchanges, bindings and cells"
                 ),
             }
         };

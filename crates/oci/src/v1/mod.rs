@@ -3,6 +3,7 @@
 mod cells;
 mod openapi;
 mod queues;
+pub(crate) mod topology;
 
 use crate::call::Call;
 use crate::error::ApiError;
@@ -13,6 +14,8 @@ pub(crate) enum V1Operation {
     ListCells,
     CreateCell,
     DeleteCell,
+    ExportTopology,
+    ApplyTopology,
     InspectQueue,
     GetOpenApi,
 }
@@ -22,6 +25,8 @@ pub(crate) async fn answer(operation: V1Operation, call: &Call<'_>) -> Result<Re
         V1Operation::ListCells => cells::list(call).await,
         V1Operation::CreateCell => cells::create(call).await,
         V1Operation::DeleteCell => cells::delete(call).await,
+        V1Operation::ExportTopology => topology::export(call).await,
+        V1Operation::ApplyTopology => topology::apply(call).await,
         V1Operation::InspectQueue => queues::inspect(call).await,
         V1Operation::GetOpenApi => Ok(openapi::get()),
     }

@@ -18,6 +18,8 @@ use crate::reply::Reply;
         super::cells::list,
         super::cells::create,
         super::cells::delete,
+        super::topology::export,
+        super::topology::apply,
         super::queues::inspect,
     )
 )]

@@ -1,0 +1,124 @@
+//! Writes what a server holds as a file that `read` takes.
+//!
+//! Invariant: the text depends on neither ids nor the order of creation, so equal servers give
+//! equal text.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use fanq_broker::{Broker, DEFAULT_CELL, Unavailable};
+use fanq_engine::{
+    Bind, Catalog, DEFAULT_PRIMARY_NAME, Defaults, GroupInfo, GroupSettings, QueueInfo,
+};
+
+use crate::keys::{self, CONSUMER_GROUPS, Key};
+use crate::rules::default_queue;
+use crate::{arguments, text};
+
+type Lines = Vec<(&'static str, String)>;
+
+/// All that would outlive a restart.
+pub async fn export(broker: &Broker) -> Result<String, Unavailable> {
+    let mut cells = broker.cells();
+    cells.sort_by_key(|cell| (cell.name() != DEFAULT_CELL, cell.name().to_owned()));
+    let mut file = File { text: String::new(), defaults: &broker.config().defaults };
+    for cell in cells {
+        match cell.run(|engine| engine.catalog()).await {
+            Err(Unavailable) if broker.cell(cell.id()).is_none() => {}
+            catalog => file.cell(cell.name(), catalog?),
+        }
+    }
+    Ok(file.text)
+}
+
+struct File<'a> {
+    text: String,
+    defaults: &'a Defaults,
+}
+
+impl File<'_> {
+    fn table(&mut self, heading: &str, lines: Lines) {
+        let gap = if self.text.is_empty() { "" } else { "\n" };
+        self.text.extend([gap, "[", heading, "]\n"]);
+        for (key, value) in lines {
+            self.text.extend([key, " = ", &value, "\n"]);
+        }
+    }
+
+    fn cell(&mut self, name: &str, Catalog { mut queues, mut exchanges, mut bindings }: Catalog) {
+        let mut prefix = String::new();
+        if name != DEFAULT_CELL {
+            prefix = format!("cells.{}", text::key(name));
+            self.table(&prefix, Lines::new());
+            prefix.push('.');
+        }
+
+        queues.retain(|(queue, _)| queue.settings.declaration.survives_restart());
+        queues.sort_by(|(one, _), (other, _)| one.name.cmp(&other.name));
+        for (queue, groups) in &mut queues {
+            groups[1..].sort_by(|one, other| one.settings.name.cmp(&other.settings.name));
+            self.queue(&format!("{prefix}queues.{}", text::key(&queue.name)), name, queue, groups);
+        }
+
+        exchanges.retain(|exchange| exchange.durable);
+        for exchange in exchanges.iter().filter(|exchange| !exchange.is_built_in()) {
+            let mut lines = vec![("type", text::string(exchange.kind.name()))];
+            lines.extend(unlike(&keys::EXCHANGE[1..], exchange, &[keys::default_exchange("")]));
+            self.table(&format!("{prefix}exchanges.{}", text::key(&exchange.name)), lines);
+        }
+
+        let queues: HashSet<_> = queues.iter().map(|(queue, _)| &queue.name).collect();
+        let exchanges: HashSet<_> = exchanges.iter().map(|exchange| &exchange.name).collect();
+        bindings.retain(|bind| {
+            let destinations = if bind.to_exchange { &exchanges } else { &queues };
+            exchanges.contains(&bind.source) && destinations.contains(&bind.destination)
+        });
+        bindings.sort();
+        for bind in &bindings {
+            self.table(&format!("[{prefix}bindings]"), binding(bind));
+        }
+    }
+
+    fn queue(&mut self, heading: &str, cell: &str, queue: &QueueInfo, groups: &[Arc<GroupInfo>]) {
+        let (settings, primary) = (&queue.settings, &groups[0].settings);
+        // What this server gives new queues is written out, since the next may not give it.
+        let usual = [self.defaults, &Defaults::default()]
+            .map(|defaults| default_queue(&queue.name, cell, defaults, &settings.declaration));
+        let mut lines = unlike(keys::QUEUE, settings, &usual);
+        if groups.len() > 1 || keys::needs_groups(primary) {
+            lines.retain(|(key, _)| *key != CONSUMER_GROUPS);
+        }
+        self.table(heading, lines);
+
+        let usual = [GroupSettings::new(DEFAULT_PRIMARY_NAME)];
+        let lines = unlike(keys::PRIMARY, primary, &usual);
+        if !lines.is_empty() {
+            self.table(&format!("{heading}.primary"), lines);
+        }
+        for group in groups[1..].iter().map(|group| &group.settings) {
+            let heading = format!("{heading}.groups.{}", text::key(&group.name));
+            self.table(&heading, unlike(keys::GROUP, group, &usual));
+        }
+    }
+}
+
+/// The settings that differ from any of `usual`.
+fn unlike<T>(keys: &[Key<T>], settings: &T, usual: &[T]) -> Lines {
+    let line = |key: &Key<T>| {
+        let value = (key.show)(settings)?;
+        let differs = usual.iter().any(|usual| (key.show)(usual).as_ref() != Some(&value));
+        differs.then_some((key.name, value))
+    };
+    keys.iter().filter_map(line).collect()
+}
+
+fn binding(bind: &Bind) -> Lines {
+    let destination = if bind.to_exchange { "to-exchange" } else { "queue" };
+    let mut lines = vec![
+        ("exchange", text::string(&bind.source)),
+        (destination, text::string(&bind.destination)),
+    ];
+    lines.extend((!bind.key.is_empty()).then(|| ("key", text::string(&bind.key))));
+    lines.extend(arguments::show(&bind.arguments));
+    lines
+}

@@ -1,0 +1,24 @@
+//! Cells, queues, groups, exchanges and bindings as TOML. `docs/topology.md` describes the file.
+//!
+//! `read` turns text into what is wanted, `plan` compares that with a cell's catalog, and `apply`
+//! takes the steps. `export` goes the other way. All of them know a setting only through `keys`.
+
+mod apply;
+mod arguments;
+mod export;
+mod keys;
+mod labels;
+mod mistake;
+mod node;
+mod plan;
+mod read;
+mod rules;
+mod text;
+mod units;
+
+pub use apply::ApplyError;
+pub use export::export;
+pub use mistake::Mistake;
+pub use plan::{Action, Change, Difference, Kind};
+pub use read::{Topology, is_table_name};
+pub use rules::Rules;

@@ -1,0 +1,238 @@
+"""`fanq export`, `fanq apply`, and the same tables in the server's configuration."""
+
+import contextlib
+import datetime
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.harness import eventually
+from tests.harness.amqp import Broker
+from tests.harness.binary import run_fanq
+
+from .support import Commands, one_line_error
+
+# It has every key that needs no flag of the server, in the form that `export` writes.
+SAMPLE = Path(__file__).with_name("topology.toml").read_text()
+NO_PORTS = ("--http", "off", "--amqp", "off")
+
+
+@pytest.fixture
+def server(start_server):
+    return start_server(listen=["amqp"])
+
+
+def apply(server, text, *flags):
+    result = server.cli("apply", "-", *flags, stdin=text)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def refusal(server, text):
+    return one_line_error(server.cli("apply", "-", stdin=text))
+
+
+def export(server):
+    return Commands(server)("export")
+
+
+@contextlib.contextmanager
+def amqp(server, vhost="/"):
+    with contextlib.closing(Broker(server.ports["amqp"])) as broker:
+        yield broker.channel(vhost)
+
+
+def test_a_file_is_planned_applied_and_exported_unchanged_after_a_crash(server):
+    planned = apply(server, SAMPLE, "--dry-run")
+    assert "Would make 14 changes" in planned.stderr
+    assert export(server) == ""
+    assert apply(server, SAMPLE).stdout == planned.stdout
+    assert 'create binding amq.direct -> orders in cell staging\n  key = "new"\n' in planned.stdout
+    server.restart(crash=True)
+    assert export(server) == SAMPLE
+    again = apply(server, SAMPLE)
+    assert again.stdout == ""
+    assert "Nothing to change" in again.stderr
+
+
+def test_pika_sees_the_bindings_route_and_the_queues_as_it_would_declare_them(server):
+    apply(server, SAMPLE)
+    server.restart()
+    with amqp(server) as channel:
+        channel.queue_declare(
+            "orders.urgent", durable=True, auto_delete=True, arguments={"x-max-priority": 9}
+        )
+        channel.send("eu", exchange="events", key="order.new", headers={"region": "eu"})
+        channel.send("us", exchange="events", key="order.new", headers={"level": 3})
+        channel.send("rush", exchange="events", key="other", headers={"level": 3, "rush": "y"})
+        assert channel.drain("orders/europe") == ["eu"]
+        assert channel.drain("orders/audit") == ["eu", "us"]
+        assert channel.drain("orders.urgent") == ["rush"]
+    with amqp(server, "staging") as channel:
+        channel.send("staged", exchange="amq.direct", key="new")
+        assert channel.drain("orders") == ["staged"]
+
+
+def test_what_clients_made_moves_to_another_server_but_for_the_transient(server, start_server):
+    odd = 'it\'s "odd"\\\x1b[2J\u202e'
+    tags = {"space": {"nothing": None}}
+    for _ in range(2):
+        queue = {"displayName": odd, "compartmentId": "c", "definedTags": tags}
+        assert server.request("POST", "/20210201/queues", queue).status == 202
+    with amqp(server) as channel:
+        channel.queue_declare("kept", durable=True, arguments={"x-queue-type": "quorum"})
+        channel.queue_declare("gone.transient")
+        channel.queue_declare("gone.exclusive", durable=True, exclusive=True)
+        channel.exchange_declare("gone.exchange")
+        channel.queue_bind("kept", "gone.exchange")
+        channel.queue_bind("gone.exclusive", "amq.topic")
+        when = datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC)
+        channel.queue_bind("kept", "amq.headers", "", arguments={"at": when, "list": [1, "a"]})
+        text = export(server)
+        assert "exclusive or transient" in refusal(server, '[queues."gone.transient"]')
+    assert not re.search("gone|[\x1b\u202e]|max-deliveries", text)
+    assert text.count("[queues.") == 3
+    assert "arguments-base64" in text
+    assert apply(server, text).stdout == ""
+    other = start_server()
+    assert "\x1b" not in apply(other, text).stdout
+    assert export(other) == text
+
+
+def test_a_table_sets_all_its_keys_and_nothing_is_deleted(server):
+    fanq = Commands(server)
+    apply(server, "[queues.other]\n[queues.q]\nvisibility = 5\ngroups.old = {}")
+    apply(server, "[queues.q]\nvisibility = 5\ngroups.eu.filter = ':eu'")
+    fanq("send", "q", "kept")
+    changed = apply(server, "[queues.q]\nordered = true\nprimary.enabled = false\ngroups.eu = {}")
+    assert changed.stdout.splitlines() == [
+        "update queue q",
+        '  visibility: "5s" -> "30s"',
+        "  ordered: false -> true",
+        "update group q/Primary Consumer Group",
+        "  enabled: true -> false",
+        "update group q/eu",
+        '  filter: ":eu" -> unset',
+    ]
+    server.restart()
+    assert export(server) == (
+        "[queues.other]\n\n[queues.q]\nordered = true\n\n[queues.q.primary]\nenabled = false\n\n"
+        "[queues.q.groups.eu]\n\n[queues.q.groups.old]\n"
+    )
+    assert fanq.contents("q", "--group", "old") == ["kept"]
+
+
+def test_the_groups_capability_comes_and_goes_with_the_primarys_settings(server):
+    plain = '[queues.q]\n\n[queues.q.primary]\nbackoff = "1s"\n'
+    for text in (
+        plain,
+        '[queues.q]\n\n[queues.q.primary]\nname = "p"\nmax-deliveries = 2\n',
+        plain,
+    ):
+        apply(server, text)
+        assert export(server) == text
+
+
+BINDING = '[[bindings]]\nexchange = "amq.headers"\n'
+MISTAKES = [
+    ("[queues.q]\nvisibilty = 5", 2, 'did you mean "visibility"?'),
+    ("[queues.q]\nx-message-ttl = 5", 2, 'did you mean "message-ttl"?'),
+    ("[queue.q]", 1, 'did you mean "queues"?'),
+    ("[queues.order.created]", 1, 'if the name is "order.created", put it in quotes'),
+    ('[[queues]]\nname = "q"', 1, "[queues.NAME]"),
+    ("[queues.q]\nvisibility = 5m", 2, "not valid TOML"),
+    ('[queues.q]\nvisibility = "5M"', 2, "write minutes as m"),
+    ("[queues.q]\nretention = 1", 2, "must be from 10s"),
+    ("[queues.q]\nmessage-ttl = 60000", 2, '"60000ms"'),
+    ("[queues.q]\ndelivery-limit = 1", 2, 'needs queue-type = "quorum"'),
+    ("[queues.q]\nmax-length = 1\nMAX_LENGTH = 2", 3, "set twice"),
+    ("[queues.q.groups.g]\nfilter = ':a = '", 2, "filter is not valid"),
+    ("[queues.q.groups.g]\nbackoff = '5m..1s'", 2, "shorter wait first"),
+    ("[queues.q.groups.g]\n[queues.q.groups.G]", 2, "ignoring case"),
+    ("[queues.q.primary]\nfilter = ':a'", 2, "cannot have a filter"),
+    ("[queues.q]\nconsumer-groups = false\ngroups.g = {}", 2, "cannot be false"),
+    ("[exchanges.x]", 1, "has no type"),
+    ('[exchanges."amq.mine"]\ntype = "topic"', 1, "built-in"),
+    ('[cells.""]', 1, "1 to 255 bytes"),
+    (BINDING, 1, "either queue or to-exchange"),
+    (BINDING + 'queue = "order"', 3, 'did you mean "orders"?'),
+    (BINDING + 'to-exchange = "nowhere"', 3, 'no exchange "nowhere"'),
+    (BINDING + 'queue = "orders"\narguments.x-match = "some"', 4, "x-match must be"),
+    ('[[cells.c.bindings]]\nexchange = "events"\nqueue = "orders"', 2, 'no exchange "events"'),
+    ('[queues.orders]\nretention = "2d"', 2, 'write retention = "1d", or delete it'),
+    ("[queues.orders]\nmax-length = 1", 2, "leave max-length out"),
+    ("[queues.orders.primary]\nmax-deliveries = 1", 2, "fixed at creation"),
+    ("[queues.orders.primary]\nname = 'EU'", 2, "another group"),
+    ('[exchanges.events]\ntype = "direct"', 2, 'write type = "topic"'),
+    ("[queues.orders.groups.a]\n[queues.orders.groups.b]", 2, "--max-groups-per-queue"),
+    ("[queues.a]\n[queues.b]", 2, "--max-queues"),
+]
+
+
+def test_a_mistake_is_named_by_line_and_nothing_changes(start_server):
+    server = start_server("--max-queues", "2", "--max-groups-per-queue", "2")
+    apply(server, '[queues.orders.groups.eu]\n[exchanges.events]\ntype = "topic"')
+    before = export(server)
+    for text, line, expected in MISTAKES:
+        error = refusal(server, f'[exchanges.new]\ntype = "fanout"\n[cells.new]\n{text}')
+        assert error.startswith(f"error: standard input, line {line + 3}: "), (text, error)
+        assert expected in error, text
+    assert export(server) == before
+
+
+def test_a_file_may_be_saved_on_windows_and_spelt_loosely(server, tmp_path):
+    text = (
+        "\ufeff[Queues.Q]\nMax_Deliveries = '3'\ntag-match = 'CONTAINS'\nvisibility = '2 Hours'\n"
+    )
+    text += "groups.g.filter = '''\n:a\nAND :b'''\n"
+    (tmp_path / "t.toml").write_text(text, newline="\r\n")
+    Commands(server)("apply", str(tmp_path / "t.toml"))
+    assert export(server) == (
+        '[queues.Q]\nvisibility = "2h"\nmax-deliveries = 3\ntag-match = "contains"\n\n'
+        '[queues.Q.groups.g]\nfilter = ":a\\nAND :b"\n'
+    )
+
+
+def test_an_export_does_not_lean_on_its_servers_tag_header(start_server):
+    server = start_server("--tag-header", "team")
+    apply(server, '[queues.a]\n[queues.b]\ntag-header = ""')
+    assert export(server) == '[queues.a]\ntag-header = "team"\n\n[queues.b]\ntag-header = ""\n'
+
+
+def test_an_applied_queue_expires_unused(server):
+    assert apply(server, '[queues.q]\nexpires = "50ms"').stdout == "create queue q\n"
+    eventually(lambda: export(server) == "", "the queue to expire")
+
+
+def test_the_configuration_is_applied_at_each_start(start_server, tmp_path):
+    config = tmp_path / "fanq.toml"
+    config.write_text("max-queues = 9\n" + SAMPLE)
+    server = start_server("--config", str(config))
+    fanq = Commands(server)
+    assert export(server) == SAMPLE
+    fanq("send", "orders", "kept", "--cell", "staging")
+    fanq("queue", "delete", "jobs")
+    server.restart()
+    assert export(server) == SAMPLE
+    assert fanq.contents("orders", "--cell", "staging") == ["kept"]
+
+    server.stop()
+    config.write_text('log-level = "off"\n[queues.jobs]\n')
+    result = run_fanq("serve", *NO_PORTS, "--config", str(config), "--data", str(server.data))
+    assert "fanq.toml, line 2: retention is fixed at creation" in one_line_error(result)
+
+
+def test_a_mistake_in_the_configuration_stops_the_start_before_any_file_is_made(tmp_path):
+    (tmp_path / "fanq.toml").write_text("max-queues = 9\n[queues.q]\nordered = 2\n")
+    result = run_fanq("serve", *NO_PORTS, "--config", "fanq.toml", cwd=tmp_path)
+    assert "fanq.toml, line 3: ordered must be true or false" in one_line_error(result)
+    assert [path.name for path in tmp_path.iterdir()] == ["fanq.toml"]
+
+
+def test_the_manual_has_every_key_and_an_example_that_applies(server):
+    manual = (Path(__file__).parents[2] / "docs/topology.md").read_text()
+    apply(server, re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    for table in ("[queues.q]", "[queues.q.primary]", "[exchanges.x]", "[[bindings]]"):
+        keys = refusal(server, f"{table}\nzzz = 1").split("its keys are ")[1].strip().split(", ")
+        assert [key for key in keys if f"`{key}`" not in manual] == []
