@@ -54,6 +54,7 @@ def test_a_file_is_planned_applied_and_exported_unchanged_after_a_crash(server):
     again = apply(server, SAMPLE)
     assert again.stdout == ""
     assert "Nothing to change" in again.stderr
+    assert "standard input is empty" in apply(server, "\n").stderr
 
 
 def test_pika_sees_the_bindings_route_and_the_queues_as_it_would_declare_them(server):
@@ -143,6 +144,7 @@ MISTAKES = [
     ('[[queues]]\nname = "q"', 1, "[queues.NAME]"),
     ("[queues.q]\nvisibility = 5m", 2, "not valid TOML"),
     ('[queues.q]\nvisibility = "5M"', 2, "write minutes as m"),
+    ("[queues.q]\nretention = 'never'", 2, 'or "forever"'),
     ("[queues.q]\nretention = 1", 2, "must be from 10s"),
     ("[queues.q]\nmessage-ttl = 60000", 2, '"60000ms"'),
     ("[queues.q]\ndelivery-limit = 1", 2, 'needs queue-type = "quorum"'),
@@ -198,6 +200,12 @@ def test_an_export_does_not_lean_on_its_servers_tag_header(start_server):
     server = start_server("--tag-header", "team")
     apply(server, '[queues.a]\n[queues.b]\ntag-header = ""')
     assert export(server) == '[queues.a]\ntag-header = "team"\n\n[queues.b]\ntag-header = ""\n'
+
+
+def test_the_largest_size_reads_back(server):
+    text = f'[queues.q]\nunmatched-bytes = "{2**64 - 1}"\n'
+    apply(server, text)
+    assert export(server) == text
 
 
 def test_an_applied_queue_expires_unused(server):

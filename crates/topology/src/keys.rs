@@ -3,6 +3,8 @@
 //! Invariant: two settings are the same when they are shown the same, so whatever `export` writes,
 //! `plan` compares.
 
+use std::time::Duration;
+
 use fanq_engine::{
     Capability, ExchangeInfo, ExchangeKind, GroupSettings, Overflow, PrimaryOptions, QueueSettings,
     TagMatch,
@@ -53,10 +55,7 @@ pub(crate) const QUEUE: &[Key<QueueSettings>] = &[
     key!("display-name", display_name, |node, _| node.name(node.text()?)?, |it| Some(string(it))),
     key!("compartment", compartment, |node, _| compartment(node)?, |it| Some(string(it))),
     key!(fixed "retention", retention,
-        |node, rules| match node.is_word("forever") {
-            true => None,
-            false => Some(node.seconds(rules.range(10, 604_800))?),
-        },
+        |node, rules| retention(node, rules)?,
         |it| Some(it.map_or(string("forever"), show_duration))),
     key!("visibility", visibility,
         |node, rules| node.seconds(rules.range(1, 43_200))?, |it| Some(show_duration(*it))),
@@ -179,6 +178,14 @@ fn filter(node: Node<'_>, rules: &Rules) -> Checked<Filter> {
         Ok(filter) => Ok(if filter.is_empty() { Filter::default() } else { filter }),
         Err(cause) => Err(node.invalid(format_args!("is not valid: {cause}"))),
     }
+}
+
+fn retention(node: Node<'_>, rules: &Rules) -> Checked<Option<Duration>> {
+    if node.is_word("forever") {
+        return Ok(None);
+    }
+    let span = node.seconds(rules.range(10, 604_800));
+    span.map(Some).map_err(|flaw| node.flaw(flaw.message + r#", or "forever""#))
 }
 
 fn compartment(node: Node<'_>) -> Checked<String> {

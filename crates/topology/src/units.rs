@@ -40,7 +40,12 @@ pub(crate) fn show_backoff(Backoff { least, most }: Backoff) -> String {
 }
 
 pub(crate) fn show_size(bytes: u64) -> String {
-    in_largest_unit(bytes.into(), &SIZE_UNITS).map_or(bytes.to_string(), |it| format!("\"{it}\""))
+    match in_largest_unit(bytes.into(), &SIZE_UNITS) {
+        Some(size) => format!("\"{size}\""),
+        // TOML's integers are signed.
+        None if i64::try_from(bytes).is_err() => format!("\"{bytes}\""),
+        None => bytes.to_string(),
+    }
 }
 
 impl Node<'_> {
@@ -102,8 +107,10 @@ impl Node<'_> {
     }
 
     pub(crate) fn size(self) -> Checked<u64> {
-        let with_unit = || self.value.as_str()?.trim().parse::<ByteSize>().ok()?.0.try_into().ok();
-        let bytes = self.as_integer().or_else(with_unit).and_then(|bytes| bytes.try_into().ok());
+        let bytes = match self.value.as_str() {
+            Some(text) => text.trim().parse::<ByteSize>().ok().map(|size| size.0),
+            None => self.as_integer().and_then(|bytes| bytes.try_into().ok()),
+        };
         bytes.ok_or_else(|| self.invalid(r#"must be a size such as 4096, "256KiB" or "16MiB""#))
     }
 }

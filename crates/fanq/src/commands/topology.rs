@@ -60,7 +60,10 @@ impl Apply {
             plan => plan?,
         };
         format.print(&plan, |plan| plan.changes.iter().map(show).collect::<String>())?;
-        if format == Format::Table {
+        if text.trim().is_empty() {
+            // As a failed export leaves it, which must not pass for a server that is up to date.
+            output::note(format_args!("Nothing to apply: {name} is empty."));
+        } else if format == Format::Table {
             output::note(summary(plan.changes.len(), self.dry_run));
         }
         Ok(())
