@@ -10,6 +10,7 @@ LEDGER = {
     "accepted": "fanq_accepted_total",
     "redriven": "fanq_redriven_total",
     "waiting": "fanq_waiting_messages",
+    "delayed": "fanq_delayed_messages",
     "leased": "fanq_leased_messages",
     "deleted": "fanq_deleted_total",
     "dead_lettered": "fanq_dead_lettered_total",

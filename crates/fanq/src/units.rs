@@ -15,15 +15,7 @@ impl FromStr for Seconds {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let duration = match text.trim().parse() {
-            Ok(seconds) => Duration::from_secs(seconds),
-            Err(_) => humantime::parse_duration(text)
-                .map_err(|_| "write a duration such as 30, 30s, 5m, 1h30m or 7d")?,
-        };
-        // "5M" is five months to the parser, and five minutes to most who type it.
-        if text.contains('M') {
-            return Err("write minutes as m, and longer times in h or d");
-        }
+        let duration = parse_duration(text)?;
         if duration.subsec_nanos() != 0 {
             return Err("use a whole number of seconds");
         }
@@ -41,6 +33,43 @@ impl fmt::Display for Seconds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_in_largest_unit(f, self.0.into(), &[("d", 86_400), ("h", 3600), ("m", 60)], "s")
     }
+}
+
+/// A duration in whole milliseconds, which is how delays count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Millis(pub(crate) u64);
+
+impl FromStr for Millis {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let duration = parse_duration(text)?;
+        if !duration.subsec_nanos().is_multiple_of(1_000_000) {
+            return Err("use a whole number of milliseconds");
+        }
+        duration.as_millis().try_into().map(Self).map_err(|_| "that is more than a century")
+    }
+}
+
+impl fmt::Display for Millis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000)];
+        write_in_largest_unit(f, self.0, &units, "ms")
+    }
+}
+
+/// A bare number is of seconds.
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = match text.trim().parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => humantime::parse_duration(text)
+            .map_err(|_| "write a duration such as 30, 30s, 5m, 1h30m or 7d")?,
+    };
+    // "5M" is five months to the parser, and five minutes to most who type it.
+    if text.contains('M') {
+        return Err("write minutes as m, and longer times in h or d");
+    }
+    Ok(duration)
 }
 
 /// A number of bytes. It displays exactly, so that what is shown can be typed back in.

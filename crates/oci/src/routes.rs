@@ -50,7 +50,7 @@ impl fmt::Display for Operation {
     }
 }
 
-pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 31] = {
+pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 35] = {
     use MethodFilter as M;
     use Operation::{Admin as A, Messages as Q, V1 as V};
     [
@@ -84,6 +84,10 @@ pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 31] = {
         (V(V1::DeleteCell), M::DELETE, "/cells/{name}"),
         (V(V1::ExportTopology), M::GET, "/topology"),
         (V(V1::ApplyTopology), M::POST, "/topology"),
+        (V(V1::CreateGroup), M::POST, "/groups"),
+        (V(V1::InspectGroup), M::GET, "/groups/{id}"),
+        (V(V1::ChangeGroup), M::PATCH, "/groups/{id}"),
+        (V(V1::ChangeQueue), M::PATCH, "/queues/{id}"),
         (V(V1::InspectQueue), M::GET, "/queues/{id}"),
     ]
 };

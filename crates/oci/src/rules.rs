@@ -25,6 +25,7 @@ pub(crate) struct Range {
 impl Range {
     pub(crate) const NAME_CHARS: Self = Self::new(1, 255);
     pub(crate) const PERCENT: Self = Self::new(1, 100);
+    pub(crate) const ANY_SPAN: Self = Self::new(0, SDK_MAX);
     pub(crate) const PAGE_ITEMS: Self = Self::new(1, 1000);
 
     pub(crate) const fn new(min: u32, max: u32) -> Self {

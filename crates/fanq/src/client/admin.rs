@@ -105,6 +105,19 @@ impl Client {
         self.send_json(Method::PUT, &Target::new(["consumerGroups", id]), fields).await.map(drop)
     }
 
+    /// Turns the capability on if the change needs it, which a backoff alone does not.
+    pub(crate) async fn change_group(
+        &mut self,
+        queue: &Queue,
+        id: &str,
+        fields: &GroupFields,
+    ) -> Result<()> {
+        if *fields == (GroupFields { backoff: fields.backoff, ..GroupFields::default() }) {
+            return self.update_group(id, fields).await;
+        }
+        self.with_groups_on(queue, async |client| client.update_group(id, fields).await).await
+    }
+
     pub(crate) async fn delete_group(&mut self, id: &str) -> Result<()> {
         let target = Target::new(["consumerGroups", id]);
         self.request(Method::DELETE, &target, Bytes::new()).await.map(drop)

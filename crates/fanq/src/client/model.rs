@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Backoff;
 use crate::units::Seconds;
 
 pub(super) const CONSUMER_GROUPS: &str = "CONSUMER_GROUPS";
@@ -102,6 +103,10 @@ pub(crate) struct QueueFields {
     /// The empty name means none.
     pub(crate) tag_header: Option<String>,
     pub(crate) tag_match: Option<String>,
+    pub(crate) keep_unmatched: Option<bool>,
+    pub(crate) unmatched_bytes: Option<u64>,
+    pub(crate) dedup_window_in_seconds: Option<Seconds>,
+    pub(crate) ordered: Option<bool>,
 }
 
 /// What to create a group with, or to change in one.
@@ -114,6 +119,9 @@ pub(crate) struct GroupFields {
     pub(crate) is_enabled: Option<bool>,
     /// -1 follows the queue again.
     pub(crate) dead_letter_queue_delivery_count: Option<i64>,
+    pub(crate) backoff: Option<Backoff>,
+    /// Only at creation.
+    pub(crate) backfill: Option<bool>,
 }
 
 #[derive(Serialize)]

@@ -5,7 +5,8 @@ use hyper::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Client, ClientError, Target};
+use super::{Backoff, Client, ClientError, Target};
+use crate::units::Seconds;
 
 type Result<T> = std::result::Result<T, ClientError>;
 
@@ -22,6 +23,12 @@ pub(crate) struct QueueView {
     pub(crate) cell: String,
     pub(crate) tag_header: Option<String>,
     pub(crate) tag_match: String,
+    pub(crate) keep_unmatched: bool,
+    pub(crate) unmatched_bytes: u64,
+    pub(crate) unmatched_messages: u64,
+    pub(crate) dedup_window_in_seconds: Seconds,
+    pub(crate) repeated_messages: u64,
+    pub(crate) ordered: bool,
     pub(crate) amqp: Declaration,
     /// One for each group, the primary's first.
     pub(crate) backlogs: Vec<Backlog>,
@@ -40,12 +47,23 @@ pub(crate) struct Declaration {
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Backlog {
-    group_id: String,
+    pub(crate) group_id: String,
     pub(crate) group_name: String,
+    #[serde(flatten)]
+    pub(crate) timing: Timing,
     pub(crate) consumers: u64,
     pub(crate) tags: Vec<Tag>,
     pub(crate) other_tag_messages: u64,
     pub(crate) unclaimed_messages: u64,
+}
+
+/// What holds a group's messages back.
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Timing {
+    pub(crate) backoff: Option<Backoff>,
+    pub(crate) delayed_messages: u64,
+    pub(crate) backfilling_messages: u64,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -72,6 +90,10 @@ impl Client {
 
     pub(crate) async fn delete_cell(&mut self, name: &str) -> Result<()> {
         self.request(Method::DELETE, &Target::v1(["cells", name]), Bytes::new()).await.map(drop)
+    }
+
+    pub(crate) async fn group_view(&mut self, id: &str) -> Result<Backlog> {
+        self.get(&Target::v1(["groups", id])).await?.json()
     }
 
     pub(crate) async fn queue_view(&mut self, id: &str) -> Result<QueueView> {

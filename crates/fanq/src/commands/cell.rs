@@ -11,6 +11,9 @@ use crate::table::Table;
 
 /// Create, list and delete cells, which are AMQP's virtual hosts
 #[derive(Subcommand)]
+#[command(after_help = "Examples:
+  fanq cell create staging
+  fanq cell list")]
 pub(crate) enum Command {
     /// Create a cell: a set of queues and exchanges with a journal of its own
     #[command(after_help = "Examples:

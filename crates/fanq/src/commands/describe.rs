@@ -1,12 +1,16 @@
 //! Shows queues and groups, with the numbers of their messages.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use bytesize::ByteSize;
 use hyper::StatusCode;
 use serde::Serialize;
 
 use super::view;
-use crate::client::{Client, Group, PRIMARY, Queue, QueueSummary, QueueView, Source, Stats};
+use crate::client::{
+    Client, Group, PRIMARY, Queue, QueueSummary, QueueView, Source, Stats, Timing,
+};
 use crate::output::{Format, note};
 use crate::table::{Table, or_dash};
 use crate::units::Seconds;
@@ -19,6 +23,14 @@ struct Counted<T> {
 }
 
 #[derive(Serialize)]
+struct TimedGroup {
+    #[serde(flatten)]
+    group: Group,
+    #[serde(flatten)]
+    timing: Timing,
+}
+
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct QueueReport {
     #[serde(flatten)]
@@ -26,18 +38,19 @@ struct QueueReport {
     #[serde(flatten)]
     view: QueueView,
     stats: Stats,
-    consumer_groups: Vec<Counted<Group>>,
+    consumer_groups: Vec<Counted<TimedGroup>>,
 }
 
 pub(super) async fn queue(client: &mut Client, format: Format, queue: Queue) -> Result<()> {
     let stats = client.stats(&Source::primary(&queue.id)).await?;
-    let consumer_groups = counted_groups(client, &queue).await?;
     let view = client.queue_view(&queue.id).await?;
+    let consumer_groups = counted_groups(client, &queue, &view).await?;
     format.print(&QueueReport { queue, view, stats, consumer_groups }, |report| {
         let QueueReport { queue, view, stats, consumer_groups } = report;
         let properties = settings(queue).into_iter().chain(view::properties(view));
         let mut tables = if consumer_groups.is_empty() {
-            vec![Table::properties(properties.chain(counts(stats))).to_string()]
+            let primary = view.backlogs.iter().take(1).flat_map(|it| view::timing(&it.timing));
+            vec![Table::properties(properties.chain(primary).chain(counts(stats))).to_string()]
         } else {
             vec![
                 Table::properties(properties).to_string(),
@@ -66,32 +79,42 @@ pub(super) async fn queues(
 }
 
 pub(super) async fn group(client: &mut Client, format: Format, id: &str) -> Result<()> {
-    let item = client.group(id).await?;
-    let stats = client.stats(&Source::new(&item.queue_id, id)).await?;
-    format.print(&Counted { item, stats }, |Counted { item, stats }| {
+    let group = client.group(id).await?;
+    let stats = client.stats(&Source::new(&group.queue_id, id)).await?;
+    let item = TimedGroup { group, timing: client.group_view(id).await?.timing };
+    format.print(&Counted { item, stats }, |Counted { item: timed, stats }| {
+        let TimedGroup { group: item, timing } = timed;
         let maximum = item.dead_letter_queue_delivery_count;
         let settings = [
             ("Name", item.display_name.clone()),
             ("ID", item.id.clone()),
-            ("State", state(item)),
+            ("State", state(timed)),
             ("Filter", or_dash(&item.filter)),
             ("Max deliveries", maximum.map_or("as the queue".to_owned(), max_deliveries)),
         ];
-        Table::properties(settings.into_iter().chain(counts(stats)))
+        Table::properties(settings.into_iter().chain(view::timing(timing)).chain(counts(stats)))
     })
 }
 
 pub(super) async fn groups(client: &mut Client, format: Format, queue: &Queue) -> Result<()> {
-    format.print(&counted_groups(client, queue).await?, |groups| group_table(groups))?;
+    let view = client.queue_view(&queue.id).await?;
+    format.print(&counted_groups(client, queue, &view).await?, |groups| group_table(groups))?;
     if !queue.has_groups() && format == Format::Table {
         note("The queue has only its primary group; `fanq group create` adds another.");
     }
     Ok(())
 }
 
-async fn counted_groups(client: &mut Client, queue: &Queue) -> Result<Vec<Counted<Group>>> {
-    let groups = client.groups(queue).await?;
-    count(client, groups, |group| Source::new(&queue.id, &group.id)).await
+async fn counted_groups(
+    client: &mut Client,
+    queue: &Queue,
+    view: &QueueView,
+) -> Result<Vec<Counted<TimedGroup>>> {
+    let timings: HashMap<_, _> = view.backlogs.iter().map(|it| (&it.group_id, it.timing)).collect();
+    // One that the view lacks was created after it was taken.
+    let timed = |group: Group| Some(TimedGroup { timing: *timings.get(&group.id)?, group });
+    let groups = client.groups(queue).await?.into_iter().filter_map(timed).collect();
+    count(client, groups, |timed| Source::new(&queue.id, &timed.group.id)).await
 }
 
 async fn count<T>(
@@ -110,13 +133,28 @@ async fn count<T>(
     Ok(counted)
 }
 
-fn group_table(groups: &[Counted<Group>]) -> Table<7> {
-    let rows = groups.iter().map(|Counted { item, stats }| {
+fn group_table(groups: &[Counted<TimedGroup>]) -> Table<9> {
+    let rows = groups.iter().map(|Counted { item: timed, stats }| {
+        let TimedGroup { group: item, timing } = timed;
+        let [backoff, delayed] = view::timing(timing).map(|(_, text)| text);
         let [waiting, in_flight, dead, _] = counts(stats).map(|(_, count)| count);
         let filter = if item.is_primary() { format!("({PRIMARY})") } else { or_dash(&item.filter) };
-        [item.display_name.clone(), state(item), waiting, in_flight, dead, filter, item.id.clone()]
+        [
+            item.display_name.clone(),
+            state(timed),
+            waiting,
+            in_flight,
+            dead,
+            delayed,
+            backoff,
+            filter,
+            item.id.clone(),
+        ]
     });
-    Table::new(["GROUP", "STATE", "WAITING", "IN-FLIGHT", "DEAD", "FILTER", "ID"], rows)
+    Table::new(
+        ["GROUP", "STATE", "WAITING", "IN-FLIGHT", "DEAD", "DELAYED", "BACKOFF", "FILTER", "ID"],
+        rows,
+    )
 }
 
 fn settings(queue: &Queue) -> [(&'static str, String); 9] {
@@ -150,6 +188,11 @@ fn max_deliveries(count: u32) -> String {
     if count == 0 { "no maximum".to_owned() } else { count.to_string() }
 }
 
-fn state(group: &Group) -> String {
-    if group.is_enabled() { "enabled" } else { "disabled" }.to_owned()
+fn state(TimedGroup { group, timing }: &TimedGroup) -> String {
+    match (group.is_enabled(), timing.backfilling_messages) {
+        (false, _) => "disabled",
+        (true, 0) => "enabled",
+        (true, _) => "backfilling",
+    }
+    .to_owned()
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::describe;
 use super::queue_name::QueueName;
-use crate::client::{Client, GroupFields, PRIMARY};
+use crate::client::{Backoff, Client, GroupFields, PRIMARY};
 use crate::output::Format;
 
 /// What the API takes for "the same maximum as the queue".
@@ -15,16 +15,22 @@ const INHERIT: i64 = -1;
 
 /// Create, list, update and delete consumer groups
 #[derive(Subcommand)]
+#[command(after_help = r#"Examples:
+  fanq group create orders europe --filter ':region = "eu"'
+  fanq group list orders"#)]
 pub(crate) enum Command {
     /// Create a group, which gets its own copy of each later message that its filter matches
     #[command(after_help = r#"Examples:
-  fanq group create orders audit
+  fanq group create orders audit --backfill
   fanq group create orders europe --filter ':region = "eu" AND :amount > 100'"#)]
     Create {
         #[command(flatten)]
         queue: QueueName,
         /// The new group's name
         name: String,
+        /// Also take the matching messages that the queue still holds
+        #[arg(long)]
+        backfill: bool,
         #[command(flatten)]
         settings: Settings,
     },
@@ -38,6 +44,7 @@ pub(crate) enum Command {
     /// Change the settings that are given; messages already published stay where they are
     #[command(after_help = r#"Examples:
   fanq group update orders europe --filter ':region IN ("eu", "uk")'
+  fanq group update orders europe --backoff 1s..5m
   fanq group update orders primary --disable"#)]
     Update {
         #[command(flatten)]
@@ -70,6 +77,10 @@ pub(crate) struct Settings {
     /// to follow the queue, as a new group does
     #[arg(long, value_name = "N", value_parser = max_deliveries)]
     max_deliveries: Option<i64>,
+    /// How long a message rests after a failed delivery: LEAST..MOST, doubling each time, one fixed
+    /// duration, or `none`, as in a new group
+    #[arg(long, value_name = "RANGE")]
+    backoff: Option<Backoff>,
     /// Take and deliver messages, as a new group does
     #[arg(long, conflicts_with = "disable")]
     enable: bool,
@@ -81,8 +92,9 @@ pub(crate) struct Settings {
 impl Command {
     pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
         match self {
-            Self::Create { queue, name, settings } => {
+            Self::Create { queue, name, backfill, settings } => {
                 let mut fields = settings.into_fields(Some(name))?;
+                fields.backfill = Some(backfill);
                 fields.dead_letter_queue_delivery_count.take_if(|count| *count == INHERIT);
                 let queue = queue.find(client).await?;
                 fields.queue_id = Some(queue.id.clone());
@@ -102,8 +114,7 @@ impl Command {
                 );
                 let queue = queue.find(client).await?;
                 let id = client.find_group(&queue, &group).await?;
-                let update = async |client: &mut Client| client.update_group(&id, &fields).await;
-                client.with_groups_on(&queue, update).await?;
+                client.change_group(&queue, &id, &fields).await?;
                 describe::group(client, format, &id).await
             }
             Self::Delete { queue, group } => {
@@ -138,6 +149,8 @@ impl Settings {
             filter: self.filter,
             is_enabled: (self.enable || self.disable).then_some(self.enable),
             dead_letter_queue_delivery_count: self.max_deliveries,
+            backoff: self.backoff,
+            backfill: None,
         })
     }
 }

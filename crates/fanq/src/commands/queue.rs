@@ -10,10 +10,13 @@ use super::describe;
 use super::queue_name::QueueName;
 use crate::client::{Client, DEFAULT_COMPARTMENT, Purge, QueueFields, Search};
 use crate::output::{Format, note};
-use crate::units::Seconds;
+use crate::units::{Seconds, Size};
 
 /// Create, list, show, update, delete and purge queues
 #[derive(Subcommand)]
+#[command(after_help = "Examples:
+  fanq queue create orders
+  fanq queue show orders")]
 pub(crate) enum Command {
     /// Create a queue
     #[command(after_help = "Examples:
@@ -57,7 +60,8 @@ pub(crate) enum Command {
     },
     /// Change the settings that are given, and no others
     #[command(after_help = "Examples:
-  fanq queue update orders --visibility 5m --max-deliveries 3")]
+  fanq queue update orders --visibility 5m --max-deliveries 3
+  fanq queue update orders --keep-unmatched --ordered --dedup-window 1h")]
     Update {
         #[command(flatten)]
         queue: QueueName,
@@ -105,6 +109,24 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "HOW", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(TagMatch::ALL.map(TagMatch::name)))]
     tag_match: Option<String>,
+    /// Keep the messages that no group takes, for a redrive or a backfill
+    #[arg(long, overrides_with = "no_keep_unmatched")]
+    keep_unmatched: bool,
+    /// Drop later messages that no group takes, as a new queue does
+    #[arg(long)]
+    no_keep_unmatched: bool,
+    /// The size past which the oldest unmatched messages are dropped; 1GiB in a new queue
+    #[arg(long, value_name = "SIZE")]
+    unmatched_bytes: Option<Size>,
+    /// How long a dedup id is remembered, or 0 for no de-duplication; 5m in a new queue
+    #[arg(long, value_name = "DURATION")]
+    dedup_window: Option<Seconds>,
+    /// Give out one message of a channel at a time, in each group
+    #[arg(long, overrides_with = "no_ordered")]
+    ordered: bool,
+    /// Give out any number of a channel's messages at once, as a new queue does
+    #[arg(long)]
+    no_ordered: bool,
 }
 
 #[derive(Args)]
@@ -215,9 +237,17 @@ impl From<Settings> for QueueFields {
             channel_consumption_limit: settings.channel_limit,
             tag_header: settings.tag_header,
             tag_match: settings.tag_match,
+            keep_unmatched: switch(settings.keep_unmatched, settings.no_keep_unmatched),
+            unmatched_bytes: settings.unmatched_bytes.map(|size| size.0),
+            dedup_window_in_seconds: settings.dedup_window,
+            ordered: switch(settings.ordered, settings.no_ordered),
             ..Self::default()
         }
     }
+}
+
+fn switch(on: bool, off: bool) -> Option<bool> {
+    (on || off).then_some(on)
 }
 
 fn in_compartment(compartment: &str) -> Search<'_> {

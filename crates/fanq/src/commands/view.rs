@@ -1,9 +1,10 @@
-//! Puts a queue's AMQP side and its tags into tables, for `fanq queue show`.
+//! Puts a queue's own settings, its AMQP side and its tags into tables, for `fanq queue show`.
 
-use crate::client::{Backlog, QueueView};
+use crate::client::{Backlog, QueueView, Timing};
 use crate::table::{Table, or_dash};
+use crate::units::{Seconds, Size};
 
-pub(super) fn properties(view: &QueueView) -> [(&'static str, String); 6] {
+pub(super) fn properties(view: &QueueView) -> [(&'static str, String); 9] {
     let amqp = &view.amqp;
     let flags = [
         Some(if amqp.durable { "durable" } else { "transient" }),
@@ -17,13 +18,32 @@ pub(super) fn properties(view: &QueueView) -> [(&'static str, String); 6] {
         Some(header) => format!("{header} (match: {})", view.tag_match),
         None => or_dash(""),
     };
+    let unmatched = match (view.keep_unmatched, view.unmatched_messages) {
+        (true, held) => format!("kept, up to {} ({held} held)", Size(view.unmatched_bytes)),
+        (false, 0) => "dropped".to_owned(),
+        (false, held) => format!("dropped ({held} still held)"),
+    };
+    let dedup_window = match view.dedup_window_in_seconds {
+        Seconds(0) => "off".to_owned(),
+        window => format!("{window} (repeats: {})", view.repeated_messages),
+    };
     [
+        ("Ordered", if view.ordered { "yes" } else { "no" }.to_owned()),
+        ("Dedup window", dedup_window),
+        ("Unmatched", unmatched),
         ("Cell", view.cell.clone()),
         ("AMQP name", amqp.name.clone()),
         ("AMQP flags", flags.into_iter().flatten().collect::<Vec<_>>().join(", ")),
         ("AMQP arguments", or_dash(&arguments.join(", "))),
         ("Tag header", tag_header),
         ("Consumers", consumers.fold(0, u64::saturating_add).to_string()),
+    ]
+}
+
+pub(super) fn timing(timing: &Timing) -> [(&'static str, String); 2] {
+    [
+        ("Backoff", timing.backoff.unwrap_or_default().to_string()),
+        ("Delayed", timing.delayed_messages.to_string()),
     ]
 }
 

@@ -1,8 +1,9 @@
 //! The operations on consumer groups, and a group's fields on the wire.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use fanq_engine::{Engine, GroupInfo, GroupSettings, Operation, QueueId};
+use fanq_engine::{Backoff, Engine, GroupInfo, GroupSettings, Operation, QueueId};
 use fanq_filter::Filter;
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::call::Call;
 use crate::error::ApiError;
 use crate::input::{Field, Object};
 use crate::reply::Reply;
-use crate::rules::Rules;
+use crate::rules::{Range, Rules};
 
 /// As `deadLetterQueueDeliveryCount` in an update: follow the queue's count again.
 const INHERIT: i64 = -1;
@@ -23,10 +24,15 @@ pub(super) async fn create(call: &Call<'_>) -> Result<Reply, ApiError> {
     let queue_ocid = body.required("queueId")?.text()?;
     let mut settings = GroupSettings::new(read_name(body.required("displayName")?)?);
     GroupPatch::read(body, &call.api.rules, Operation::CreateGroup)?.apply(&mut settings);
+    let backfill = body.optional("backfill", |field| field.flag())?.unwrap_or(false);
     let retry = retry_token(call, Operation::CreateGroup, &document)?;
     let (cell, queue) = call.api.find_queue(queue_ocid)?;
     commit(cell, Operation::CreateGroup, retry, move |engine| {
-        let id = engine.create_group(queue, settings)?;
+        let id = if backfill {
+            engine.create_backfilled_group(queue, settings)?
+        } else {
+            engine.create_group(queue, settings)?
+        };
         Changed::group(engine, engine.group(id)?)
     })
     .await
@@ -99,6 +105,8 @@ struct GroupPatch {
     filter: Option<Filter>,
     enabled: Option<bool>,
     max_deliveries: Option<Option<u32>>,
+    /// fanq's own. Only `/v1` shows it, so no OCI client resends it.
+    backoff: Option<Option<Backoff>>,
     labels: LabelsPatch,
 }
 
@@ -117,6 +125,7 @@ impl GroupPatch {
             filter: body.optional("filter", read_filter)?,
             enabled: body.optional("isEnabled", |field| field.flag())?,
             max_deliveries: body.optional("deadLetterQueueDeliveryCount", read_count)?,
+            backoff: body.optional("backoff", read_backoff)?,
             labels: LabelsPatch::read(body)?,
         })
     }
@@ -126,7 +135,24 @@ impl GroupPatch {
         set(&mut settings.filter, self.filter);
         set(&mut settings.enabled, self.enabled);
         set(&mut settings.max_deliveries, self.max_deliveries);
+        set(&mut settings.backoff, self.backoff);
         self.labels.apply(&mut settings.labels);
+    }
+}
+
+/// Two zeros turn it off, since a null would leave it as it is.
+fn read_backoff(field: Field<'_, '_>) -> Result<Option<Backoff>, ApiError> {
+    let bounds = field.object()?;
+    let read = |name| bounds.required(name)?.integer(Range::ANY_SPAN);
+    let millis = |count: u32| Duration::from_millis(count.into());
+    match (read("leastInMilliseconds")?, read("mostInMilliseconds")?) {
+        (0, 0) => Ok(None),
+        (least @ 1.., most) if least <= most => {
+            Ok(Some(Backoff { least: millis(least), most: millis(most) }))
+        }
+        _ => Err(field.invalid(
+            "must have a leastInMilliseconds from 1 to its mostInMilliseconds, or 0 in both for none",
+        )),
     }
 }
 

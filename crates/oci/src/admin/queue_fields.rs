@@ -45,9 +45,13 @@ pub(super) struct QueuePatch {
     channel_percent: Option<u8>,
     encryption_key: Option<String>,
     capabilities: Option<Vec<Capability>>,
-    /// This and the next are fanq's own. Only `/v1` shows them, so no OCI client resends them.
+    /// This and the next five are fanq's own. Only `/v1` shows them, so no OCI client resends them.
     tag_header: Option<String>,
     tag_match: Option<TagMatch>,
+    keep_unmatched: Option<bool>,
+    unmatched_bytes: Option<u64>,
+    dedup_window: Option<Duration>,
+    ordered: Option<bool>,
     labels: LabelsPatch,
 }
 
@@ -68,6 +72,10 @@ impl QueuePatch {
             tag_match: body.optional("tagMatch", |how| {
                 how.word(&TagMatch::ALL.map(|how| (how.name(), how)))
             })?,
+            keep_unmatched: body.optional("keepUnmatched", |field| field.flag())?,
+            unmatched_bytes: body.optional("unmatchedBytes", |field| field.size())?,
+            dedup_window: seconds("dedupWindowInSeconds", Range::ANY_SPAN)?,
+            ordered: body.optional("ordered", |field| field.flag())?,
             labels: LabelsPatch::read(body)?,
         })
     }
@@ -82,6 +90,10 @@ impl QueuePatch {
         set(&mut settings.capabilities, self.capabilities);
         set(&mut settings.tag_header, self.tag_header.map(Some));
         set(&mut settings.tag_match, self.tag_match.map(Some));
+        set(&mut settings.keep_unmatched, self.keep_unmatched);
+        set(&mut settings.unmatched_bytes, self.unmatched_bytes);
+        set(&mut settings.dedup_window, self.dedup_window);
+        set(&mut settings.ordered, self.ordered);
         self.labels.apply(&mut settings.labels);
     }
 }

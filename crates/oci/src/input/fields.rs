@@ -156,6 +156,15 @@ impl<'j, 'p> Field<'j, 'p> {
         }
     }
 
+    /// A number of bytes, which may pass the 32 bits of OCI's own numbers.
+    pub(crate) fn size(self) -> Result<u64, ApiError> {
+        match *self.json {
+            Json::Integer(value @ 0..) => Ok(value.unsigned_abs()),
+            Json::Unsigned(value) => Ok(value),
+            _ => Err(self.is_not("a whole number of bytes")),
+        }
+    }
+
     pub(crate) fn seconds(self, range: Range) -> Result<Duration, ApiError> {
         self.integer(range).map(|seconds| Duration::from_secs(seconds.into()))
     }

@@ -31,13 +31,37 @@ type Family<T> = (&'static str, &'static str, Read<T>);
 
 const OF_QUEUES: &[Family<QueueReport>] = &[
     ("published", "Messages published.", Counter(|q| q.published)),
-    ("dropped_messages", "Messages that no group took.", Counter(|q| q.dropped)),
+    ("dropped_messages", "Messages that no group took, not kept.", Counter(|q| q.dropped)),
+    ("repeated_messages", "Publishes that were repeats, not stored.", Counter(|q| q.repeats)),
+    (
+        "unmatched_kept",
+        "Messages that no group took, kept.",
+        Counter(|q| q.unmatched.ledger.accepted),
+    ),
+    ("unmatched_messages", "Unmatched messages held.", Gauge(|q| q.unmatched.stats.waiting)),
+    ("unmatched_bytes", "Size of the unmatched messages held.", Gauge(|q| q.unmatched.stats.bytes)),
+    (
+        "unmatched_rescued",
+        "Unmatched messages that found a group.",
+        Counter(|q| q.unmatched.ledger.rescued),
+    ),
+    (
+        "unmatched_expired",
+        "Unmatched messages that expired.",
+        Counter(|q| q.unmatched.ledger.expired),
+    ),
+    (
+        "unmatched_discarded",
+        "Unmatched messages dropped for room.",
+        Counter(|q| q.unmatched.ledger.discarded),
+    ),
 ];
 
 const OF_GROUPS: &[Family<GroupReport>] = &[
-    ("accepted", "Messages taken at publish.", Counter(|g| g.live.ledger.accepted)),
-    ("redriven", "Dead letters put back.", Counter(|g| g.live.ledger.redriven)),
+    ("accepted", "Messages published or backfilled.", Counter(|g| g.live.ledger.accepted)),
+    ("redriven", "Dead or unmatched messages put in.", Counter(|g| g.live.ledger.redriven)),
     ("waiting_messages", "Messages ready for delivery.", Gauge(|g| g.live.stats.waiting)),
+    ("delayed_messages", "Messages that are not due yet.", Gauge(|g| g.live.stats.delayed)),
     ("leased_messages", "Messages in flight.", Gauge(|g| g.live.stats.leased)),
     ("deleted", "Messages deleted by consumers.", Counter(|g| g.live.ledger.deleted)),
     ("dead_lettered", "Messages moved to dead letters.", Counter(|g| g.live.ledger.dead_lettered)),
@@ -45,7 +69,7 @@ const OF_GROUPS: &[Family<GroupReport>] = &[
     ("purged", "Messages purged.", Counter(|g| g.live.ledger.purged)),
     ("discarded", "Messages given up and not kept.", Counter(|g| g.live.ledger.discarded)),
     ("delivered", "Deliveries, repeats included.", Counter(|g| g.live.ledger.delivered)),
-    ("backlog_bytes", "Size of the waiting and leased messages.", Gauge(|g| g.live.stats.bytes)),
+    ("backlog_bytes", "Size of the group's live messages.", Gauge(|g| g.live.stats.bytes)),
     (
         "oldest_message_age_seconds",
         "Age of the oldest message, or 0.",
@@ -59,6 +83,7 @@ const OF_GROUPS: &[Family<GroupReport>] = &[
     ("group_enabled", "1 if new messages are taken.", Gauge(|g| g.info.settings.enabled.into())),
     ("dead_letters", "Dead letters held.", Gauge(|g| g.dead.stats.waiting + g.dead.stats.leased)),
     ("dead_letter_bytes", "Size of the dead letters held.", Gauge(|g| g.dead.stats.bytes)),
+    ("dead_letters_rescued", "Dead letters put back.", Counter(|g| g.dead.ledger.rescued)),
     ("dead_letters_deleted", "Dead letters deleted.", Counter(|g| g.dead.ledger.deleted)),
     ("dead_letters_expired", "Dead letters that expired.", Counter(|g| g.dead.ledger.expired)),
     ("dead_letters_purged", "Dead letters purged.", Counter(|g| g.dead.ledger.purged)),

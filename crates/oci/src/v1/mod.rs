@@ -4,6 +4,7 @@ mod cells;
 mod openapi;
 mod queues;
 pub(crate) mod topology;
+mod settings;
 
 use crate::call::Call;
 use crate::error::ApiError;
@@ -17,6 +18,10 @@ pub(crate) enum V1Operation {
     ExportTopology,
     ApplyTopology,
     InspectQueue,
+    ChangeQueue,
+    CreateGroup,
+    InspectGroup,
+    ChangeGroup,
     GetOpenApi,
 }
 
@@ -28,6 +33,10 @@ pub(crate) async fn answer(operation: V1Operation, call: &Call<'_>) -> Result<Re
         V1Operation::ExportTopology => topology::export(call).await,
         V1Operation::ApplyTopology => topology::apply(call).await,
         V1Operation::InspectQueue => queues::inspect(call).await,
+        V1Operation::ChangeQueue => settings::change_queue(call).await,
+        V1Operation::CreateGroup => settings::create_group(call).await,
+        V1Operation::InspectGroup => settings::inspect_group(call).await,
+        V1Operation::ChangeGroup => settings::change_group(call).await,
         V1Operation::GetOpenApi => Ok(openapi::get()),
     }
 }

@@ -21,6 +21,10 @@ use crate::reply::Reply;
         super::topology::export,
         super::topology::apply,
         super::queues::inspect,
+        super::settings::change_queue,
+        super::settings::create_group,
+        super::settings::inspect_group,
+        super::settings::change_group,
     )
 )]
 struct Document;
@@ -49,7 +53,8 @@ fn document() -> utoipa::openapi::OpenApi {
         .content("application/json", content)
         .build();
     for item in document.paths.paths.values_mut() {
-        let methods = [&mut item.get, &mut item.put, &mut item.post, &mut item.delete];
+        let methods =
+            [&mut item.get, &mut item.put, &mut item.post, &mut item.patch, &mut item.delete];
         for operation in methods.into_iter().flatten() {
             operation.responses.responses.insert("default".to_owned(), refusal.clone().into());
         }
@@ -68,7 +73,13 @@ mod tests {
 
     #[test]
     fn the_document_has_every_route_and_no_other() {
-        let methods = [(M::GET, "get"), (M::PUT, "put"), (M::POST, "post"), (M::DELETE, "delete")];
+        let methods = [
+            (M::GET, "get"),
+            (M::PUT, "put"),
+            (M::POST, "post"),
+            (M::PATCH, "patch"),
+            (M::DELETE, "delete"),
+        ];
         let mut served = BTreeSet::new();
         for (operation, method, path) in ROUTES {
             if let Operation::V1(_) = operation {

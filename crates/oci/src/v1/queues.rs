@@ -1,9 +1,9 @@
-//! A queue as fanq sees it: its cell, its AMQP side, its tags and its consumers.
+//! A queue as fanq sees it: its cell, its own settings, its AMQP side, its tags and its consumers.
 
 use std::time::Duration;
 
 use fanq_broker::Cell;
-use fanq_engine::{Declaration, GroupReport, Overflow, QueueReport, TagReport};
+use fanq_engine::{Backoff, Declaration, GroupReport, Overflow, QueueReport, TagReport};
 use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -15,13 +15,25 @@ use crate::tags::TagSummary;
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct QueueView {
+pub(super) struct QueueView {
     id: String,
     cell: String,
     /// The attribute that holds a message's tag.
     tag_header: Option<String>,
     /// `word` or `contains`.
     tag_match: &'static str,
+    /// Whether messages that no group takes are kept.
+    keep_unmatched: bool,
+    /// Past this size the oldest of them are dropped.
+    unmatched_bytes: u64,
+    /// How many of them the queue holds.
+    unmatched_messages: u64,
+    /// How long an `x-dedup-id` is remembered. With 0 de-duplication is off.
+    dedup_window_in_seconds: u64,
+    /// Publishes so far that were repeats, and so not stored.
+    repeated_messages: u64,
+    /// Whether a channel has one message out at a time in each group.
+    ordered: bool,
     amqp: AmqpView,
     /// One for each group, the primary's first.
     backlogs: Vec<BacklogView>,
@@ -41,9 +53,14 @@ struct AmqpView {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct BacklogView {
+pub(super) struct BacklogView {
     group_id: String,
     group_name: String,
+    backoff: Option<BackoffView>,
+    /// Messages that are not due yet, because of a delay or the backoff.
+    delayed_messages: u64,
+    /// Messages that a backfill has yet to judge. The group delivers once this is 0.
+    backfilling_messages: u64,
     consumers: usize,
     /// The most frequent tags of the waiting messages.
     tags: Vec<TagView>,
@@ -61,7 +78,16 @@ struct TagView {
     unclaimed: bool,
 }
 
-/// Show a queue's cell, AMQP side, tags and consumers
+/// How long a message rests after a failed delivery: the least at first, doubling up to the most.
+/// In a request, 0 in both turns it off.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct BackoffView {
+    least_in_milliseconds: u64,
+    most_in_milliseconds: u64,
+}
+
+/// Show a queue's cell, settings, AMQP side, tags and consumers
 #[utoipa::path(get, path = "/v1/queues/{id}", operation_id = "InspectQueue", tag = "queues",
     params(("id" = String, Path, description = "The queue's OCID")),
     responses((status = 200, description = "The queue", body = QueueView)))]
@@ -80,6 +106,12 @@ fn show(cell: &Cell, report: &QueueReport) -> QueueView {
         cell: cell.name().to_owned(),
         tag_header: settings.tag_header.clone(),
         tag_match: settings.tag_match.unwrap_or_default().name(),
+        keep_unmatched: settings.keep_unmatched,
+        unmatched_bytes: settings.unmatched_bytes,
+        unmatched_messages: report.unmatched.stats.waiting,
+        dedup_window_in_seconds: settings.dedup_window.as_secs(),
+        repeated_messages: report.repeats,
+        ordered: settings.ordered,
         amqp: AmqpView {
             name: queue.name.to_string(),
             durable: !declaration.transient,
@@ -111,15 +143,25 @@ fn show_arguments(declared: &Declaration) -> Value {
     arguments.into_iter().filter(|(_, value)| !value.is_null()).collect()
 }
 
-fn show_backlog(cell: &Cell, group: &GroupReport) -> BacklogView {
+pub(super) fn show_backlog(cell: &Cell, group: &GroupReport) -> BacklogView {
     let tags = TagSummary::of(group);
     BacklogView {
         group_id: cell.id().group(group.info.queue, group.info.id).to_string(),
         group_name: group.info.settings.name.clone(),
+        backoff: group.info.settings.backoff.map(show_backoff),
+        delayed_messages: group.live.stats.delayed,
+        backfilling_messages: group.backfilling,
         consumers: group.live.consumers,
         tags: tags.listed.iter().map(show_tag).collect(),
         other_tag_messages: tags.other_messages,
         unclaimed_messages: tags.unclaimed_messages,
+    }
+}
+
+fn show_backoff(Backoff { least, most }: Backoff) -> BackoffView {
+    BackoffView {
+        least_in_milliseconds: least.as_millis() as u64,
+        most_in_milliseconds: most.as_millis() as u64,
     }
 }
 
