@@ -4,6 +4,7 @@ use anyhow::{Result, bail, ensure};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::client::{Client, Endpoint};
+use crate::commands::completions;
 use crate::commands::{cell, group, queue, receive, send, topology};
 use crate::output::Format;
 use crate::{bench, serve};
@@ -37,6 +38,7 @@ enum Command {
     Serve(Box<serve::Settings>),
     #[command(flatten)]
     Client(ClientCommand),
+    Completions(completions::Command),
 }
 
 #[derive(Subcommand)]
@@ -82,6 +84,7 @@ pub(crate) fn run() -> Result<()> {
                 .build()?;
             runtime.block_on(command.run(client, format))
         }
+        (Command::Completions(completions), _) => completions.run(Cli::command()),
         (Command::Serve(_), None) => bail!("name a command; `fanq --help` lists them"),
     }
 }

@@ -1,6 +1,7 @@
 //! The commands that manage and use the queues of a running server.
 
 pub(crate) mod cell;
+pub(crate) mod completions;
 mod describe;
 pub(crate) mod group;
 mod printer;

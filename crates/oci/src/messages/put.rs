@@ -1,12 +1,16 @@
 //! PutMessages.
 
+use std::borrow::Cow;
+
 use bytes::BytesMut;
+use data_encoding::BASE64;
 use fanq_engine::Side;
 use fanq_message::Draft;
 
 use super::{DEAD_LETTERS_SUFFIX, Target, metadata};
 use crate::call::Call;
 use crate::error::{ApiError, Code};
+use crate::input::Object;
 use crate::reply::{JsonText, Reply};
 use crate::time::{NEVER, TimeText};
 
@@ -30,7 +34,8 @@ pub(super) async fn put(call: &Call<'_>, target: &Target) -> Result<Reply, ApiEr
     out.raw(r#"{"messages":["#);
     for message in published {
         out.item().raw(r#"{"id":"#).number(message.id.0).raw(r#","expireAfter":""#);
-        out.raw(expiry.of(message.expires_at.unwrap_or(NEVER))).raw(r#""}"#);
+        out.raw(expiry.of(message.expires_at.unwrap_or(NEVER)));
+        out.raw(if message.is_repeat { r#"","isRepeat":true}"# } else { r#""}"# });
     }
     out.raw("]}");
     Ok(out.into())
@@ -48,13 +53,23 @@ fn read_drafts(call: &Call<'_>) -> Result<Vec<Draft>, ApiError> {
     let mut attributes = Vec::new();
     for entry in entries {
         let message = entry.object()?;
-        let content = message.required("content")?.text()?;
+        let content = read_content(message)?;
         let channel = match message.get("metadata") {
             Some(given) => metadata::read(given.object()?, rules, &mut attributes)?,
             None => "",
         };
-        let draft = Draft::native(&mut arena, channel, attributes.drain(..), content.as_bytes());
+        let draft = Draft::native(&mut arena, channel, attributes.drain(..), &content);
         drafts.push(draft.map_err(|cause| entry.invalid(format_args!("is refused: {cause}")))?);
     }
     Ok(drafts)
+}
+
+/// Takes what GetMessages gives, so that a body that is not UTF-8 can be sent on.
+fn read_content<'j>(message: Object<'j, '_>) -> Result<Cow<'j, [u8]>, ApiError> {
+    let content = message.required("content")?;
+    let text = content.text()?.as_bytes();
+    let Some(encoding) = message.get("contentEncoding") else { return Ok(text.into()) };
+    encoding.word(&[("base64", ())])?;
+    let bytes = BASE64.decode(text).map(Cow::Owned);
+    bytes.map_err(|cause| content.invalid(format_args!("is not padded base64: {cause}")))
 }

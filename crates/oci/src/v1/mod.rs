@@ -3,8 +3,8 @@
 mod cells;
 mod openapi;
 mod queues;
-pub(crate) mod topology;
 mod settings;
+pub(crate) mod topology;
 
 use crate::call::Call;
 use crate::error::ApiError;

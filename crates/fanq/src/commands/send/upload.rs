@@ -1,0 +1,126 @@
+//! Publishes the batches of an input, one at a time, and accounts for what was sent.
+//!
+//! Invariant: what has been sent is a beginning of the input, so the user can go on from there.
+
+use anyhow::{Result, anyhow, bail};
+use serde::Serialize;
+
+use super::Confirmation;
+use super::entry::Metadata;
+use super::input::{BATCH_MESSAGES, Input, Item, Place};
+use crate::client::{Client, ClientError, Messages};
+use crate::output::Format;
+use crate::signals::Stop;
+
+#[derive(Default, Serialize)]
+struct Account {
+    /// The repeats included.
+    sent: u64,
+    repeats: u64,
+    #[serde(skip)]
+    last: Option<Place>,
+    /// The end of a batch that got no clear answer.
+    #[serde(skip)]
+    doubtful: Option<Place>,
+}
+
+impl Account {
+    fn count(&self) -> String {
+        let messages = format!("{} message{}", self.sent, if self.sent == 1 { "" } else { "s" });
+        match self.repeats {
+            0 => messages,
+            repeats => format!("{messages} ({repeats} not stored, as repeats of a dedup id)"),
+        }
+    }
+
+    fn after_failure(&self) -> String {
+        match (self.last, self.doubtful) {
+            (None, None) => "Nothing was sent".to_owned(),
+            (Some(last), None) => format!("Sent {}, through {last}, and none after", self.count()),
+            (None, Some(end)) => {
+                format!("Messages through {end} may have been sent, and none after")
+            }
+            (Some(last), Some(end)) => format!(
+                "Sent {}, through {last}; those through {end} may have been sent, and none after",
+                self.count()
+            ),
+        }
+    }
+}
+
+struct Upload<'a> {
+    client: &'a mut Client,
+    queue: &'a str,
+    batch_messages: usize,
+    account: Account,
+}
+
+pub(super) async fn run(
+    client: &mut Client,
+    format: Format,
+    queue: &str,
+    input: Input,
+    defaults: Metadata,
+) -> Result<()> {
+    let mut stop = Stop::on_signal()?;
+    let progress = input.progress.clone();
+    let mut batches = input.batches(defaults);
+    let mut upload =
+        Upload { client, queue, batch_messages: BATCH_MESSAGES, account: Account::default() };
+    let all = async {
+        loop {
+            let batch = tokio::select! {
+                biased;
+                () = stop.requested() => bail!("interrupted"),
+                batch = batches.recv() => batch,
+            };
+            let Some(batch) = batch else { return Ok(()) };
+            upload.send(&batch?).await?;
+            progress.set_message(format!("{} sent", upload.account.sent));
+        }
+    };
+    let outcome = all.await;
+    progress.finish_and_clear();
+    let account = upload.account;
+    outcome.map_err(|error| anyhow!("{error}. {}.", account.after_failure()))?;
+    format.confirm(&account, &format!("Sent {}.", account.count()))
+}
+
+impl Upload<'_> {
+    async fn send(&mut self, mut items: &[Item]) -> Result<()> {
+        loop {
+            let (batch, rest) = items.split_at(items.len().min(self.batch_messages));
+            let Some(&(last, _)) = batch.last() else { return Ok(()) };
+            match self.put(batch).await {
+                Ok(confirmations) => {
+                    self.account.sent += batch.len() as u64;
+                    self.account.repeats +=
+                        confirmations.iter().filter(|it| it.is_repeat).count() as u64;
+                    self.account.last = Some(last);
+                    items = rest;
+                }
+                // A refused call stores nothing, so halving finds the server's limit on a batch, or
+                // else the one message that it will not take.
+                Err(ClientError::Refused { status, message }) if status.is_client_error() => {
+                    if batch.len() == 1 {
+                        bail!("{last}: {}", message.replacen("messages[0]", "message", 1));
+                    }
+                    self.batch_messages = batch.len() / 2;
+                }
+                // A server's own failure may come after it has written the batch.
+                Err(error) => {
+                    let never_left = matches!(error, ClientError::Unreachable { .. });
+                    self.account.doubtful = (!never_left).then_some(last);
+                    return Err(error.into());
+                }
+            }
+        }
+    }
+
+    async fn put(&mut self, batch: &[Item]) -> Result<Vec<Confirmation>, ClientError> {
+        let entries: Vec<_> = batch.iter().map(|(_, json)| json.as_str()).collect();
+        let body = format!(r#"{{"messages":[{}]}}"#, entries.join(","));
+        let reply = self.client.put(self.queue, body.into()).await?;
+        Ok(reply.json::<Messages<Confirmation>>()?.messages)
+    }
+}
