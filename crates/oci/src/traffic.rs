@@ -43,7 +43,7 @@ impl Traffic {
     pub(crate) fn new(options: &Options) -> Self {
         Self {
             queues: Default::default(),
-            responses: Default::default(),
+            responses: std::array::from_fn(|_| Outcomes::default()),
             max_requests_per_second: options.max_requests_per_second,
             max_bytes_per_second: options.max_bytes_per_second,
         }
