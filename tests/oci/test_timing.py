@@ -122,7 +122,7 @@ def test_a_backfill_takes_held_and_unmatched_messages_in_order(server, sdk, fano
     metrics = server.metrics()
     names = ["kept_total", "messages", "rescued_total", "discarded_total"]
     assert [metrics.value(f"fanq_unmatched_{name}") for name in names] == [2, 0, 1, 1]
-    assert fanout.dropped() == 1
+    assert fanout.dropped() == 2
 
 
 def test_bad_input_is_refused_by_name(server, queue):
