@@ -12,6 +12,7 @@ mod commit;
 mod config;
 mod errand;
 mod error;
+mod explain;
 mod gate;
 mod inbox;
 mod receipt;

@@ -40,6 +40,7 @@ mod browse;
 mod dead_letters;
 mod dispatch;
 mod engine;
+mod explain;
 mod leases;
 mod polls;
 mod publish;
@@ -70,6 +71,7 @@ pub use codec::BadRecord;
 pub use dead_letters::Condemned;
 pub use declaration::{Declaration, Overflow, TagMatch};
 pub use engine::Engine;
+pub use explain::{Audience, Forecast, GroupForecast, Outcome};
 pub use ids::{
     GroupId, Lease, LeaseSerial, Location, MessageId, PollId, QueueId, Side, Source, Timestamp,
     WorkId,

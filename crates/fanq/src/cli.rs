@@ -5,7 +5,9 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::client::{Client, Endpoint};
 use crate::commands::completions;
-use crate::commands::{cell, group, queue, receive, send, topology};
+use crate::commands::{
+    cell, explain, filter, group, peek, queue, receive, redrive, send, top, topology,
+};
 use crate::output::Format;
 use crate::{bench, serve};
 
@@ -53,6 +55,12 @@ enum ClientCommand {
     Receive(receive::Command),
     Export(topology::Export),
     Apply(topology::Apply),
+    Peek(peek::Command),
+    Explain(explain::Command),
+    #[command(subcommand)]
+    Filter(filter::Command),
+    Redrive(redrive::Command),
+    Top(top::Command),
     Bench(bench::Command),
 }
 
@@ -99,6 +107,11 @@ impl ClientCommand {
             Self::Receive(command) => command.run(&mut client, format).await,
             Self::Export(command) => command.run(&mut client, format).await,
             Self::Apply(command) => command.run(&mut client, format).await,
+            Self::Peek(command) => command.run(&mut client, format).await,
+            Self::Explain(command) => command.run(&mut client, format).await,
+            Self::Filter(command) => command.run(&mut client, format).await,
+            Self::Redrive(command) => command.run(&mut client, format).await,
+            Self::Top(command) => command.run(&mut client, format).await,
             Self::Bench(command) => command.run(&mut client, format).await,
         }
     }

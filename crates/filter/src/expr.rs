@@ -70,7 +70,7 @@ impl Expr {
 }
 
 impl Test {
-    fn passes(&self, value: Value<'_>) -> bool {
+    pub(crate) fn passes(&self, value: Value<'_>) -> bool {
         match self {
             Self::Present => true,
             Self::OneOf(literals) => literals.include(value),
@@ -92,7 +92,7 @@ impl Literals {
 }
 
 impl Order {
-    fn holds(self, ordering: Ordering) -> bool {
+    pub(crate) fn holds(self, ordering: Ordering) -> bool {
         match self {
             Self::Less => ordering.is_lt(),
             Self::LessOrEqual => ordering.is_le(),
@@ -113,7 +113,7 @@ impl Function {
         }
     }
 
-    fn holds(self, text: &[u8], part: &[u8]) -> bool {
+    pub(crate) fn holds(self, text: &[u8], part: &[u8]) -> bool {
         match self {
             Self::HasPrefix => text.starts_with(part),
             Self::HasSuffix => text.ends_with(part),

@@ -13,16 +13,21 @@
 
 mod attributes;
 mod error;
+mod explain;
 mod expr;
+mod facts;
 mod filter;
 mod index;
 mod number;
 mod parse;
 mod value;
+mod warnings;
 
 pub use attributes::Attributes;
 pub use error::ParseError;
+pub use explain::{Clause, Explanation};
 pub use filter::Filter;
 pub use index::FilterIndex;
 pub use parse::Syntax;
 pub use value::Value;
+pub use warnings::{Warning, WarningKind};

@@ -50,7 +50,7 @@ impl fmt::Display for Operation {
     }
 }
 
-pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 35] = {
+pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 40] = {
     use MethodFilter as M;
     use Operation::{Admin as A, Messages as Q, V1 as V};
     [
@@ -89,6 +89,11 @@ pub(crate) const ROUTES: [(Operation, MethodFilter, &str); 35] = {
         (V(V1::ChangeGroup), M::PATCH, "/groups/{id}"),
         (V(V1::ChangeQueue), M::PATCH, "/queues/{id}"),
         (V(V1::InspectQueue), M::GET, "/queues/{id}"),
+        (V(V1::ListActivity), M::GET, "/activity"),
+        (V(V1::PeekMessages), M::GET, "/queues/{id}/messages"),
+        (V(V1::RedriveMessages), M::POST, "/queues/{id}/actions/redrive"),
+        (V(V1::ExplainMessage), M::POST, "/queues/{id}/actions/explain"),
+        (V(V1::CheckFilter), M::POST, "/filters/actions/check"),
     ]
 };
 

@@ -3,7 +3,9 @@
 mod admin;
 mod backoff;
 mod endpoint;
+pub(crate) mod filters;
 mod http;
+pub(crate) mod insight;
 mod messages;
 mod model;
 mod names;

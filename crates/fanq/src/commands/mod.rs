@@ -3,11 +3,17 @@
 pub(crate) mod cell;
 pub(crate) mod completions;
 mod describe;
+pub(crate) mod explain;
+pub(crate) mod filter;
 pub(crate) mod group;
+pub(crate) mod peek;
+mod pick;
 mod printer;
 pub(crate) mod queue;
 mod queue_name;
 pub(crate) mod receive;
+pub(crate) mod redrive;
 pub(crate) mod send;
+pub(crate) mod top;
 pub(crate) mod topology;
 mod view;

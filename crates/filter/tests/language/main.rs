@@ -3,6 +3,7 @@
 mod cases;
 mod errors;
 mod index;
+mod insight;
 mod limits;
 mod values;
 

@@ -3,6 +3,8 @@
 //! An attribute comes in as a string or a number, and always goes out as a string, because the
 //! typed SDKs read nothing else.
 
+use std::collections::BTreeMap;
+
 use fanq_filter::Value;
 use fanq_message::{Field, MAX_KEY_BYTES, Table};
 use serde_json::Value as Json;
@@ -19,17 +21,39 @@ pub(super) fn read<'j>(
     attributes: &mut Vec<(&'j str, Value<'j>)>,
 ) -> Result<&'j str, ApiError> {
     if let Some(properties) = metadata.get("customProperties") {
-        for (key, value) in properties.object()?.members() {
-            if key.len() > MAX_KEY_BYTES {
-                let bytes = key.len();
-                return Err(value.invalid(format_args!(
-                    "must have a key of at most {MAX_KEY_BYTES} bytes, not {bytes}"
-                )));
-            }
-            attributes.push((key, value.attribute()?));
-        }
+        read_attributes(properties.object()?, attributes)?;
     }
     metadata.get("channelId").map_or(Ok(""), |channel| channel.text_of(rules.channel_chars))
+}
+
+pub(crate) fn read_attributes<'j>(
+    properties: Object<'j, '_>,
+    attributes: &mut Vec<(&'j str, Value<'j>)>,
+) -> Result<(), ApiError> {
+    for (key, value) in properties.members() {
+        if key.len() > MAX_KEY_BYTES {
+            let bytes = key.len();
+            return Err(value.invalid(format_args!(
+                "must have a key of at most {MAX_KEY_BYTES} bytes, not {bytes}"
+            )));
+        }
+        attributes.push((key, value.attribute()?));
+    }
+    Ok(())
+}
+
+/// The attributes as GetMessages spells them. Of a repeated key the first counts, as for a filter.
+pub(crate) fn attribute_texts(attributes: Table<'_>) -> BTreeMap<String, String> {
+    let mut texts = BTreeMap::new();
+    for (key, field) in present(attributes) {
+        texts.entry(String::from_utf8_lossy(key).into_owned()).or_insert_with(|| {
+            match field.value().and_then(|value| value.text()) {
+                Some(text) => String::from_utf8_lossy(&text).into_owned(),
+                None => nested(field).to_string(),
+            }
+        });
+    }
+    texts
 }
 
 /// Continues a message's object, unless there is nothing to say.

@@ -9,6 +9,7 @@ mod put;
 use fanq_broker::Cell;
 use fanq_engine::{QueueId, Side, Source};
 
+pub(crate) use self::metadata::{attribute_texts, read_attributes};
 use crate::call::{Call, group_in};
 use crate::error::ApiError;
 use crate::reply::Reply;

@@ -1,8 +1,13 @@
 //! fanq's own routes: what OCI's API has no place for.
 
+mod activity;
 mod cells;
+mod explain;
+mod filters;
 mod openapi;
+mod peek;
 mod queues;
+mod redrive;
 mod settings;
 pub(crate) mod topology;
 
@@ -22,6 +27,11 @@ pub(crate) enum V1Operation {
     CreateGroup,
     InspectGroup,
     ChangeGroup,
+    ListActivity,
+    PeekMessages,
+    RedriveMessages,
+    ExplainMessage,
+    CheckFilter,
     GetOpenApi,
 }
 
@@ -37,6 +47,11 @@ pub(crate) async fn answer(operation: V1Operation, call: &Call<'_>) -> Result<Re
         V1Operation::CreateGroup => settings::create_group(call).await,
         V1Operation::InspectGroup => settings::inspect_group(call).await,
         V1Operation::ChangeGroup => settings::change_group(call).await,
+        V1Operation::ListActivity => activity::list(call).await,
+        V1Operation::PeekMessages => peek::peek(call).await,
+        V1Operation::RedriveMessages => redrive::redrive(call).await,
+        V1Operation::ExplainMessage => explain::explain(call).await,
+        V1Operation::CheckFilter => filters::check(call).await,
         V1Operation::GetOpenApi => Ok(openapi::get()),
     }
 }

@@ -25,6 +25,11 @@ use crate::reply::Reply;
         super::settings::create_group,
         super::settings::inspect_group,
         super::settings::change_group,
+        super::activity::list,
+        super::peek::peek,
+        super::redrive::redrive,
+        super::explain::explain,
+        super::filters::check,
     )
 )]
 struct Document;

@@ -107,7 +107,7 @@ impl Command {
     }
 }
 
-fn attribute(text: &str) -> Result<(String, String), &'static str> {
+pub(super) fn attribute(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((key, value)) if !key.is_empty() => Ok((key.to_owned(), value.to_owned())),
         _ => Err("write KEY=VALUE, such as region=eu"),

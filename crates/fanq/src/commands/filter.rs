@@ -1,0 +1,74 @@
+//! `fanq filter`: tries a filter before it is saved.
+
+use anyhow::{Result, bail};
+use clap::{Subcommand, value_parser};
+use fanq_filter::{Filter, Syntax};
+
+use super::peek::{attributes, content};
+use crate::client::Client;
+use crate::client::filters::Check;
+use crate::output::{Format, note};
+use crate::table::Table;
+
+/// Try a filter before it is saved
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Check a filter's syntax and sense, and count the stored messages that it matches
+    #[command(after_help = r#"Examples:
+  fanq filter check ':region = "eu" AND :amount > 100'
+  fanq filter check ':region = "eu"' --queue orders"#)]
+    Check {
+        /// The filter
+        #[arg(value_name = "EXPR")]
+        filter: String,
+        /// Try it on the messages that this queue holds, by name or OCID
+        #[arg(long)]
+        queue: Option<String>,
+        /// The cell (virtual host) that the queue is in [default: any]
+        #[arg(long, value_name = "NAME", requires = "queue")]
+        cell: Option<String>,
+        /// How many of the matching messages to show [default: 5]
+        #[arg(short = 'n', long, value_name = "N", requires = "queue")]
+        #[arg(value_parser = value_parser!(u32).range(..=100))]
+        limit: Option<u32>,
+    },
+}
+
+impl Command {
+    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
+        let Self::Check { filter, queue, cell, limit } = self;
+        if format == Format::Table {
+            // The server has the last word, but its answer has no caret.
+            Filter::parse(&filter, Syntax::WIDEST)?;
+        }
+        let queue = match queue {
+            Some(name) => Some(client.find_queue_in(cell.as_deref(), &name).await?.id),
+            None => None,
+        };
+        let check = client.check_filter(&filter, queue.as_deref(), limit).await?;
+        format.print(&check, report)?;
+        if let Some(error) = check.error {
+            bail!(error.message);
+        }
+        if format == Format::Table {
+            check.warnings.iter().for_each(|it| note(format_args!("warning: {}", it.message)));
+        }
+        Ok(())
+    }
+}
+
+fn report(check: &Check) -> String {
+    if check.error.is_some() {
+        return String::new();
+    }
+    let mut text = "The filter is valid.\n".to_owned();
+    if let Some(trial) = &check.messages {
+        text += &format!("It matches {} of {} stored messages.\n", trial.matched, trial.examined);
+        if !trial.items.is_empty() {
+            let rows =
+                trial.items.iter().map(|it| [it.id.to_string(), attributes(it), content(it)]);
+            text += &format!("\n{}", Table::new(["ID", "ATTRIBUTES", "CONTENT"], rows));
+        }
+    }
+    text
+}

@@ -1,0 +1,36 @@
+//! `fanq redrive`: gives dead letters or unmatched messages another chance.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::pick::Which;
+use crate::client::Client;
+use crate::output::Format;
+use crate::table::Table;
+
+const EXAMPLES: &str = r#"Examples:
+  fanq redrive orders --group europe
+  fanq redrive orders --group europe --filter ':customer = "acme"'
+  fanq redrive orders --unmatched"#;
+
+/// Return a group's dead letters to it, or run unmatched messages through today's filters
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Command {
+    #[command(flatten)]
+    which: Which,
+}
+
+impl Command {
+    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
+        let (queue, pick) = self.which.find(client, true).await?;
+        let done = client.redrive(&queue.id, &pick).await?;
+        format.print(&done, |done| {
+            Table::new(["MOVED", "STAYED"], [[done.moved.to_string(), done.stayed.to_string()]])
+        })?;
+        if done.moved == 0 && format == Format::Table {
+            self.which.point_to_other_groups(client, &queue, true).await?;
+        }
+        Ok(())
+    }
+}
