@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use fanq_engine::{CellId, Identity};
+use fanq_engine::{CellId, Engine, Identity};
 use fanq_journal::Store;
 use parking_lot::{Mutex, RwLock};
 
@@ -166,6 +166,21 @@ impl Broker {
     /// Where a new queue of this compartment goes: the cell of that name, else the default.
     pub fn cell_for_compartment(&self, compartment: &str) -> Cell {
         self.cell_named(compartment).unwrap_or_else(|| self.0.cells.read()[0].clone())
+    }
+
+    /// A cell that is deleted meanwhile is left out, and does not fail the whole question.
+    pub async fn ask_every_cell<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Engine) -> T + Clone + Send + 'static,
+    ) -> Result<Vec<(Cell, T)>, Unavailable> {
+        let mut answers = Vec::new();
+        for cell in self.cells() {
+            match cell.run(question.clone()).await {
+                Err(Unavailable) if self.cell(cell.id()).is_none() => {}
+                answer => answers.push((cell, answer?)),
+            }
+        }
+        Ok(answers)
     }
 
     pub fn is_serving(&self) -> bool {

@@ -27,10 +27,12 @@ pub struct Peek {
 pub struct Page {
     /// Each with its payload, or why that cannot be read.
     pub messages: Vec<(Listed, Result<Payload, String>)>,
-    /// The `after` of the next page, if more messages match.
+    /// The `after` of the next page, if more messages may match.
     pub next: Option<MessageId>,
     pub examined: u64,
     pub matched: u64,
+    /// Whether some messages were not examined.
+    pub is_partial: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -104,19 +106,27 @@ impl<'a> Walk<'a> {
 impl Cell {
     /// Takes no lease and counts no delivery.
     pub async fn peek(&self, peek: Peek) -> Result<Page, CallError> {
+        self.peek_within(peek, u64::MAX).await
+    }
+
+    /// Gives up after about `most_examined` messages, for a caller that must answer promptly.
+    pub async fn peek_within(&self, peek: Peek, most_examined: u64) -> Result<Page, CallError> {
         let Peek { scope, filter, after, limit, count_all } = peek;
         let mut walk = Walk::begin(self, scope, filter, after).await?;
         let (mut ids, mut matched) = (Vec::new(), 0);
         // One more than the page holds, to tell whether another follows.
         let wanted = limit.saturating_add(1);
         while (count_all || ids.len() < wanted)
+            && walk.examined < most_examined
             && let Some(found) = walk.next_matches(SLICE).await?
         {
             matched += found.len() as u64;
             ids.extend(found.into_iter().take(wanted - ids.len()));
             tokio::task::yield_now().await;
         }
-        let mut next = ids.split_off(limit.min(ids.len())).first().and(ids.last().copied());
+        let is_partial = !walk.selection.after(walk.after, 1).is_empty();
+        let unexamined = is_partial.then_some(walk.after);
+        let mut next = ids.split_off(limit.min(ids.len())).first().and(ids.last().copied()).or(unexamined);
         let list = move |engine: &fanq_engine::Engine| {
             let mut listed = engine.list(scope, &ids)?;
             let mut bytes = 0;
@@ -134,7 +144,7 @@ impl Cell {
         };
         let ((listed, next), reading) = self.read(list).await?;
         let messages = listed.into_iter().zip(reading.load().await).collect();
-        Ok(Page { messages, next, examined: walk.examined, matched })
+        Ok(Page { messages, next, examined: walk.examined, matched, is_partial })
     }
 
     /// Returns the group's dead letters that match to that group, with a fresh count. One that dies

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fanq_engine::{
-    CellId, ClientId, Delivery, Engine, Identity, Lease, Location, Poll, PollId, Published,
+    CellId, ClientId, Delivery, Engine, Identity, Lease, Location, Poll, PollId, Profile, Published,
     QueueId, Refusal, Source,
 };
 use fanq_message::{Draft, Payload};
@@ -73,8 +73,8 @@ impl Cell {
     }
 
     /// For a connection that holds sessions.
-    pub fn connect(&self) -> Result<(Client, Mailbox), Unavailable> {
-        Client::connect(self.clone(), ClientId(self.new_id()))
+    pub fn connect(&self, profile: Profile) -> Result<(Client, Mailbox), Unavailable> {
+        Client::connect(self.clone(), ClientId(self.new_id()), profile)
     }
 
     /// Runs `command` on the writer loop, which it holds up for as long as it takes. Its changes

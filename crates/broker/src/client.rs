@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use fanq_engine::{Call, ClientId, Notice, Origin, Recipient, Request};
+use fanq_engine::{Call, ClientId, Notice, Origin, Profile, Recipient, Request};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc};
 
 use crate::bodies::{Payloads, Reading};
@@ -42,10 +42,10 @@ struct Connected {
 pub struct Client(Arc<Connected>);
 
 impl Client {
-    pub(crate) fn connect(cell: Cell, id: ClientId) -> Result<(Self, Mailbox), Unavailable> {
+    pub(crate) fn connect(cell: Cell, id: ClientId, profile: Profile) -> Result<(Self, Mailbox), Unavailable> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let unread = Arc::new(Unread::default());
-        cell.inbox().send(Event::Connect(id, Address { sender, unread: Arc::clone(&unread) }))?;
+        cell.inbox().send(Event::Connect(id, profile, Address { sender, unread: Arc::clone(&unread) }))?;
         let queued = Arc::new(Semaphore::new(QUEUED_BATCHES));
         Ok((Self(Arc::new(Connected { id, cell, queued, unread })), Mailbox(receiver)))
     }

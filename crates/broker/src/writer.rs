@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanq_engine::{Answer, ClientId, Engine, MessageId, Notice, Poll, PollId, Timestamp};
+use fanq_engine::{Answer, ClientId, Engine, MessageId, Notice, Poll, PollId, Profile, Timestamp};
 use fanq_journal::{Batch, Cursor, JournalError, Sequence};
 use foldhash::HashMap;
 
@@ -29,7 +29,7 @@ pub(crate) enum Event {
     CancelPoll(PollId),
     /// From now on polls do not wait.
     EndPolls,
-    Connect(ClientId, Address),
+    Connect(ClientId, Profile, Address),
     Calls(Calls),
     Stop,
     /// This batch and all before it are durable.
@@ -166,8 +166,9 @@ impl Writer {
                 self.polls_may_wait = false;
                 self.engine.end_polls();
             }
-            Event::Connect(id, address) => {
+            Event::Connect(id, profile, address) => {
                 self.engine.connect(id);
+                self.engine.introduce(id, profile);
                 self.recipients.insert(id, Recipient { address, held_until: Sequence::default() });
             }
             Event::Calls(Calls { client, calls, unsynced, .. }) => {

@@ -123,6 +123,7 @@ impl Engine {
         self.forget_use(id);
         let unused = self.remove_bindings(self.state.routes.bindings_to(&Target::Queue(id)));
         self.remove_exchanges(unused);
+        self.changes.note_deleted(id);
         self.commit(&Record::QueueDeleted(id));
     }
 
@@ -161,6 +162,7 @@ impl Engine {
         if self.group(id)?.is_primary() {
             return Err(Refusal::PrimaryDeleted);
         }
+        self.changes.note(self.group(id)?.queue);
         self.dismiss_consumers(id, &Refusal::NoGroup);
         self.commit(&Record::GroupDeleted(id));
         Ok(())

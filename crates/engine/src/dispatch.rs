@@ -79,7 +79,8 @@ impl Engine {
     #[inline]
     pub(crate) fn dispatch(&mut self) {
         while let Some(id) = self.state.groups.touched.pop() {
-            if self.state.groups.get(id.group).is_some() {
+            if let Some(group) = self.state.groups.get(id.group) {
+                self.changes.note(group.queue.id);
                 // First, since whoever waits for a pass must be woken even if its messages go.
                 self.continue_passes(id);
                 // Consumers come before limits: a ready one gets what could not have waited.

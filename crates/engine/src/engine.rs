@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use foldhash::HashMap;
 
+use crate::activity::Changes;
 use crate::dead_letters::Condemned;
 use crate::group::Group;
 use crate::ids::{BacklogId, MessageId, PollId, Source, Timestamp};
@@ -40,6 +41,7 @@ pub struct Engine {
     pub(crate) scans: VecDeque<Pass>,
     pub(crate) condemned: VecDeque<Condemned>,
     pub(crate) unroutable: u64,
+    pub(crate) changes: Changes,
     awaited_from: Option<MessageId>,
     pub(crate) scratch: Scratch,
 }
@@ -59,6 +61,7 @@ impl Engine {
             scans: VecDeque::new(),
             condemned: VecDeque::new(),
             unroutable: 0,
+            changes: Changes::default(),
             awaited_from: None,
             scratch: Scratch::default(),
         }

@@ -34,6 +34,7 @@ mod restore;
 mod snapshot;
 
 // The decisions.
+mod activity;
 mod admin;
 mod backfill;
 mod browse;
@@ -64,6 +65,7 @@ mod ocid;
 mod refusal;
 mod settings;
 
+pub use activity::{Activity, QueueActivity, Totals};
 pub use admin::Purge;
 pub use backlog::Death;
 pub use browse::{Listed, Scope, Selection, Status};
@@ -89,7 +91,7 @@ pub use restore::RestoreError;
 pub use routing::{ExchangeInfo, ExchangeKind};
 pub use scan::Scan;
 pub use sessions::{
-    Bind, Call, ClientId, Consume, DeclareQueue, Delivered, Fault, FaultKind, Notice, Origin,
+    Bind, Call, ClientId, ClientReport, ConsumerReport, Profile, TagsTaken, Consume, DeclareQueue, Delivered, Fault, FaultKind, Notice, Origin,
     Publish, REPLY_TO, Recipient, Reply, Request, SubscriberId, Verdict,
 };
 pub use settings::{

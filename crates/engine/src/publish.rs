@@ -131,6 +131,7 @@ impl Engine {
             }));
         }
         for (queue, kept) in unmatched {
+            self.changes.note(queue);
             self.commit(&if kept {
                 Record::Kept { queue, id }
             } else {

@@ -80,6 +80,10 @@ impl TagChoice {
         Self { rule, taken: Vec::new(), looked_at: 0, basis: None }
     }
 
+    pub(crate) fn taken_so_far(&self) -> Vec<Arc<str>> {
+        self.taken.iter().flatten().cloned().collect()
+    }
+
     #[inline]
     pub(crate) fn among(&mut self, seen: &SeenTags, mode: TagMatch) -> &[Label] {
         let consumer_tag = match &self.rule {

@@ -46,21 +46,6 @@ impl Api {
         }
     }
 
-    /// A cell that is deleted meanwhile is left out, and does not fail the whole question.
-    pub(crate) async fn ask_every_cell<T: Send + 'static>(
-        &self,
-        question: impl FnOnce(&mut Engine) -> T + Clone + Send + 'static,
-    ) -> Result<Vec<(Cell, T)>, Unavailable> {
-        let mut answers = Vec::new();
-        for cell in self.broker.cells() {
-            match cell.run(question.clone()).await {
-                Err(Unavailable) if self.broker.cell(cell.id()).is_none() => {}
-                answer => answers.push((cell, answer?)),
-            }
-        }
-        Ok(answers)
-    }
-
     fn find(&self, ocid: &str) -> Option<(Cell, Ocid)> {
         let ocid = Ocid::parse(ocid)?;
         Some((self.broker.cell(ocid.cell)?, ocid))

@@ -43,6 +43,13 @@ pub struct Options {
     pub max_bytes_per_second: Option<u64>,
 }
 
+impl Options {
+    /// What the API accepts as a filter.
+    pub fn syntax(&self) -> fanq_filter::Syntax {
+        rules::Rules::new(self).syntax
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {

@@ -39,12 +39,14 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("opc-request-id");
 
 /// Serves until `stop` resolves, then gives the requests under way a few seconds to finish.
 /// Have `stop` call [`Broker::begin_stop`], so that long polls are answered rather than cut off.
+/// `pages` is given the API, and makes further routes to serve beside it.
 ///
 /// Fails at once if `options.public_url` is not a scheme, a host and an optional port.
 pub async fn serve(
     listener: TcpListener,
     broker: Broker,
     options: Options,
+    pages: impl FnOnce(Router) -> Router,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> io::Result<()> {
     let api = Arc::new(Api {
@@ -53,7 +55,9 @@ pub async fn serve(
         rules: Rules::new(&options),
         traffic: Traffic::new(&options),
     });
-    let front = Arc::new(Front { router: routes::router(&api), api, ids: RequestIds::new() });
+    let router = routes::router(&api);
+    let router = pages(router.clone()).merge(router);
+    let front = Arc::new(Front { router, api, ids: RequestIds::new() });
     let (stopping, _) = watch::channel(());
     let mut connections = JoinSet::new();
     let mut stop = pin!(stop);

@@ -1,8 +1,10 @@
 //! From the protocol header to `connection.open-ok`.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use fanq_broker::{Broker, Client, Mailbox};
+use fanq_engine::Profile;
 use fanq_message::{Field, Table, TableWriter};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::sleep;
@@ -42,6 +44,7 @@ pub(super) struct Opened {
 pub(super) async fn open(
     socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
     broker: &Broker,
+    peer: SocketAddr,
 ) -> Result<Opened, Ending> {
     agree_on_protocol(socket).await?;
     let properties = server_properties();
@@ -55,9 +58,10 @@ pub(super) async fn open(
     socket.send(start).await.or(Err(LOST))?;
 
     let payload = next_method(socket).await?;
-    let (user, hears_blocked, hears_cancel) = match Method::parse(&payload)? {
+    let (user, name, hears_blocked, hears_cancel) = match Method::parse(&payload)? {
         Method::ConnectionStartOk { properties, mechanism, response, .. } => (
             log_in(mechanism, response.0, properties).await?,
+            name_in(properties),
             announces(properties, "connection.blocked"),
             announces(properties, "consumer_cancel_notify"),
         ),
@@ -86,8 +90,9 @@ pub(super) async fn open(
         Method::ConnectionOpen { vhost, .. } => vhost.to_owned(),
         other => return Err(out_of_turn(other, "connection.open")),
     };
+    let profile = Profile { address: peer.to_string(), user: user.clone(), name };
     let (client, mailbox) =
-        connect(broker, &vhost).map_err(|close| close.at(MethodId::ConnectionOpen))?;
+        connect(broker, &vhost, profile).map_err(|close| close.at(MethodId::ConnectionOpen))?;
     socket.send(Method::ConnectionOpenOk).await.or(Err(LOST))?;
     let terms =
         Terms { user, vhost, channel_max, frame_max, heartbeat, hears_blocked, hears_cancel };
@@ -162,6 +167,15 @@ fn out_of_turn(method: Method<'_>, expected: &str) -> Ending {
     }
 }
 
+fn name_in(client_properties: Table<'_>) -> String {
+    const MOST_BYTES: usize = 200;
+    let text = |key| match client_properties.field(key)? {
+        Field::Text(text) => Some(String::from_utf8_lossy(&text[..text.len().min(MOST_BYTES)])),
+        _ => None,
+    };
+    text("connection_name").or_else(|| text("product")).unwrap_or_default().into_owned()
+}
+
 fn announces(client_properties: Table<'_>, capability: &str) -> bool {
     matches!(
         client_properties.field("capabilities"),
@@ -185,7 +199,7 @@ async fn log_in(mechanism: &str, response: &[u8], properties: Table<'_>) -> Resu
     }
 }
 
-fn connect(broker: &Broker, vhost: &str) -> Result<(Client, Mailbox), Close> {
+fn connect(broker: &Broker, vhost: &str, profile: Profile) -> Result<(Client, Mailbox), Close> {
     let missing = || Code::NotAllowed.because(format!("vhost {vhost} not found"));
-    broker.cell_named(vhost).ok_or_else(missing)?.connect().map_err(|_| Close::unavailable())
+    broker.cell_named(vhost).ok_or_else(missing)?.connect(profile).map_err(|_| Close::unavailable())
 }

@@ -57,7 +57,7 @@ pub(crate) async fn run(
     let (source, sink) = tokio::io::split(stream);
     let mut socket = Socket { input: Input::new(source), sink, farewell: None };
     let opened = tokio::select! {
-        opened = timeout(HANDSHAKE_TIME, handshake::open(&mut socket, &broker)) => {
+        opened = timeout(HANDSHAKE_TIME, handshake::open(&mut socket, &broker, peer)) => {
             opened.unwrap_or(Err(Ending::Cut("the handshake took too long")))
         }
         _ = stopping.changed() => Err(Close::shutdown().into()),

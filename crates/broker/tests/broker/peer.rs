@@ -15,7 +15,7 @@ pub(crate) struct Peer {
 impl Peer {
     /// Waits for the replies to `requests`.
     pub(crate) async fn new(cell: &Cell, requests: impl IntoIterator<Item = Request>) -> Self {
-        let (client, mailbox) = cell.connect().unwrap();
+        let (client, mailbox) = cell.connect(Default::default()).unwrap();
         let mut peer = Self { client, mailbox };
         for request in [Request::Open].into_iter().chain(requests) {
             peer.send([request]).await;

@@ -5,16 +5,19 @@ mod exchanges;
 mod protocol;
 mod publishing;
 mod queues;
+mod report;
 mod settling;
 mod subscriber;
 mod unacked;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 pub use protocol::*;
 use publishing::Mode;
+pub use report::{ClientReport, ConsumerReport, Profile, TagsTaken};
 use subscriber::Subscriber;
 use unacked::{Held, Unacked};
 
@@ -62,6 +65,7 @@ struct ReplyConsumer {
 pub(crate) struct Client {
     /// A session that has failed is not among them.
     sessions: HashMap<u16, Session>,
+    profile: Arc<Profile>,
     pub(crate) exclusive_queues: BTreeSet<QueueId>,
     notices: Vec<(u16, Notice)>,
     /// The cost of the deliveries that have not reached the socket.

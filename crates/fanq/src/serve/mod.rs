@@ -83,6 +83,7 @@ async fn serve_until(
         "serving"
     );
 
+    let amqp_port = amqp.as_ref().map(TcpListener::local_addr).transpose()?.map(|at| at.port());
     let (stopping, _) = watch::channel(());
     let when_stopping = || {
         let mut stopping = stopping.subscribe();
@@ -99,7 +100,10 @@ async fn serve_until(
     };
     let http = async {
         let Some(listener) = http else { return Ok(()) };
-        fanq_oci::serve(listener, broker.clone(), http_options(settings)?, http_stop)
+        let options = http_options(settings)?;
+        let console = fanq_console::Options { amqp_port, syntax: options.syntax() };
+        let pages = |api| fanq_console::pages(broker.clone(), api, console);
+        fanq_oci::serve(listener, broker.clone(), options, pages, http_stop)
             .await
             .map_err(|cause| anyhow!("the HTTP server failed: {cause}"))
     };

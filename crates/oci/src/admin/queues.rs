@@ -46,7 +46,7 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
             let cell = cell.ok_or_else(|| CellError::Missing(name.into()))?;
             vec![(cell.clone(), cell.run(all).await?)]
         }
-        None => call.api.ask_every_cell(all).await?,
+        None => call.api.broker.ask_every_cell(all).await?,
     };
     let mut queues = Vec::new();
     for (cell, all) in cells {

@@ -60,7 +60,7 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
             let report = cell.run(move |engine| engine.queue_report(id)).await??;
             vec![(cell, vec![report])]
         }
-        None => call.api.ask_every_cell(|engine| Engine::report(engine)).await?,
+        None => call.api.broker.ask_every_cell(|engine| Engine::report(engine)).await?,
     };
     // Thousands of groups take a while to write out, which must not hold up other requests.
     let write = move || {

@@ -34,7 +34,7 @@ struct NewCell {
 #[utoipa::path(get, path = "/v1/cells", operation_id = "ListCells", tag = "cells",
     responses((status = 200, description = "In the order of their names", body = CellList)))]
 pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
-    let mut cells = call.api.ask_every_cell(|engine| engine.queues().count()).await?;
+    let mut cells = call.api.broker.ask_every_cell(|engine| engine.queues().count()).await?;
     cells.sort_by(|(one, _), (other, _)| one.name().cmp(other.name()));
     let items = cells.iter().map(|(cell, queues)| show(cell, *queues)).collect();
     Ok(Reply::of(&CellList { items }))

@@ -1,0 +1,85 @@
+// Every page works without this. It keeps figures live, copies, and checks a filter as it is typed.
+
+const REFRESH_MS = 2000;
+const TYPING_PAUSE_MS = 200;
+
+async function load(url, signal) {
+  const response = await fetch(url, { signal });
+  if (!response.ok) throw new Error(response.statusText);
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+// Changes only what differs, so that focus, a selection and animations carry on.
+function morph(old, fresh) {
+  if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
+  if (old.isEqualNode(fresh)) return;
+  if (!(old instanceof Element)) {
+    old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  const [had, has] = [[...old.childNodes], [...fresh.childNodes]];
+  has.forEach((child, at) => (had[at] ? morph(had[at], child) : old.append(child)));
+  had.slice(has.length).forEach((child) => child.remove());
+}
+
+async function keepLive(region) {
+  const stale = document.getElementById("stale");
+  for (;;) {
+    await new Promise((resume) => setTimeout(resume, REFRESH_MS));
+    if (document.hidden) continue;
+    const page = await load(location.href).catch(() => null);
+    const fresh = page?.getElementById(region.id);
+    if (fresh) morph(region, fresh);
+    stale.hidden = Boolean(fresh);
+  }
+}
+
+async function copy(button) {
+  const source = button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+    button.textContent = "Copied";
+  } catch {
+    // Over plain HTTP a browser lends no clipboard.
+    getSelection().selectAllChildren(source);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+function checkAsTyped(editor) {
+  const marks = document.getElementById("marks");
+  const verdict = document.getElementById("filter-check");
+  let timer;
+  let pending;
+  const check = async () => {
+    pending = new AbortController();
+    const query = new URLSearchParams({ filter: editor.value });
+    const answer = await load(`${editor.dataset.check}?${query}`, pending.signal).catch(() => null);
+    if (!answer) return;
+    marks.replaceChildren(...answer.querySelector("[data-marks]").childNodes);
+    marks.scrollTop = editor.scrollTop;
+    verdict.replaceChildren(...answer.querySelector("[data-verdict]").childNodes);
+    editor.ariaInvalid = String(marks.hasChildNodes());
+  };
+  editor.addEventListener("input", () => {
+    pending?.abort();
+    marks.replaceChildren();
+    clearTimeout(timer);
+    timer = setTimeout(check, TYPING_PAUSE_MS);
+  });
+  editor.addEventListener("scroll", () => (marks.scrollTop = editor.scrollTop));
+  check();
+}
+
+document.querySelectorAll("[data-live]").forEach(keepLive);
+document.querySelectorAll("[data-check]").forEach(checkAsTyped);
+document.addEventListener("click", (event) => {
+  if (event.target.matches("[data-copy]")) copy(event.target);
+});

@@ -1,0 +1,42 @@
+//! The web console: server-rendered pages under `/console`.
+//!
+//! Pages read from the broker. Every change goes through the HTTP API, inside the process, so it is
+//! checked and logged exactly as a client's would be.
+
+mod api;
+mod form;
+mod guard;
+mod history;
+mod pages;
+mod problem;
+mod routes;
+mod show;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::Router;
+use fanq_broker::Broker;
+use fanq_filter::Syntax;
+
+use crate::history::History;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// For the snippets. `None` if AMQP is off.
+    pub amqp_port: Option<u16>,
+    pub syntax: Syntax,
+}
+
+struct Console {
+    broker: Broker,
+    api: Router,
+    history: Arc<History>,
+    options: Options,
+}
+
+/// Call it inside the runtime: the charts' history is kept for as long as the routes exist.
+pub fn pages(broker: Broker, api: Router, options: Options) -> Router {
+    let history = History::start(broker.clone());
+    routes::router(Arc::new(Console { broker, api, history, options }))
+}

@@ -1,0 +1,65 @@
+//! The exchanges and their bindings.
+
+use askama::Template;
+use fanq_broker::Cell;
+use fanq_engine::{Bind, Engine, ExchangeInfo};
+use fanq_message::Table;
+
+use crate::form::Form;
+use crate::problem::Answer;
+use crate::show::message::attributes;
+use crate::show::pager::{Pager, Search};
+use crate::visit::{Frame, Section, Visit, show};
+
+#[derive(Template)]
+#[template(path = "exchanges.html")]
+struct Page<'a> {
+    frame: Frame,
+    query: Form,
+    shows_cells: bool,
+    rows: Vec<Row<'a>>,
+    pager: Pager,
+}
+
+/// One for each binding, or for an exchange that has none.
+struct Row<'a> {
+    cell: &'a Cell,
+    exchange: &'a ExchangeInfo,
+    binding: Option<&'a Bind>,
+    is_first: bool,
+}
+
+impl Row<'_> {
+    fn arguments(&self) -> Vec<(String, String)> {
+        self.binding.map(|binding| attributes(Table(&binding.arguments))).unwrap_or_default()
+    }
+
+    fn queue_search(&self, name: &str) -> String {
+        format!("/console{}", Form::default().with("q", name).query())
+    }
+}
+
+pub(crate) async fn list(visit: Visit) -> Answer {
+    let cells = visit.ask_every_cell(|engine: &mut Engine| (engine.exchanges(), engine.bindings())).await?;
+    let mut rows = Vec::new();
+    for (cell, (exchanges, bindings)) in &cells {
+        let mut bindings = bindings.iter().peekable();
+        for exchange in exchanges {
+            let (row, before) = (|binding| Row { cell, exchange, binding, is_first: false }, rows.len());
+            rows.extend(std::iter::from_fn(|| bindings.next_if(|it| it.source == exchange.name)).map(Some).map(row));
+            // The built-in ones are always there, and so are of interest only when they are used.
+            if rows.len() == before && !exchange.name.starts_with("amq.") {
+                rows.push(row(None));
+            }
+        }
+    }
+    let search = Search::of(&visit.query);
+    rows.retain(|row| {
+        let bound = row.binding.into_iter().flat_map(|it| [it.destination.as_str(), &it.key]);
+        search.finds(bound.chain([row.exchange.name.as_str()]))
+    });
+    let pager = Pager::cut(&mut rows, &visit.query);
+    rows.chunk_by_mut(|one, next| std::ptr::eq(one.exchange, next.exchange)).for_each(|rows| rows[0].is_first = true);
+    let frame = visit.frame("Exchanges", Section::Exchanges);
+    show(&Page { frame, query: visit.query.clone(), shows_cells: cells.len() > 1, rows, pager })
+}

@@ -1,0 +1,49 @@
+//! What the filter editor shows as one types: the mistake in its place, or the stored messages that
+//! would match.
+
+use askama::Template;
+use fanq_broker::Peek;
+use fanq_engine::{MessageId, Scope};
+use fanq_filter::Filter;
+
+use super::messages::MOST_EXAMINED;
+use crate::problem::Answer;
+use crate::show::message::Message;
+use crate::show::words::{count, counted};
+use crate::visit::{Visit, show};
+
+const SAMPLES: usize = 3;
+
+#[derive(Default, Template)]
+#[template(path = "filter_check.html")]
+struct Fragment<'a> {
+    /// The source before, at and after a mistake.
+    marked: Option<[&'a str; 3]>,
+    verdict: String,
+    warnings: Vec<String>,
+    samples: Vec<Message>,
+}
+
+pub(crate) async fn check(visit: Visit) -> Answer {
+    let (queue, source) = (visit.queue().await?, visit.query.get("filter"));
+    let filter = match Filter::parse(source, visit.console.options.syntax) {
+        Ok(filter) => filter,
+        Err(mistake) => {
+            let at = mistake.span();
+            let marked = Some([&source[..at.start], &source[at.clone()], &source[at.end..]]);
+            return show(&Fragment { marked, verdict: mistake.to_string(), ..Fragment::default() });
+        }
+    };
+    let warnings = filter.warnings().iter().map(ToString::to_string).collect();
+    let (scope, after) = (Scope::Queue(queue.info.id), MessageId::default());
+    let peek = Peek { scope, filter, after, limit: SAMPLES, count_all: true };
+    let page = queue.cell.peek_within(peek, MOST_EXAMINED).await?;
+    let (matched, examined) = (count(page.matched), counted(page.examined, "stored message"));
+    let verdict = match (page.examined, page.is_partial) {
+        (0, _) => "The filter is valid. The queue holds no message to try it on.".into(),
+        (_, false) => format!("Matches {matched} of {examined}."),
+        (_, true) => format!("Matches {matched} of the oldest {examined}."),
+    };
+    let samples = page.messages.iter().map(Message::new).collect();
+    show(&Fragment { marked: None, verdict, warnings, samples })
+}

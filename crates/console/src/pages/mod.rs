@@ -1,0 +1,13 @@
+//! A module for each page, or for the forms that change one kind of thing.
+
+mod confirm;
+pub(crate) mod connections;
+pub(crate) mod exchanges;
+pub(crate) mod filter_check;
+pub(crate) mod group_changes;
+pub(crate) mod groups;
+pub(crate) mod messages;
+pub(crate) mod queue;
+pub(crate) mod queue_changes;
+pub(crate) mod queues;
+pub(crate) mod send;

@@ -1,0 +1,74 @@
+//! Every address of the console. Only a POST changes anything.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::middleware::from_fn;
+use axum::response::Redirect;
+use axum::routing::{MethodRouter, any, get, post};
+
+use crate::pages::{
+    connections, exchanges, filter_check, group_changes, groups, messages, queue, queue_changes,
+    queues, send,
+};
+use crate::problem::Problem;
+use crate::visit::Visit;
+use crate::{Console, guard};
+
+type Methods = MethodRouter<Arc<Console>>;
+
+fn pages() -> [(&'static str, Methods); 18] {
+    [
+        ("", get(queues::list)),
+        ("/new", get(queue_changes::ask_new).post(queue_changes::create)),
+        ("/queues/{queue}", get(queue::show_queue)),
+        ("/queues/{queue}/settings", get(queue_changes::ask_edit).post(queue_changes::edit)),
+        ("/queues/{queue}/purge", get(queue_changes::ask_purge).post(queue_changes::purge)),
+        ("/queues/{queue}/delete", get(queue_changes::ask_delete).post(queue_changes::delete)),
+        ("/queues/{queue}/groups", get(groups::list)),
+        ("/queues/{queue}/new-group", get(group_changes::ask_new).post(group_changes::create)),
+        ("/queues/{queue}/groups/{group}", get(group_changes::ask_edit).post(group_changes::edit)),
+        ("/queues/{queue}/groups/{group}/enable", post(group_changes::enable)),
+        (
+            "/queues/{queue}/groups/{group}/disable",
+            get(group_changes::ask_disable).post(group_changes::disable),
+        ),
+        (
+            "/queues/{queue}/groups/{group}/delete",
+            get(group_changes::ask_delete).post(group_changes::delete),
+        ),
+        ("/queues/{queue}/filter-check", get(filter_check::check)),
+        ("/queues/{queue}/messages", get(messages::browse)),
+        ("/queues/{queue}/redrive", get(messages::ask_redrive).post(messages::redrive)),
+        ("/queues/{queue}/send", get(send::ask).post(send::send)),
+        ("/connections", get(connections::list)),
+        ("/exchanges", get(exchanges::list)),
+    ]
+}
+
+const ASSETS: [(&str, &str, &str); 3] = [
+    ("console.css", "text/css; charset=utf-8", include_str!("../assets/console.css")),
+    ("console.js", "text/javascript; charset=utf-8", include_str!("../assets/console.js")),
+    ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
+];
+
+pub(crate) fn router(console: Arc<Console>) -> Router {
+    let mut router = Router::new();
+    for (path, methods) in pages() {
+        router = router.route(&format!("/console{path}"), methods);
+    }
+    for (name, kind, text) in ASSETS {
+        let asset = async move || ([(CONTENT_TYPE, kind)], text);
+        router = router.route(&format!("/console/assets/{name}"), get(asset));
+    }
+    let home = async || Redirect::temporary("/console");
+    let missing = async |_: Visit| Problem::new(StatusCode::NOT_FOUND, "There is no such page.");
+    router
+        .route("/", get(home))
+        .route("/console/", get(home))
+        .route("/console/{*rest}", any(missing))
+        .route_layer(from_fn(guard::protect))
+        .with_state(console)
+}

@@ -1,0 +1,115 @@
+//! The picture of a queue fanning out to its groups.
+
+use fanq_engine::{GroupReport, QueueReport};
+
+use super::words::{self, counted, held};
+use crate::history::Rates;
+use crate::visit::Queue;
+
+/// The style sheet gives each row this height.
+const ROW_PIXELS: usize = 72;
+const MOST_GROUPS: usize = 8;
+
+pub(crate) struct Flow {
+    pub(crate) rate: String,
+    pub(crate) published: String,
+    pub(crate) height: usize,
+    pub(crate) edges: Vec<Edge>,
+}
+
+#[derive(Default)]
+pub(crate) struct Edge {
+    /// An SVG path from the queue to this row.
+    pub(crate) curve: String,
+    pub(crate) tone: &'static str,
+    pub(crate) is_flowing: bool,
+    /// The group's filter, or else `label` says what takes this way.
+    pub(crate) filter: String,
+    pub(crate) label: &'static str,
+    pub(crate) rate: String,
+    pub(crate) name: String,
+    pub(crate) url: String,
+    pub(crate) facts: String,
+    pub(crate) dead: Option<String>,
+}
+
+impl Edge {
+    fn at(rate: f64) -> Self {
+        let is_flowing = rate > 0.0;
+        let tone = if is_flowing { "accent" } else { "quiet" };
+        Self { rate: words::rate(rate), is_flowing, tone, ..Self::default() }
+    }
+}
+
+impl Flow {
+    pub(crate) fn of(queue: &Queue, report: &QueueReport, rates: &Rates) -> Self {
+        let rate_of = |group: &GroupReport| rates.accepted_by(group.info.id);
+        let mut groups: Vec<_> = report.groups.iter().collect();
+        // Totals choose which are shown, since rates would make the rows jump about.
+        groups.sort_by_key(|group| std::cmp::Reverse(group.live.ledger.accepted));
+        let others = groups.split_off(groups.len().min(MOST_GROUPS));
+        groups.sort_by_key(|group| group.info.id);
+        let mut edges: Vec<_> = groups.iter().map(|it| to_group(queue, it, rate_of(it))).collect();
+        if !others.is_empty() {
+            let backlog = others.iter().map(|group| held(group.live.stats)).sum();
+            edges.push(Edge {
+                label: "other filters",
+                name: counted(others.len() as u64, "more group"),
+                url: queue.url() + "/groups",
+                facts: format!("{} held", words::count(backlog)),
+                ..Edge::at(others.iter().map(|group| rate_of(group)).sum())
+            });
+        }
+        edges.extend(to_no_group(queue, report, rates));
+        let height = edges.len() * ROW_PIXELS;
+        for (row, edge) in edges.iter_mut().enumerate() {
+            let (from, to) = (height / 2, row * ROW_PIXELS + ROW_PIXELS / 2);
+            edge.curve = format!("M0,{from} C55,{from} 45,{to} 100,{to}");
+        }
+        let published = format!("{} published", words::count(report.published));
+        Self { rate: words::rate(rates.published), published, height, edges }
+    }
+}
+
+fn to_group(queue: &Queue, group: &GroupReport, rate: f64) -> Edge {
+    let (settings, live) = (&group.info.settings, &group.live);
+    let state = match (settings.enabled, group.backfilling) {
+        (false, _) => "disabled".into(),
+        (true, 0) => counted(live.consumers as u64, "consumer"),
+        (true, _) => "backfilling".into(),
+    };
+    let waiting = words::count(live.stats.waiting + live.stats.delayed);
+    let dead = Some(held(group.dead.stats)).filter(|&dead| dead > 0);
+    let edge = Edge::at(rate);
+    Edge {
+        tone: if settings.enabled { edge.tone } else { "off" },
+        filter: settings.filter.source().trim().into(),
+        label: if settings.enabled { "everything" } else { "nothing" },
+        name: words::group_name(&group.info).into(),
+        url: format!("{}/messages?group={}", queue.url(), queue.ocid_of(&group.info)),
+        facts: format!("{waiting} waiting · {state}"),
+        dead: dead.map(|dead| format!("{} dead", words::count(dead))),
+        ..edge
+    }
+}
+
+fn to_no_group(queue: &Queue, report: &QueueReport, rates: &Rates) -> Vec<Edge> {
+    let (keeps, kept) = (report.info.settings.keep_unmatched, held(report.unmatched.stats));
+    let unmatched = (keeps || kept > 0).then(|| Edge {
+        tone: if kept > 0 { "warn" } else { "quiet" },
+        label: "no group matches",
+        name: "Unmatched".into(),
+        url: queue.url() + "/messages?from=unmatched",
+        facts: format!("{} kept", words::count(kept)),
+        ..Edge::at(rates.unmatched_kept)
+    });
+    let dropped = (!keeps || report.dropped > 0).then(|| Edge {
+        tone: if report.dropped > 0 { "bad" } else { "quiet" },
+        label: if keeps { "no match, and not kept" } else { "no group matches" },
+        name: "Dropped".into(),
+        url: queue.url() + "/settings",
+        facts: format!("{} lost", words::count(report.dropped)),
+        ..Edge::at(rates.dropped)
+    });
+    unmatched.into_iter().chain(dropped).collect()
+}

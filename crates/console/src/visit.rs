@@ -1,0 +1,220 @@
+//! One request to the console: what it names, what it brings, and the frame around its page.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::http::request::Parts;
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use fanq_broker::{Cell, Unavailable};
+use fanq_engine::{Engine, GroupInfo, Ocid, QueueInfo, Refusal, Resource};
+
+use crate::Console;
+use crate::form::Form;
+use crate::problem::{Answer, Problem};
+use crate::show::words::count;
+
+const MAX_FORM_BYTES: usize = 1024 * 1024;
+
+pub(crate) struct Visit {
+    pub(crate) console: Arc<Console>,
+    pub(crate) head: Parts,
+    pub(crate) query: Form,
+    /// The body of a POST.
+    pub(crate) form: Form,
+    path: RawPathParams,
+}
+
+impl FromRequest<Arc<Console>> for Visit {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, console: &Arc<Console>) -> Answer<Self> {
+        let (mut head, body) = request.into_parts();
+        let path = RawPathParams::from_request_parts(&mut head, &()).await.map_err(Problem::invalid)?;
+        let body = axum::body::to_bytes(body, MAX_FORM_BYTES).await.map_err(|_| {
+            let why = "A form may hold 1 MiB. Send a larger message with `fanq send`.";
+            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why)
+        })?;
+        let query = Form::parse(head.uri.query().unwrap_or_default().as_bytes());
+        Ok(Self { console: Arc::clone(console), head, query, form: Form::parse(&body), path })
+    }
+}
+
+/// The queue that a page is about.
+#[derive(Clone)]
+pub(crate) struct Queue {
+    pub(crate) cell: Cell,
+    pub(crate) info: Arc<QueueInfo>,
+    pub(crate) ocid: String,
+}
+
+impl Queue {
+    pub(crate) fn new(cell: Cell, info: Arc<QueueInfo>) -> Self {
+        Self { ocid: cell.id().queue(info.id).to_string(), cell, info }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.info.settings.display_name
+    }
+
+    pub(crate) fn url(&self) -> String {
+        format!("/console/queues/{}", self.ocid)
+    }
+
+    pub(crate) fn has_groups(&self) -> bool {
+        self.info.settings.primary_options().is_some()
+    }
+
+    pub(crate) fn ocid_of(&self, group: &GroupInfo) -> String {
+        self.cell.id().group(group.queue, group.id).to_string()
+    }
+
+    pub(crate) fn url_of(&self, group: &GroupInfo) -> String {
+        format!("{}/groups/{}", self.url(), self.ocid_of(group))
+    }
+
+    /// By its OCID. Empty text means the primary.
+    pub(crate) async fn group(&self, ocid: &str) -> Answer<Arc<GroupInfo>> {
+        let named = Ocid::parse(ocid).filter(|it| it.cell == self.cell.id()).and_then(Ocid::as_group);
+        let id = if ocid.is_empty() { Some(self.info.id.primary()) } else { named };
+        let id = id.ok_or(Refusal::NoGroup)?;
+        let group = self.cell.run(move |engine| engine.group(id).cloned()).await??;
+        if group.queue == self.info.id { Ok(group) } else { Err(Refusal::NoGroup.into()) }
+    }
+}
+
+impl Visit {
+    fn in_path(&self, wanted: &str) -> &str {
+        self.path.iter().find(|&(name, _)| name == wanted).map_or("", |(_, text)| text)
+    }
+
+    pub(crate) async fn queue(&self) -> Answer<Queue> {
+        let Some(Ocid { cell, resource: Resource::Queue(id) }) = Ocid::parse(self.in_path("queue")) else {
+            return Err(Refusal::NoQueue.into());
+        };
+        let cell = self.console.broker.cell(cell).ok_or(Refusal::NoQueue)?;
+        let info = cell.run(move |engine| engine.queue(id).cloned()).await??;
+        Ok(Queue::new(cell, info))
+    }
+
+    pub(crate) async fn group(&self) -> Answer<(Queue, Arc<GroupInfo>)> {
+        let queue = self.queue().await?;
+        let group = queue.group(self.in_path("group")).await?;
+        Ok((queue, group))
+    }
+
+    pub(crate) async fn ask_every_cell<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Engine) -> T + Clone + Send + 'static,
+    ) -> Result<Vec<(Cell, T)>, Unavailable> {
+        self.console.broker.ask_every_cell(question).await
+    }
+
+    pub(crate) fn frame(&self, title: &str, section: Section) -> Frame {
+        Frame { section: Some(section), notice: self.notice(), ..Frame::titled(title) }
+    }
+
+    pub(crate) fn frame_of(&self, queue: &Queue, tab: Tab) -> Frame {
+        let title = format!("{} · {}", queue.name(), tab.label());
+        Frame { queue: Some((queue.clone(), tab)), ..self.frame(&title, Section::Queues) }
+    }
+
+    /// A link chooses among fixed sentences, so that it cannot put words on a page.
+    fn notice(&self) -> Option<String> {
+        let number = |name| count(self.query.get(name).parse().unwrap_or_default());
+        Some(match self.query.get("done") {
+            "created" => "Created.".into(),
+            "saved" => "Saved.".into(),
+            "purged" => "Purged.".into(),
+            "deleted" => "Deleted.".into(),
+            "redriven" => format!("Redriven: {} moved, {} stayed.", number("moved"), number("stayed")),
+            _ => return None,
+        })
+    }
+}
+
+pub(crate) fn show(page: &impl Template) -> Answer {
+    Ok(Html(page.render()?).into_response())
+}
+
+/// A form again, with the reason why it was refused if it was.
+pub(crate) fn show_form(page: &impl Template, refusal: Option<&Problem>) -> Answer {
+    let status = refusal.map_or(StatusCode::OK, |refusal| refusal.status);
+    Ok((status, Html(page.render()?)).into_response())
+}
+
+/// After a change, so that reloading does not repeat it.
+pub(crate) fn go_to(url: &str, done: &str) -> Response {
+    Redirect::to(&format!("{url}?done={done}")).into_response()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Section {
+    Queues,
+    Connections,
+    Exchanges,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tab {
+    Overview,
+    Groups,
+    Messages,
+    Send,
+    Settings,
+}
+
+impl Tab {
+    const ALL: [(Self, &str, &str); 5] = [
+        (Self::Overview, "Overview", ""),
+        (Self::Groups, "Groups", "/groups"),
+        (Self::Messages, "Messages", "/messages"),
+        (Self::Send, "Send", "/send"),
+        (Self::Settings, "Settings", "/settings"),
+    ];
+
+    fn label(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+}
+
+pub(crate) struct Link {
+    pub(crate) label: &'static str,
+    pub(crate) url: String,
+    pub(crate) is_current: bool,
+}
+
+/// What every page has around it.
+pub(crate) struct Frame {
+    pub(crate) title: String,
+    pub(crate) notice: Option<String>,
+    section: Option<Section>,
+    pub(crate) queue: Option<(Queue, Tab)>,
+}
+
+impl Frame {
+    pub(crate) fn titled(title: &str) -> Self {
+        Self { title: title.into(), notice: None, section: None, queue: None }
+    }
+
+    pub(crate) fn sections(&self) -> Vec<Link> {
+        let all = [
+            (Section::Queues, "Queues", "/console"),
+            (Section::Connections, "Connections", "/console/connections"),
+            (Section::Exchanges, "Exchanges", "/console/exchanges"),
+        ];
+        let link = |(section, label, url): (_, _, &str)| Link {
+            label,
+            url: url.into(),
+            is_current: self.section == Some(section),
+        };
+        all.map(link).into()
+    }
+
+    pub(crate) fn tabs(&self) -> Vec<Link> {
+        let Some((queue, current)) = &self.queue else { return Vec::new() };
+        let link = |(tab, label, path)| Link { label, url: queue.url() + path, is_current: tab == *current };
+        Tab::ALL.map(link).into()
+    }
+}
