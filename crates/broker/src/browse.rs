@@ -126,7 +126,8 @@ impl Cell {
         }
         let is_partial = !walk.selection.after(walk.after, 1).is_empty();
         let unexamined = is_partial.then_some(walk.after);
-        let mut next = ids.split_off(limit.min(ids.len())).first().and(ids.last().copied()).or(unexamined);
+        let mut next =
+            ids.split_off(limit.min(ids.len())).first().and(ids.last().copied()).or(unexamined);
         let list = move |engine: &fanq_engine::Engine| {
             let mut listed = engine.list(scope, &ids)?;
             let mut bytes = 0;

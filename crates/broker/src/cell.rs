@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fanq_engine::{
-    CellId, ClientId, Delivery, Engine, Identity, Lease, Location, Poll, PollId, Profile, Published,
-    QueueId, Refusal, Source,
+    CellId, ClientId, Delivery, Engine, Identity, Lease, Location, Poll, PollId, Profile,
+    Published, QueueId, Refusal, Source,
 };
 use fanq_message::{Draft, Payload};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};

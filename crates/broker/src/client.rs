@@ -42,10 +42,18 @@ struct Connected {
 pub struct Client(Arc<Connected>);
 
 impl Client {
-    pub(crate) fn connect(cell: Cell, id: ClientId, profile: Profile) -> Result<(Self, Mailbox), Unavailable> {
+    pub(crate) fn connect(
+        cell: Cell,
+        id: ClientId,
+        profile: Profile,
+    ) -> Result<(Self, Mailbox), Unavailable> {
         let (sender, receiver) = mpsc::unbounded_channel();
         let unread = Arc::new(Unread::default());
-        cell.inbox().send(Event::Connect(id, profile, Address { sender, unread: Arc::clone(&unread) }))?;
+        cell.inbox().send(Event::Connect(
+            id,
+            profile,
+            Address { sender, unread: Arc::clone(&unread) },
+        ))?;
         let queued = Arc::new(Semaphore::new(QUEUED_BATCHES));
         Ok((Self(Arc::new(Connected { id, cell, queued, unread })), Mailbox(receiver)))
     }

@@ -36,8 +36,15 @@ impl Visit {
         Ok(done.map(|(_, work)| work["resources"][0]["identifier"].clone()).unwrap_or_default())
     }
 
-    async fn exchange(&self, method: Method, path: &str, body: Value) -> Answer<(Option<String>, Value)> {
-        let failed = |cause: &dyn ToString| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string());
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        body: Value,
+    ) -> Answer<(Option<String>, Value)> {
+        let failed = |cause: &dyn ToString| {
+            Problem::new(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string())
+        };
         let body = if body.is_null() { Body::empty() } else { body.to_string().into() };
         let request = Request::builder().method(method).uri(path).body(body);
         let mut request = request.map_err(|cause| failed(&cause))?;
@@ -47,7 +54,10 @@ impl Visit {
         let body = to_bytes(body, usize::MAX).await.map_err(|cause| failed(&cause))?;
         let answer: Value = serde_json::from_slice(&body).unwrap_or_default();
         if !head.status.is_success() {
-            return Err(Problem::new(head.status, relabelled(answer["message"].as_str().unwrap_or_default())));
+            return Err(Problem::new(
+                head.status,
+                relabelled(answer["message"].as_str().unwrap_or_default()),
+            ));
         }
         let work = head.headers.get("opc-work-request-id").and_then(|id| id.to_str().ok());
         Ok((work.map(Into::into), answer))

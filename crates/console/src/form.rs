@@ -27,7 +27,8 @@ impl Form {
     /// Empty text leaves the field out.
     pub(crate) fn with(mut self, name: &str, text: impl ToString) -> Self {
         self.0.retain(|(given, _)| given != name);
-        self.0.extend(Some((name.to_owned(), text.to_string())).filter(|(_, text)| !text.is_empty()));
+        self.0
+            .extend(Some((name.to_owned(), text.to_string())).filter(|(_, text)| !text.is_empty()));
         self
     }
 
@@ -49,8 +50,11 @@ impl Form {
     pub(crate) fn span(&self, name: &str, label: &str) -> Answer<Option<Duration>> {
         let text = Some(self.get(name).trim().to_lowercase()).filter(|text| !text.is_empty());
         let read = |text: String| {
-            let span = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(&text));
-            span.map_err(|_| Problem::invalid(format!("{label} must be a time such as 30s, 5m or 2h.")))
+            let span =
+                text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(&text));
+            span.map_err(|_| {
+                Problem::invalid(format!("{label} must be a time such as 30s, 5m or 2h."))
+            })
         };
         text.map(read).transpose()
     }

@@ -26,7 +26,9 @@ pub(crate) async fn protect(request: Request, next: Next) -> Response {
         (REFERRER_POLICY, "same-origin"),
         (CACHE_CONTROL, "no-store"),
     ];
-    response.headers_mut().extend(headers.map(|(name, text)| (name, HeaderValue::from_static(text))));
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, text)| (name, HeaderValue::from_static(text))));
     response
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
-use axum::http::request::Parts;
 use axum::http::StatusCode;
+use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use fanq_broker::{Cell, Unavailable};
 use fanq_engine::{Engine, GroupInfo, Ocid, QueueInfo, Refusal, Resource};
@@ -31,7 +31,8 @@ impl FromRequest<Arc<Console>> for Visit {
 
     async fn from_request(request: Request, console: &Arc<Console>) -> Answer<Self> {
         let (mut head, body) = request.into_parts();
-        let path = RawPathParams::from_request_parts(&mut head, &()).await.map_err(Problem::invalid)?;
+        let path =
+            RawPathParams::from_request_parts(&mut head, &()).await.map_err(Problem::invalid)?;
         let body = axum::body::to_bytes(body, MAX_FORM_BYTES).await.map_err(|_| {
             let why = "A form may hold 1 MiB. Send a larger message with `fanq send`.";
             Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why)
@@ -76,7 +77,8 @@ impl Queue {
 
     /// By its OCID. Empty text means the primary.
     pub(crate) async fn group(&self, ocid: &str) -> Answer<Arc<GroupInfo>> {
-        let named = Ocid::parse(ocid).filter(|it| it.cell == self.cell.id()).and_then(Ocid::as_group);
+        let named =
+            Ocid::parse(ocid).filter(|it| it.cell == self.cell.id()).and_then(Ocid::as_group);
         let id = if ocid.is_empty() { Some(self.info.id.primary()) } else { named };
         let id = id.ok_or(Refusal::NoGroup)?;
         let group = self.cell.run(move |engine| engine.group(id).cloned()).await??;
@@ -90,7 +92,8 @@ impl Visit {
     }
 
     pub(crate) async fn queue(&self) -> Answer<Queue> {
-        let Some(Ocid { cell, resource: Resource::Queue(id) }) = Ocid::parse(self.in_path("queue")) else {
+        let Some(Ocid { cell, resource: Resource::Queue(id) }) = Ocid::parse(self.in_path("queue"))
+        else {
             return Err(Refusal::NoQueue.into());
         };
         let cell = self.console.broker.cell(cell).ok_or(Refusal::NoQueue)?;
@@ -128,7 +131,9 @@ impl Visit {
             "saved" => "Saved.".into(),
             "purged" => "Purged.".into(),
             "deleted" => "Deleted.".into(),
-            "redriven" => format!("Redriven: {} moved, {} stayed.", number("moved"), number("stayed")),
+            "redriven" => {
+                format!("Redriven: {} moved, {} stayed.", number("moved"), number("stayed"))
+            }
             _ => return None,
         })
     }
@@ -214,7 +219,11 @@ impl Frame {
 
     pub(crate) fn tabs(&self) -> Vec<Link> {
         let Some((queue, current)) = &self.queue else { return Vec::new() };
-        let link = |(tab, label, path)| Link { label, url: queue.url() + path, is_current: tab == *current };
+        let link = |(tab, label, path)| Link {
+            label,
+            url: queue.url() + path,
+            is_current: tab == *current,
+        };
         Tab::ALL.map(link).into()
     }
 }

@@ -80,7 +80,13 @@ impl Engine {
             accepted.push((id, live.ledger.accepted + live.ledger.redriven));
         }
         totals.oldest = first.map(|id| self.state.messages.held(id).stored.published);
-        let unmatched = self.group_of(queue.info.id.primary().side(Side::Live)).backlog(Side::Unmatched);
-        QueueActivity { queue: queue.info.id, totals, accepted, unmatched_kept: unmatched.ledger.accepted }
+        let unmatched =
+            self.group_of(queue.info.id.primary().side(Side::Live)).backlog(Side::Unmatched);
+        QueueActivity {
+            queue: queue.info.id,
+            totals,
+            accepted,
+            unmatched_kept: unmatched.ledger.accepted,
+        }
     }
 }

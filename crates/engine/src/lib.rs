@@ -91,8 +91,9 @@ pub use restore::RestoreError;
 pub use routing::{ExchangeInfo, ExchangeKind};
 pub use scan::Scan;
 pub use sessions::{
-    Bind, Call, ClientId, ClientReport, ConsumerReport, Profile, TagsTaken, Consume, DeclareQueue, Delivered, Fault, FaultKind, Notice, Origin,
-    Publish, REPLY_TO, Recipient, Reply, Request, SubscriberId, Verdict,
+    Bind, Call, ClientId, ClientReport, Consume, ConsumerReport, DeclareQueue, Delivered, Fault,
+    FaultKind, Notice, Origin, Profile, Publish, REPLY_TO, Recipient, Reply, Request, SubscriberId,
+    TagsTaken, Verdict,
 };
 pub use settings::{
     Backoff, Capability, DEFAULT_PRIMARY_NAME, GroupInfo, GroupSettings, Identity, Labels,

@@ -12,6 +12,7 @@ use crate::output::Format;
 use crate::{bench, serve};
 
 const EXAMPLES: &str = r#"Examples:
+  fanq demo
   fanq serve
   fanq queue create orders
   fanq group create orders europe --filter ':region = "eu"'
@@ -38,6 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(Box<serve::Settings>),
+    Demo(serve::demo::Command),
     #[command(flatten)]
     Client(ClientCommand),
     Completions(completions::Command),
@@ -92,6 +94,7 @@ pub(crate) fn run() -> Result<()> {
                 .build()?;
             runtime.block_on(command.run(client, format))
         }
+        (Command::Demo(demo), _) => demo.run(),
         (Command::Completions(completions), _) => completions.run(Cli::command()),
         (Command::Serve(_), None) => bail!("name a command; `fanq --help` lists them"),
     }

@@ -6,8 +6,8 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::{HeaderMap, Uri};
 use bytes::{Bytes, BytesMut};
-use fanq_broker::{Broker, Cell, Unavailable};
-use fanq_engine::{Engine, GroupId, Ocid, QueueId, Refusal, Resource, WorkId};
+use fanq_broker::{Broker, Cell};
+use fanq_engine::{GroupId, Ocid, QueueId, Refusal, Resource, WorkId};
 use http_body_util::BodyExt;
 
 use crate::error::{ApiError, Code};

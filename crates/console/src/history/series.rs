@@ -93,7 +93,8 @@ impl Series {
             let latest = self.points[self.points.len() - 1].at;
             let harm = |&at: &usize| {
                 let (before, after) = (self.points[at - 1].at, self.points[at + 1].at);
-                after.since(before).as_millis() * 10_000 / (latest.since(after) + SPAN / 8).as_millis()
+                after.since(before).as_millis() * 10_000
+                    / (latest.since(after) + SPAN / 8).as_millis()
             };
             let least = (1..self.points.len() - 1).min_by_key(harm).unwrap_or(1);
             self.points.remove(least);

@@ -24,7 +24,17 @@ pub(super) struct Confirm {
 impl Confirm {
     pub(super) fn new(frame: Frame, back: String, action: &'static str, question: String) -> Self {
         let (consequence, choices, form, refusal) = Default::default();
-        Self { frame, question, consequence, choices, form, action, is_destructive: true, back, refusal }
+        Self {
+            frame,
+            question,
+            consequence,
+            choices,
+            form,
+            action,
+            is_destructive: true,
+            back,
+            refusal,
+        }
     }
 
     pub(super) fn show(&self) -> Answer {

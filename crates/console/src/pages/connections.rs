@@ -33,9 +33,15 @@ pub(crate) async fn list(visit: Visit) -> Answer {
     let is_wanted = |(_, client): &(&Cell, &ClientReport)| {
         let (profile, consumers) = (&client.profile, client.consumers.iter());
         let consumed = consumers.flat_map(|it| [&it.tag, &it.queue.settings.display_name]);
-        search.finds([&profile.address, &profile.user, &profile.name].into_iter().chain(consumed).map(String::as_str))
+        search.finds(
+            [&profile.address, &profile.user, &profile.name]
+                .into_iter()
+                .chain(consumed)
+                .map(String::as_str),
+        )
     };
-    let all = cells.iter().flat_map(|(cell, clients)| clients.iter().map(move |client| (cell, client)));
+    let all =
+        cells.iter().flat_map(|(cell, clients)| clients.iter().map(move |client| (cell, client)));
     let mut rows: Vec<_> = all.filter(is_wanted).collect();
     rows.sort_by_key(|(cell, client)| (client.consumers.is_empty(), cell.name(), client.id));
     let pager = Pager::cut(&mut rows, &visit.query);

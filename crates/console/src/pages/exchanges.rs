@@ -2,7 +2,7 @@
 
 use askama::Template;
 use fanq_broker::Cell;
-use fanq_engine::{Bind, Engine, ExchangeInfo};
+use fanq_engine::{Bind, Catalog, Engine, ExchangeInfo};
 use fanq_message::Table;
 
 use crate::form::Form;
@@ -40,15 +40,20 @@ impl Row<'_> {
 }
 
 pub(crate) async fn list(visit: Visit) -> Answer {
-    let cells = visit.ask_every_cell(|engine: &mut Engine| (engine.exchanges(), engine.bindings())).await?;
+    let cells = visit.ask_every_cell(|engine| Engine::catalog(engine)).await?;
     let mut rows = Vec::new();
-    for (cell, (exchanges, bindings)) in &cells {
+    for (cell, Catalog { exchanges, bindings, .. }) in &cells {
         let mut bindings = bindings.iter().peekable();
         for exchange in exchanges {
-            let (row, before) = (|binding| Row { cell, exchange, binding, is_first: false }, rows.len());
-            rows.extend(std::iter::from_fn(|| bindings.next_if(|it| it.source == exchange.name)).map(Some).map(row));
+            let (row, before) =
+                (|binding| Row { cell, exchange, binding, is_first: false }, rows.len());
+            rows.extend(
+                std::iter::from_fn(|| bindings.next_if(|it| it.source == exchange.name))
+                    .map(Some)
+                    .map(row),
+            );
             // The built-in ones are always there, and so are of interest only when they are used.
-            if rows.len() == before && !exchange.name.starts_with("amq.") {
+            if rows.len() == before && !exchange.is_built_in() {
                 rows.push(row(None));
             }
         }
@@ -59,7 +64,8 @@ pub(crate) async fn list(visit: Visit) -> Answer {
         search.finds(bound.chain([row.exchange.name.as_str()]))
     });
     let pager = Pager::cut(&mut rows, &visit.query);
-    rows.chunk_by_mut(|one, next| std::ptr::eq(one.exchange, next.exchange)).for_each(|rows| rows[0].is_first = true);
+    rows.chunk_by_mut(|one, next| std::ptr::eq(one.exchange, next.exchange))
+        .for_each(|rows| rows[0].is_first = true);
     let frame = visit.frame("Exchanges", Section::Exchanges);
     show(&Page { frame, query: visit.query.clone(), shows_cells: cells.len() > 1, rows, pager })
 }

@@ -41,7 +41,9 @@ impl Page {
     fn after(self, outcome: Answer<Value>, done: &str) -> Answer {
         match outcome {
             Ok(_) => Ok(go_to(&list_of(&self.queue), done)),
-            Err(refusal) => show_form(&Self { refusal: Some(refusal.clone()), ..self }, Some(&refusal)),
+            Err(refusal) => {
+                show_form(&Self { refusal: Some(refusal.clone()), ..self }, Some(&refusal))
+            }
         }
     }
 }
@@ -54,7 +56,8 @@ fn list_of(queue: &Queue) -> String {
 fn backoff(form: &Form) -> Answer<Value> {
     let least = form.span("backoff", "The first backoff")?;
     let most = form.span("longest-backoff", "The longest backoff")?;
-    let [least, most] = [least.or(most), most.or(least)].map(|it| it.unwrap_or_default().as_millis());
+    let [least, most] =
+        [least.or(most), most.or(least)].map(|it| it.unwrap_or_default().as_millis());
     let millis = |span: u128| u64::try_from(span).unwrap_or(u64::MAX);
     Ok(json!({ "leastInMilliseconds": millis(least), "mostInMilliseconds": millis(most) }))
 }
@@ -64,11 +67,19 @@ fn deliveries(form: &Form) -> Answer<Option<u32>> {
 }
 
 /// Makes a change that needs the consumer-groups capability, and leaves that off if it is refused.
-async fn with_groups_on(visit: &Visit, queue: &Queue, method: Method, path: &str, fields: Value) -> Answer<Value> {
+async fn with_groups_on(
+    visit: &Visit,
+    queue: &Queue,
+    method: Method,
+    path: &str,
+    fields: Value,
+) -> Answer<Value> {
     if queue.has_groups() {
         return visit.call(method, path, fields).await;
     }
-    let set = async |all: &[Value]| visit.call(Method::PUT, &path_of(queue), json!({ "capabilities": all })).await;
+    let set = async |all: &[Value]| {
+        visit.call(Method::PUT, &path_of(queue), json!({ "capabilities": all })).await
+    };
     let described = visit.call(Method::GET, &path_of(queue), Value::Null).await?;
     let before = described["capabilities"].as_array().cloned().unwrap_or_default();
     set(&[&before[..], &[json!({ "type": "CONSUMER_GROUPS" })]].concat()).await?;
@@ -110,9 +121,15 @@ pub(crate) async fn ask_edit(visit: Visit) -> Answer {
     let form = Form::default()
         .with("name", &settings.name)
         .with("filter", settings.filter.source())
-        .with("deliveries", settings.max_deliveries.map(|most| most.to_string()).unwrap_or_default())
+        .with(
+            "deliveries",
+            settings.max_deliveries.map(|most| most.to_string()).unwrap_or_default(),
+        )
         .with("backoff", settings.backoff.map(|it| words::span(it.least)).unwrap_or_default())
-        .with("longest-backoff", settings.backoff.map(|it| words::span(it.most)).unwrap_or_default());
+        .with(
+            "longest-backoff",
+            settings.backoff.map(|it| words::span(it.most)).unwrap_or_default(),
+        );
     show_form(&Page { form, ..Page::new(&visit, queue, Some(group)) }, None)
 }
 
@@ -123,7 +140,8 @@ pub(crate) async fn edit(visit: Visit) -> Answer {
         if !group.is_primary() {
             fields["displayName"] = form.get("name").trim().into();
             fields["filter"] = form.get("filter").into();
-            fields["deadLetterQueueDeliveryCount"] = deliveries(form)?.map_or(INHERIT, i64::from).into();
+            fields["deadLetterQueueDeliveryCount"] =
+                deliveries(form)?.map_or(INHERIT, i64::from).into();
         }
         visit.call(Method::PATCH, &format!("/v1/groups/{}", queue.ocid_of(&group)), fields).await
     };
@@ -150,11 +168,13 @@ fn confirmation(visit: &Visit, queue: &Queue, group: &GroupInfo, action: &'stati
 pub(crate) async fn ask_disable(visit: Visit) -> Answer {
     let (queue, group) = visit.group().await?;
     let mut confirm = confirmation(&visit, &queue, &group, "Disable");
-    confirm.consequence = "It keeps its backlog, but takes and delivers nothing until it is enabled.".into();
+    confirm.consequence =
+        "It keeps its backlog, but takes and delivers nothing until it is enabled.".into();
     if group.is_primary() && !queue.info.settings.keep_unmatched {
         confirm.consequence += " Without the primary group, a message that matches no other group's \
                                 filter will be lost, although its publisher is told that it was accepted.";
-        confirm.choices = vec![("keep-unmatched", "Keep such messages, so that they can be redriven")];
+        confirm.choices =
+            vec![("keep-unmatched", "Keep such messages, so that they can be redriven")];
         confirm.form = Form::default().ticked("keep-unmatched", true);
     }
     confirm.show()
@@ -171,8 +191,10 @@ pub(crate) async fn disable(visit: Visit) -> Answer {
 
 pub(crate) async fn ask_delete(visit: Visit) -> Answer {
     let (queue, group) = visit.group().await?;
-    let sources = [Side::Live, Side::Dead].map(|side| Source { queue: group.queue, group: group.id, side });
-    let [live, dead] = queue.cell.run(move |engine| sources.map(|it| engine.stats(it, None))).await?;
+    let sources =
+        [Side::Live, Side::Dead].map(|side| Source { queue: group.queue, group: group.id, side });
+    let [live, dead] =
+        queue.cell.run(move |engine| sources.map(|it| engine.stats(it, None))).await?;
     let (live, dead) = (counted(held(live?), "message"), counted(held(dead?), "dead letter"));
     let consequence = format!("Its {live} and {dead} go with it. This cannot be undone.");
     Confirm { consequence, ..confirmation(&visit, &queue, &group, "Delete") }.show()

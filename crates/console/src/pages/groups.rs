@@ -24,11 +24,16 @@ pub(crate) async fn list(visit: Visit) -> Answer {
     let queue = visit.queue().await?;
     let (id, search) = (queue.info.id, Search::of(&visit.query));
     let mut groups = queue.cell.run(move |engine| engine.queue_report(id)).await??.groups;
-    groups.retain(|it| search.finds([words::group_name(&it.info), it.info.settings.filter.source()]));
+    groups
+        .retain(|it| search.finds([words::group_name(&it.info), it.info.settings.filter.source()]));
     let pager = Pager::cut(&mut groups, &visit.query);
     let rows = visit.console.history.read(&queue.cell, |history| {
         let rate = |group| history.rates(id).map_or(0.0, |rates| rates.accepted_by(group));
-        groups.into_iter().map(|group| (rate(group.info.id), group)).map(|(rate, it)| (it, rate)).collect()
+        groups
+            .into_iter()
+            .map(|group| (rate(group.info.id), group))
+            .map(|(rate, it)| (it, rate))
+            .collect()
     });
     let frame = visit.frame_of(&queue, Tab::Groups);
     show(&Page { frame, queue, query: visit.query.clone(), rows, pager })

@@ -22,8 +22,11 @@ pub(super) const MOST_EXAMINED: u64 = 40_000;
 const PAGE_MESSAGES: usize = 20;
 /// Further groups are reached from the list of groups.
 const GROUP_CHOICES: usize = 100;
-const SIDES: [(Side, &str, &str); 3] =
-    [(Side::Live, "", "Waiting"), (Side::Dead, "dead", "Dead letters"), (Side::Unmatched, "unmatched", "Unmatched")];
+const SIDES: [(Side, &str, &str); 3] = [
+    (Side::Live, "", "Waiting"),
+    (Side::Dead, "dead", "Dead letters"),
+    (Side::Unmatched, "unmatched", "Unmatched"),
+];
 
 #[derive(Template)]
 #[template(path = "messages.html")]
@@ -56,7 +59,10 @@ impl View {
     async fn of(visit: &Visit) -> Answer<Self> {
         let (queue, asked) = (visit.queue().await?, &visit.query);
         let group = queue.group(asked.get("group")).await?;
-        let side = SIDES.iter().find(|(_, word, _)| *word == asked.get("from")).map_or(Side::Live, |it| it.0);
+        let side = SIDES
+            .iter()
+            .find(|(_, word, _)| *word == asked.get("from"))
+            .map_or(Side::Live, |it| it.0);
         let keep = |query: Form, name| query.with(name, asked.get(name));
         let query = ["group", "from", "filter"].into_iter().fold(Form::default(), keep);
         Ok(Self { queue, group, side, query })
@@ -92,20 +98,26 @@ pub(crate) async fn browse(visit: Visit) -> Answer {
             let peek = Peek { scope, filter, after, limit: PAGE_MESSAGES, count_all: false };
             (view.queue.cell.peek_within(peek, MOST_EXAMINED).await?, None)
         }
-        Err(mistake) => (Default::default(), Some(Problem::invalid(format!("The filter is not valid: {mistake}")))),
+        Err(mistake) => (
+            Default::default(),
+            Some(Problem::invalid(format!("The filter is not valid: {mistake}"))),
+        ),
     };
     let link = |(side, word, label)| Link {
         label,
         url: view.url(&view.query.clone().with("from", word)),
         is_current: side == view.side,
     };
-    let gave_up = found.is_partial && found.messages.len() < PAGE_MESSAGES && view.query.has("filter");
-    let can_redrive = view.side != Side::Live && counts[view.side as usize] > 0 && refusal.is_none();
+    let gave_up =
+        found.is_partial && found.messages.len() < PAGE_MESSAGES && view.query.has("filter");
+    let can_redrive =
+        view.side != Side::Live && counts[view.side as usize] > 0 && refusal.is_none();
     let page = Page {
         frame: visit.frame_of(&view.queue, Tab::Messages),
         sides: SIDES.map(link).into_iter().zip(counts).collect(),
         messages: found.messages.iter().map(Message::new).collect(),
-        note: gave_up.then(|| format!("Searched {}; there are more.", counted(found.examined, "message"))),
+        note: gave_up
+            .then(|| format!("Searched {}; there are more.", counted(found.examined, "message"))),
         next: found.next.map(|id| view.url(&view.query.clone().with("after", id.0))),
         redrive: can_redrive.then(|| format!("{}/redrive{}", view.queue.url(), view.query.query())),
         refusal,
@@ -121,15 +133,22 @@ pub(crate) async fn browse(visit: Visit) -> Answer {
 pub(crate) async fn ask_redrive(visit: Visit) -> Answer {
     let view = View::of(&visit).await?;
     let (what, fate) = match view.side {
-        Side::Unmatched => ("unmatched messages".into(), "go through today's filters. Those that still match no group stay."),
-        _ => (format!("dead letters of {}", words::group_name(&view.group)), "return to that group only, with a fresh count of deliveries."),
+        Side::Unmatched => (
+            "unmatched messages".into(),
+            "go through today's filters. Those that still match no group stay.",
+        ),
+        _ => (
+            format!("dead letters of {}", words::group_name(&view.group)),
+            "return to that group only, with a fresh count of deliveries.",
+        ),
     };
     let which = match view.query.get("filter").trim() {
         "" => "All of them".into(),
         filter => format!("Those that match {filter}"),
     };
     let frame = visit.frame_of(&view.queue, Tab::Messages);
-    let confirm = Confirm::new(frame, view.url(&view.query), "Redrive", format!("Redrive the {what}?"));
+    let confirm =
+        Confirm::new(frame, view.url(&view.query), "Redrive", format!("Redrive the {what}?"));
     Confirm { consequence: format!("{which} {fate}"), is_destructive: false, ..confirm }.show()
 }
 
@@ -140,8 +159,14 @@ pub(crate) async fn redrive(visit: Visit) -> Answer {
         _ => ("dead", Some(view.queue.ocid_of(&view.group))),
     };
     let path = format!("/v1/queues/{}/actions/redrive", view.queue.ocid);
-    let asked = json!({ "from": from, "consumerGroupId": group, "filter": view.query.get("filter") });
+    let asked =
+        json!({ "from": from, "consumerGroupId": group, "filter": view.query.get("filter") });
     let done = visit.call(Method::POST, &path, asked).await?;
-    let query = view.query.clone().with("done", "redriven").with("moved", &done["moved"]).with("stayed", &done["stayed"]);
+    let query = view
+        .query
+        .clone()
+        .with("done", "redriven")
+        .with("moved", &done["moved"])
+        .with("stayed", &done["stayed"]);
     Ok(Redirect::to(&view.url(&query)).into_response())
 }

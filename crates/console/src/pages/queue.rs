@@ -112,8 +112,12 @@ fn settings(queue: &Queue) -> Vec<(&'static str, String)> {
     let (settings, declared) = (&queue.info.settings, &queue.info.settings.declaration);
     let yes = |is_on: bool| is_on.then(|| "yes".to_owned());
     let deliveries = Some(settings.max_deliveries.into()).filter(|&most| most > 0);
-    let unmatched = settings.keep_unmatched.then(|| format!("kept, up to {}", words::size(settings.unmatched_bytes)));
-    let tags = |header: &String| format!("{header} (match: {})", settings.tag_match.unwrap_or_default().name());
+    let unmatched = settings
+        .keep_unmatched
+        .then(|| format!("kept, up to {}", words::size(settings.unmatched_bytes)));
+    let tags = |header: &String| {
+        format!("{header} (match: {})", settings.tag_match.unwrap_or_default().name())
+    };
     let all = [
         ("Retention", Some(settings.retention.map_or("for ever".into(), words::span))),
         ("Visibility timeout", Some(words::span(settings.visibility))),
@@ -128,7 +132,10 @@ fn settings(queue: &Queue) -> Vec<(&'static str, String)> {
         ("Length limit", declared.max_length.map(words::count)),
         ("Size limit", declared.max_length_bytes.map(words::size)),
         ("Highest priority", declared.max_priority.map(|top| top.to_string())),
-        ("Dead-letter exchange", declared.dead_letter_exchange.as_ref().map(|it| format!("{it:?}"))),
+        (
+            "Dead-letter exchange",
+            declared.dead_letter_exchange.as_ref().map(|it| format!("{it:?}")),
+        ),
         ("Created", Some(words::time(queue.info.revision.created))),
     ];
     all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()

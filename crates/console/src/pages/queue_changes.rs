@@ -102,7 +102,8 @@ pub(crate) async fn edit(visit: Visit) -> Answer {
 /// The live messages and the dead letters of all groups, in words.
 async fn contents(queue: &Queue) -> Answer<String> {
     let id = queue.info.id;
-    let QueueReport { groups, .. } = queue.cell.run(move |engine| engine.queue_report(id)).await??;
+    let QueueReport { groups, .. } =
+        queue.cell.run(move |engine| engine.queue_report(id)).await??;
     let live = groups.iter().map(|group| held(group.live.stats)).sum();
     let dead = groups.iter().map(|group| held(group.dead.stats)).sum();
     let (live, dead) = (counted(live, "message"), counted(dead, "dead letter"));
@@ -112,12 +113,16 @@ async fn contents(queue: &Queue) -> Answer<String> {
 async fn confirmation(visit: &Visit, queue: &Queue, action: &'static str) -> Answer<Confirm> {
     let (frame, back) = (visit.frame_of(queue, Tab::Settings), queue.url() + "/settings");
     let confirm = Confirm::new(frame, back, action, format!("{action} {}?", queue.name()));
-    Ok(Confirm { consequence: format!("{} This cannot be undone.", contents(queue).await?), ..confirm })
+    Ok(Confirm {
+        consequence: format!("{} This cannot be undone.", contents(queue).await?),
+        ..confirm
+    })
 }
 
 async fn purge_page(visit: &Visit, form: Form, refusal: Option<Problem>) -> Answer {
     let choices = vec![("live", "Messages, also those in flight"), ("dead", "Dead letters")];
-    Confirm { choices, form, refusal, ..confirmation(visit, &visit.queue().await?, "Purge").await? }.show()
+    Confirm { choices, form, refusal, ..confirmation(visit, &visit.queue().await?, "Purge").await? }
+        .show()
 }
 
 pub(crate) async fn ask_purge(visit: Visit) -> Answer {

@@ -72,7 +72,10 @@ impl Concern {
             (Self::Dropping, last_drop.is_some_and(|at| history.latest < at + SPAN)),
             (Self::DeadLetters, any(|group| held(group.dead.stats) > 0)),
             (Self::Unmatched, held(report.unmatched.stats) > 0),
-            (Self::UnclaimedTag, any(|it| it.tags(TAGS_LOOKED_AT).iter().any(|tag| tag.consumers == 0))),
+            (
+                Self::UnclaimedTag,
+                any(|it| it.tags(TAGS_LOOKED_AT).iter().any(|tag| tag.consumers == 0)),
+            ),
             (Self::Stalled, any(is_stalled)),
         ];
         found.into_iter().filter(|&(_, applies)| applies).map(|(concern, _)| concern).collect()
@@ -90,10 +93,15 @@ pub(crate) async fn list(visit: Visit) -> Answer {
     let mut found = Vec::new();
     for (cell, reports) in &cells {
         let is_wanted = |report: &&QueueReport| {
-            search.finds([report.info.settings.display_name.as_str(), &report.info.name, cell.name()])
+            search.finds([
+                report.info.settings.display_name.as_str(),
+                &report.info.name,
+                cell.name(),
+            ])
         };
         history.read(cell, |history| {
-            let judged = reports.iter().filter(is_wanted).map(|it| (cell, it, Concern::of(it, history)));
+            let judged =
+                reports.iter().filter(is_wanted).map(|it| (cell, it, Concern::of(it, history)));
             found.extend(judged);
         });
     }

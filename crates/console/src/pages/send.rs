@@ -41,7 +41,8 @@ pub(crate) async fn send(visit: Visit) -> Answer {
         Ok(trial) => (Some(trial), None),
         Err(refusal) => (None, Some(refusal)),
     };
-    let page = Page { frame: visit.frame_of(&queue, Tab::Send), form: visit.form.clone(), refusal, trial };
+    let page =
+        Page { frame: visit.frame_of(&queue, Tab::Send), form: visit.form.clone(), refusal, trial };
     show_form(&page, page.refusal.as_ref())
 }
 
@@ -50,7 +51,9 @@ fn attributes(text: &str) -> Answer<Vec<(&str, &str)>> {
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         let wrong = |why| Problem::invalid(format!("Line {number} of the attributes {why}."));
         let pair = line.split_once('=').map(|(key, value)| (key.trim(), value.trim()));
-        let (key, value) = pair.filter(|(key, _)| !key.is_empty()).ok_or_else(|| wrong("must look like key=value"))?;
+        let (key, value) = pair
+            .filter(|(key, _)| !key.is_empty())
+            .ok_or_else(|| wrong("must look like key=value"))?;
         if all.len() == 1000 || all.iter().any(|(earlier, _)| *earlier == key) {
             return Err(wrong("repeats a key, or is past the 1,000 that a form takes"));
         }
@@ -63,24 +66,34 @@ async fn try_out(visit: &Visit, queue: &Queue) -> Answer<Trial> {
     let (form, channel) = (&visit.form, visit.form.get("channel").trim());
     let attributes = attributes(form.get("attributes"))?;
     let values = attributes.iter().map(|&(key, text)| (key, Value::Text(text.as_bytes())));
-    let draft = Draft::native(&mut Default::default(), channel, values, b"").map_err(Problem::invalid)?;
+    let draft =
+        Draft::native(&mut Default::default(), channel, values, b"").map_err(Problem::invalid)?;
     let mut forecast = queue.cell.explain(queue.info.id, draft).await?;
     let mut opening = "Not sent. It would be".to_owned();
     if form.has("send") {
-        let properties: Map<_, _> = attributes.iter().map(|&(key, text)| (key.into(), text.into())).collect();
+        let properties: Map<_, _> =
+            attributes.iter().map(|&(key, text)| (key.into(), text.into())).collect();
         let metadata = json!({ "channelId": Some(channel).filter(|it| !it.is_empty()), "customProperties": properties });
-        let message = json!({ "messages": [{ "content": form.get("body"), "metadata": metadata }] });
-        let sent = visit.call(Method::POST, &format!("/20210201/queues/{}/messages", queue.ocid), message).await?;
+        let message =
+            json!({ "messages": [{ "content": form.get("body"), "metadata": metadata }] });
+        let sent = visit
+            .call(Method::POST, &format!("/20210201/queues/{}/messages", queue.ocid), message)
+            .await?;
         opening = format!("Sent as message {}, and", sent["messages"][0]["id"]);
     }
-    let (all, takers) = (forecast.groups.len(), forecast.groups.iter().filter(|it| it.takes()).count());
+    let (all, takers) =
+        (forecast.groups.len(), forecast.groups.iter().filter(|it| it.takes()).count());
     let (tone, fate) = match forecast.outcome {
-        Outcome::Accepted => ("good", format!("taken by {} of {}", count(takers as u64), counted(all as u64, "group"))),
+        Outcome::Accepted => (
+            "good",
+            format!("taken by {} of {}", count(takers as u64), counted(all as u64, "group")),
+        ),
         Outcome::Kept => ("warn", "kept as unmatched, since no group takes it".into()),
         Outcome::Dropped => ("bad", "dropped, since no group takes it".into()),
     };
     // Near misses come before the other misses, since those are what one is looking for.
-    let has_hint = |group: &GroupForecast| group.explanation.clauses.iter().any(|it| it.hint.is_some());
+    let has_hint =
+        |group: &GroupForecast| group.explanation.clauses.iter().any(|it| it.hint.is_some());
     forecast.groups.sort_by_key(|group| (!group.takes(), !has_hint(group)));
     forecast.groups.truncate(MOST_GROUPS);
     let omitted = (all > MOST_GROUPS).then(|| counted((all - MOST_GROUPS) as u64, "more group"));

@@ -49,7 +49,8 @@ pub(crate) fn charts(history: &CellHistory, series: Option<&Series>) -> (Vec<Cha
     let points = series.map_or(&[][..], |series| &series.points);
     let chart = |(title, tone, measure): (_, _, Measure)| {
         let at = |back| Timestamp(history.latest.0.saturating_sub(back * step_ms));
-        let values: Vec<_> = (0..=steps).map(|back| measure.at(points, at(back), step_ms)).collect();
+        let values: Vec<_> =
+            (0..=steps).map(|back| measure.at(points, at(back), step_ms)).collect();
         let peak = values.iter().copied().fold(0.0, f64::max);
         let (mut line, mut left) = (String::new(), WIDTH);
         for (back, value) in values.iter().enumerate() {

@@ -34,7 +34,9 @@ impl Message {
         let (attributes, (body, body_note)) = match payload {
             Ok(payload) => {
                 let head = payload.head();
-                facts.extend((!head.channel.is_empty()).then(|| format!("channel {}", head.channel)));
+                facts.extend(
+                    (!head.channel.is_empty()).then(|| format!("channel {}", head.channel)),
+                );
                 (attributes(head.attributes()), body(payload.body()))
             }
             Err(why) => (Vec::new(), (String::new(), Some(format!("It cannot be read: {why}")))),
@@ -57,7 +59,9 @@ fn state(listed: &Listed) -> Option<(&'static str, String)> {
     Some(match listed.status? {
         Status::Waiting => return None,
         Status::Leased { until: None } => ("good", "in flight".into()),
-        Status::Leased { until: Some(at) } => ("good", format!("in flight until {}", words::time(at))),
+        Status::Leased { until: Some(at) } => {
+            ("good", format!("in flight until {}", words::time(at)))
+        }
         Status::Delayed { until } => ("accent", format!("delayed until {}", words::time(until))),
     })
 }
@@ -70,7 +74,11 @@ pub(crate) fn attributes(table: Table<'_>) -> Vec<(String, String)> {
     };
     let mut entries = table.entries().map(|(key, field)| (short(key), value(field)));
     let mut shown: Vec<_> = entries.by_ref().take(MOST_ATTRIBUTES).collect();
-    shown.extend(Some(entries.count()).filter(|&more| more > 0).map(|more| ("…".into(), format!("{more} more"))));
+    shown.extend(
+        Some(entries.count())
+            .filter(|&more| more > 0)
+            .map(|more| ("…".into(), format!("{more} more"))),
+    );
     shown
 }
 
@@ -82,10 +90,15 @@ fn short(text: &[u8]) -> String {
 fn body(bytes: &[u8]) -> (String, Option<String>) {
     let whole = words::size(bytes.len() as u64);
     let is_plain = |text: &&str| {
-        !text[..text.floor_char_boundary(TEXT_BYTES)].contains(|c: char| c.is_control() && !c.is_whitespace())
+        !text[..text.floor_char_boundary(TEXT_BYTES)]
+            .contains(|c: char| c.is_control() && !c.is_whitespace())
     };
     let Some(text) = str::from_utf8(bytes).ok().filter(is_plain) else {
-        let part = if bytes.len() > HEX_BYTES { format!(", the first {HEX_BYTES} bytes of {whole}") } else { String::new() };
+        let part = if bytes.len() > HEX_BYTES {
+            format!(", the first {HEX_BYTES} bytes of {whole}")
+        } else {
+            String::new()
+        };
         return (hex(&bytes[..bytes.len().min(HEX_BYTES)]), Some(format!("Binary{part}")));
     };
     let is_json = text.len() <= JSON_BYTES

@@ -55,7 +55,8 @@ impl Engine {
     /// In no order.
     pub fn clients(&self) -> Vec<ClientReport> {
         let report = |(&id, client): (&ClientId, &Client)| {
-            let subscribers = client.sessions.values().flat_map(|it: &Session| it.subscribers.values());
+            let subscribers =
+                client.sessions.values().flat_map(|it: &Session| it.subscribers.values());
             ClientReport {
                 id,
                 profile: Arc::clone(&client.profile),

@@ -2,12 +2,14 @@
 //!
 //! Invariant: the settings and the ports are known to be good before the data directory is touched.
 
+pub(crate) mod demo;
 mod file;
 mod listener;
 mod logging;
 mod settings;
 mod sources;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
@@ -24,7 +26,19 @@ use self::listener::Listen;
 pub(crate) use self::settings::Settings;
 use crate::signals::Stop;
 
+/// Where the listeners ended up, which a port of 0 leaves open until they are bound.
+#[derive(Clone, Copy)]
+struct Addresses {
+    http: Option<SocketAddr>,
+    amqp: Option<SocketAddr>,
+}
+
 pub(crate) fn run(settings: Settings) -> Result<()> {
+    run_beside(settings, async |_, _| {})
+}
+
+/// `companion` runs for as long as the server serves, unless it ends sooner.
+fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)) -> Result<()> {
     refuse_missing_features(&settings)?;
     let insecure = settings.insecure.unwrap_or_default();
     let http = settings.http.resolve("--http", insecure)?;
@@ -54,7 +68,17 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
     let served = runtime.block_on(async {
         // Before any client is served, so that none finds a queue missing.
         topology.apply(&broker).await.map_err(|error| in_configuration(&settings, error))?;
-        serve_until(stop, http, amqp, &broker, &settings).await
+        let address =
+            |it: &Option<TcpListener>| it.as_ref().map(TcpListener::local_addr).transpose();
+        let addresses = Addresses { http: address(&http)?, amqp: address(&amqp)? };
+        let companion = async {
+            companion(broker.clone(), addresses).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            served = serve_until(stop, http, amqp, addresses, &broker, &settings) => served,
+            never = companion => never,
+        }
     });
     broker.stop()?;
     info!("stopped");
@@ -72,18 +96,19 @@ async fn serve_until(
     mut stop: Stop,
     http: Option<TcpListener>,
     amqp: Option<TcpListener>,
+    addresses: Addresses,
     broker: &Broker,
     settings: &Settings,
 ) -> Result<()> {
     info!(
-        http = %address_of(http.as_ref())?,
-        amqp = %address_of(amqp.as_ref())?,
+        http = %or_off(addresses.http),
+        amqp = %or_off(addresses.amqp),
         data = %settings.data.display(),
         version = %env!("CARGO_PKG_VERSION"),
         "serving"
     );
 
-    let amqp_port = amqp.as_ref().map(TcpListener::local_addr).transpose()?.map(|at| at.port());
+    let amqp_port = addresses.amqp.map(|address| address.port());
     let (stopping, _) = watch::channel(());
     let when_stopping = || {
         let mut stopping = stopping.subscribe();
@@ -116,11 +141,8 @@ async fn serve_until(
     tokio::try_join!(signal, http, amqp).map(drop)
 }
 
-fn address_of(listener: Option<&TcpListener>) -> Result<String> {
-    Ok(match listener {
-        Some(listener) => listener.local_addr()?.to_string(),
-        None => "off".to_owned(),
-    })
+fn or_off(address: Option<SocketAddr>) -> String {
+    address.map_or("off".into(), |address| address.to_string())
 }
 
 fn broker_config(settings: &Settings) -> Result<Config> {

@@ -37,7 +37,7 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "DIR", default_value = "./fanq-data")]
     pub(super) data: PathBuf,
 
-    /// Where the REST API, /metrics and /healthz listen: HOST:PORT, or off
+    /// Where the REST API, the console, /metrics and /healthz listen: HOST:PORT, or off
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7780")]
     pub(super) http: Listen,
 

@@ -23,7 +23,8 @@ pub(crate) async fn scrape(api: Arc<Api>) -> Result<impl IntoResponse, ApiError>
     // Taken before the reports, so that a queue which they lack is deleted rather than new.
     let mut unreported = api.traffic.snapshot();
     let (mut cells, mut queues) = (Vec::new(), Vec::new());
-    let reports = api.broker.ask_every_cell(|engine| (engine.report(), engine.unroutable())).await?;
+    let reports =
+        api.broker.ask_every_cell(|engine| (engine.report(), engine.unroutable())).await?;
     for (cell, (reports, unroutable)) in reports {
         for report in reports {
             queues.push((cell.clone(), unreported.remove(&(cell.id(), report.info.id)), report));
