@@ -77,7 +77,7 @@ impl Measure {
             Self::Level(level) => standing.map_or(0.0, |point| level(&point.totals) as f64),
             Self::Age => {
                 let oldest = standing.and_then(|point| point.totals.oldest);
-                oldest.map_or(0.0, |oldest| at.since(oldest).as_secs_f64())
+                oldest.map_or(0.0, |oldest| at.since(oldest).as_secs() as f64)
             }
         }
     }

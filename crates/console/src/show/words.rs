@@ -32,7 +32,7 @@ pub(crate) fn age(age: Duration) -> String {
 
 /// Exact, and as a form reads it back.
 pub(crate) fn span(span: Duration) -> String {
-    humantime::format_duration(span).to_string()
+    humantime::format_duration(span).to_string().replace("days", "d").replace("day", "d")
 }
 
 pub(crate) fn time(at: Timestamp) -> String {

@@ -34,7 +34,7 @@ async fn publish(cell: &Cell, queue: QueueId) -> Result<Infallible> {
     loop {
         number += 1;
         let amount = pick(&[9, 40, 125, 480, 650, 2400]);
-        let currency = if fastrand::u32(..40) == 0 { "XXX" } else { "EUR" };
+        let currency = if fastrand::u32(..20) == 0 { "XXX" } else { "EUR" };
         let texts = [
             ("team", pick(&["exec-expenses", "office", "travel"])),
             ("kind", pick(&["invoice", "invoice", "receipt"])),
