@@ -1,0 +1,48 @@
+# Prometheus alert rules for fanq. Name this file under rule_files, and fit the thresholds to your traffic.
+groups:
+  - name: fanq
+    rules:
+      - alert: FanqMessagesDropped
+        expr: increase(fanq_dropped_messages_total[5m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.queue }} is dropping messages that no group takes"
+          description: Check the groups' filters, or keep such messages with --keep-unmatched.
+
+      - alert: FanqDeadLetters
+        expr: fanq_dead_letters > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.queue }}/{{ $labels.group }} holds {{ $value }} dead letters"
+          description: See them with fanq peek --dead, and return them with fanq redrive.
+
+      # A disabled group is meant to sit on its backlog.
+      - alert: FanqOldestMessageTooOld
+        expr: fanq_oldest_message_age_seconds > 900 and fanq_group_enabled == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.queue }}/{{ $labels.group }} has a message older than 15 minutes"
+          description: Its consumers are missing or too slow, unless the message was delayed.
+
+      # A server's cells share a disk, so this fires once for all of them.
+      - alert: FanqDiskLow
+        expr: min without (cell) (fanq_storage_free_bytes / fanq_storage_capacity_bytes) < 0.1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of its disk free"
+          description: Publishing stops when the disk is full.
+
+      - alert: FanqDiskFull
+        expr: max without (cell) (fanq_storage_full) == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} has stopped publishing for lack of space"
+          description: Free some space, or consume or purge a backlog.
