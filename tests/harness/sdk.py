@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import oci
@@ -195,6 +196,15 @@ def invalid(naming: str) -> contextlib.AbstractContextManager[None]:
 
 def not_found() -> contextlib.AbstractContextManager[None]:
     return refused(404, "NotAuthorizedOrNotFound")
+
+
+def write_config(directory: Path) -> None:
+    """What `oci.config.from_file()` reads, for a user who does not exist."""
+    settings, key = dict(_config()), directory / "key.pem"
+    directory.mkdir()
+    key.write_text(settings.pop("key_content"))
+    lines = ["[DEFAULT]", f"key_file={key}", *map("=".join, settings.items())]
+    (directory / "config").write_text("\n".join(lines))
 
 
 @functools.cache

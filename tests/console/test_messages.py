@@ -1,0 +1,88 @@
+"""Sending, explaining, browsing and redriving."""
+
+from playwright.sync_api import expect
+
+from .support import bodies, create_queue, fanq, field, fill, follow, press, shows
+
+
+def test_explain_and_send(page, server):
+    page.goto(create_queue(server) + "/send")
+    fanq(server, "group", "create", "orders", "europe", "--filter", ':region = "eu"')
+    fanq(server, "group", "create", "orders", "large", "--filter", ":region AND :amount > 100")
+    fill(page, {"Attributes": "region=eu\namount", "Body": "order 17"})
+    press(page, "Send")
+    expect(page.get_by_role("alert")).to_contain_text("Line 2")
+    expect(field(page, "Body")).to_have_value("order 17")
+
+    fill(page, {"Attributes": "region=eu\namount=40"})
+    press(page, "Explain only")
+    shows(page, "Not sent. It would be taken by 2 of 3 groups", "europe takes it", "large does not")
+    culprit = page.locator(".verdict li.bad")
+    expect(culprit).to_contain_text(":amount > 100")
+    expect(culprit).to_contain_text("amount is 40")
+    assert bodies(server) == []
+
+    press(page, "Send")
+    shows(page, "Sent as message")
+    assert bodies(server, "--group", "europe") == ["order 17"]
+    assert bodies(server, "--group", "large") == []
+
+
+def test_a_body_of_several_lines_is_sent_as_typed(page, server):
+    page.goto(create_queue(server) + "/send")
+    fill(page, {"Body": "\none\ntwo"})
+    press(page, "Send")
+    assert bodies(server) == ["\none\ntwo"]
+
+
+def test_json_binary_and_long_bodies(page, server, channel):
+    url = create_queue(server)
+    for body in b'{"a":[1]}', b"\x00\xffA", b"x" * 100_000:
+        channel.basic_publish("", "orders", body)
+    page.goto(url + "/messages")
+    pretty, binary, long = page.locator(".message pre").all_text_contents()
+    assert pretty == '{\n  "a": [\n    1\n  ]\n}'
+    assert binary.startswith("0000  00 ff 41")
+    assert long == "x" * 4096
+    shows(page, "Binary", "Cut short")
+    assert not channel.get("orders").redelivered
+
+
+def test_dead_letters_are_filtered_and_redriven(page, server, channel):
+    url = create_queue(server, "--max-deliveries", "1")
+    for region in "eu", "us":
+        channel.send(f"to {region}", key="orders", headers={"region": region})
+        channel.basic_reject(channel.get("orders").delivery_tag, requeue=True)
+    channel.sync()
+    page.goto(url + "/messages")
+    follow(page, "Dead letters")
+    expect(page.locator(".message pre")).to_have_text(["to eu", "to us"])
+    shows(page, "used up its deliveries")
+
+    fill(page, {"Filter": ":region ="})
+    press(page, "Show")
+    expect(page.get_by_role("alert")).to_contain_text("The filter is not valid")
+    fill(page, {"Filter": ':region = "eu"'})
+    press(page, "Show")
+    expect(page.locator(".message pre")).to_have_text(["to eu"])
+    follow(page, "Redrive…")
+    press(page, "Redrive")
+    shows(page, "1 moved")
+    assert (bodies(server), bodies(server, "--dead")) == (["to eu"], ["to us"])
+
+
+def test_unmatched_messages_are_redriven_through_new_filters(page, server):
+    url = create_queue(server, "--keep-unmatched")
+    fanq(server, "group", "create", "orders", "europe", "--filter", ':region = "EU"')
+    fanq(server, "group", "update", "orders", "primary", "--disable")
+    for region in "eu", "us":
+        fanq(server, "send", "orders", f"to {region}", "-a", f"region={region}")
+    fanq(server, "group", "update", "orders", "europe", "--filter", ':region = "eu"')
+    page.goto(url)
+    follow(page, "Unmatched")
+    expect(page.locator(".message pre")).to_have_text(["to eu", "to us"])
+    follow(page, "Redrive…")
+    press(page, "Redrive")
+    shows(page, "1 moved, 1 stayed")
+    expect(page.locator(".message pre")).to_have_text(["to us"])
+    assert bodies(server, "--group", "europe") == ["to eu"]
