@@ -8,13 +8,27 @@ mod close;
 mod connection;
 mod inbound;
 mod outbound;
-mod server;
 mod terms;
 pub mod wire;
 
-pub use server::serve;
-
+use fanq_access::Gate;
+use fanq_broker::Broker;
 use fanq_filter::Syntax;
+use fanq_listen::Listener;
+
+/// Serves until `stop` resolves. Each connection then gets its outstanding confirms and a
+/// `connection.close`, so stop the broker only after this has returned.
+pub async fn serve(
+    listener: Listener,
+    broker: Broker,
+    gate: Gate,
+    options: Options,
+    stop: impl Future,
+) {
+    let converse =
+        move |connection| connection::run(connection, broker.clone(), gate.clone(), options);
+    listener.serve("AMQP", stop, converse).await;
+}
 
 /// The server's settings that bear on AMQP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

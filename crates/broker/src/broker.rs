@@ -188,6 +188,11 @@ impl Broker {
             && self.0.cells.read().iter().all(|cell| cell.inbox().is_open())
     }
 
+    /// Makes the authority's new answers reach the sessions that are open.
+    pub fn review_access(&self) {
+        self.cells().iter().for_each(|cell| cell.tell(Engine::review_access));
+    }
+
     /// Answers the long polls, so that front ends can finish the requests they have.
     pub fn begin_stop(&self) {
         self.0.stopping.store(true, Ordering::Relaxed);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use fanq_engine::{
-    CellId, ClientId, Delivery, Engine, Identity, Lease, Location, Poll, PollId, Profile,
-    Published, QueueId, Refusal, Source,
+    CellId, ClientId, Delivery, Engine, GroupId, GroupInfo, Identity, Lease, Location, Poll,
+    PollId, Profile, Published, QueueId, QueueInfo, Refusal, Source,
 };
 use fanq_message::{Draft, Payload};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
@@ -84,6 +84,32 @@ impl Cell {
         command: impl FnOnce(&mut Engine) -> T + Send + 'static,
     ) -> Result<T, Unavailable> {
         self.ask(|engine, _| command(engine)).await
+    }
+
+    /// Runs `command` on the writer loop in its turn, if the cell is serving, and does not wait.
+    pub(crate) fn tell(&self, command: impl FnOnce(&mut Engine) + Send + 'static) {
+        _ = self.inbox().send(Event::Command(Box::new(|engine, _| {
+            command(engine);
+            None
+        })));
+    }
+
+    /// A queue and one of its groups as they are now, for checking a permission. Unlike any other
+    /// answer it does not wait for a sync, so nothing of it may be shown to a client.
+    pub async fn look_up(
+        &self,
+        queue: Option<QueueId>,
+        group: GroupId,
+    ) -> Result<(Arc<QueueInfo>, Arc<GroupInfo>), CallError> {
+        let find = move |engine: &Engine| {
+            let group = engine.group(group)?;
+            let belongs = queue.is_none_or(|queue| queue == group.queue);
+            belongs.then_some(()).ok_or(Refusal::NoGroup)?;
+            Ok::<_, Refusal>((Arc::clone(engine.queue(group.queue)?), Arc::clone(group)))
+        };
+        let (reply, answer) = oneshot::channel();
+        self.tell(move |engine| _ = reply.send(find(engine)));
+        Ok(answer.await.map_err(|_| Unavailable)??)
     }
 
     /// Asks the engine where some payloads are, and keeps them readable.
@@ -195,10 +221,8 @@ impl Drop for Undelivered {
     fn drop(&mut self) {
         let (source, deliveries) = (self.source, std::mem::take(&mut self.deliveries));
         if !deliveries.is_empty() {
-            _ = self.cell.inbox().send(Event::Command(Box::new(move |engine, _| {
-                engine.take_back(source, deliveries.iter().map(|delivery| delivery.lease));
-                None
-            })));
+            let leases = deliveries.into_iter().map(|delivery| delivery.lease);
+            self.cell.tell(move |engine| engine.take_back(source, leases));
         }
     }
 }

@@ -1,6 +1,8 @@
 //! The settings of a broker.
 
-use fanq_engine::{Defaults, Limits};
+use std::sync::Arc;
+
+use fanq_engine::{Authority, Defaults, Limits};
 
 pub(crate) const MIB: u64 = 1024 * 1024;
 
@@ -8,6 +10,8 @@ pub(crate) const MIB: u64 = 1024 * 1024;
 pub struct Config {
     pub limits: Limits,
     pub defaults: Defaults,
+    /// What signed-in clients may do. Call `Broker::review_access` when its answers change.
+    pub authority: Option<Arc<dyn Authority>>,
     /// For each cell. The operating system's cache stands behind it, so it can be small.
     pub cache_bytes: usize,
     /// Publishing stops when less is free, or less than a quarter of a smaller disk.
@@ -21,6 +25,7 @@ impl Default for Config {
         Self {
             limits: Limits::default(),
             defaults: Defaults::default(),
+            authority: None,
             cache_bytes: 4 * MIB as usize,
             min_free_bytes: 256 * MIB,
             checkpoint_after_bytes: 64 * MIB,

@@ -45,7 +45,7 @@ impl Origin {
     ) -> Result<(Writer, Box<dyn Appender>), JournalError> {
         let mut replay = IntoEngine(Recovery::default());
         let opened = self.store.open(&self.journal, &mut replay)?;
-        let engine = replay.0.finish(Start {
+        let mut engine = replay.0.finish(Start {
             identity: self.identity.clone(),
             limits: self.config.limits.clone(),
             defaults: self.config.defaults.clone(),
@@ -53,6 +53,9 @@ impl Origin {
             stopped_cleanly: opened.stopped_cleanly,
             position: opened.next.records_position().0,
         });
+        if let Some(authority) = &self.config.authority {
+            engine.set_authority(Arc::clone(authority));
+        }
         tracing::info!(
             cell = ?engine.identity().name,
             queues = engine.queues().count(),

@@ -49,6 +49,7 @@ impl Visit {
         let request = Request::builder().method(method).uri(path).body(body);
         let mut request = request.map_err(|cause| failed(&cause))?;
         request.headers_mut().extend(self.head.headers.get(HOST).map(|host| (HOST, host.clone())));
+        request.extensions_mut().insert(self.caller.clone());
         let Ok(response) = self.console.api.clone().call(request).await;
         let (head, body) = response.into_parts();
         let body = to_bytes(body, usize::MAX).await.map_err(|cause| failed(&cause))?;

@@ -10,33 +10,46 @@ mod history;
 mod pages;
 mod problem;
 mod routes;
+mod sessions;
 mod show;
 mod visit;
 
 use std::sync::Arc;
 
 use axum::Router;
+use fanq_access::Gate;
 use fanq_broker::Broker;
 use fanq_filter::Syntax;
 
 use crate::history::History;
+use crate::sessions::Sessions;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// For the snippets. `None` if AMQP is off.
     pub amqp_port: Option<u16>,
     pub syntax: Syntax,
+    pub has_tls: bool,
 }
 
 struct Console {
     broker: Broker,
+    gate: Gate,
+    sessions: Sessions,
     api: Router,
     history: Arc<History>,
     options: Options,
 }
 
 /// Call it inside the runtime: the charts' history is kept for as long as the routes exist.
-pub fn pages(broker: Broker, api: Router, options: Options) -> Router {
+pub fn pages(broker: Broker, gate: Gate, api: Router, options: Options) -> Router {
     let history = History::start(broker.clone());
-    routes::router(Arc::new(Console { broker, api, history, options }))
+    routes::router(Arc::new(Console {
+        broker,
+        gate,
+        sessions: Sessions::default(),
+        api,
+        history,
+        options,
+    }))
 }

@@ -3,6 +3,7 @@
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
+use fanq_access::{Denied, NotAuthenticated};
 use fanq_broker::{CallError, Unavailable};
 use fanq_engine::Refusal;
 
@@ -47,6 +48,18 @@ impl From<Refusal> for Problem {
             Refusal::NoQueue | Refusal::NoGroup => Self::new(StatusCode::NOT_FOUND, refusal),
             _ => Self::invalid(refusal),
         }
+    }
+}
+
+impl From<Denied> for Problem {
+    fn from(denied: Denied) -> Self {
+        Self::new(StatusCode::NOT_FOUND, format!("Not authorized, or not found: {denied}."))
+    }
+}
+
+impl From<NotAuthenticated> for Problem {
+    fn from(why: NotAuthenticated) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, why)
     }
 }
 

@@ -1,4 +1,5 @@
-//! Every address of the console. Only a POST changes anything.
+//! Every address of the console. Only a POST changes anything, and a handler that takes a
+//! `Visit` is reached only by somebody who has signed in.
 
 use std::sync::Arc;
 
@@ -10,8 +11,8 @@ use axum::response::Redirect;
 use axum::routing::{MethodRouter, any, get, post};
 
 use crate::pages::{
-    connections, exchanges, filter_check, group_changes, groups, messages, queue, queue_changes,
-    queues, send,
+    connections, exchanges, filter_check, group_changes, groups, login, messages, queue,
+    queue_changes, queues, send,
 };
 use crate::problem::Problem;
 use crate::visit::Visit;
@@ -19,7 +20,7 @@ use crate::{Console, guard};
 
 type Methods = MethodRouter<Arc<Console>>;
 
-fn pages() -> [(&'static str, Methods); 18] {
+fn pages() -> [(&'static str, Methods); 20] {
     [
         ("", get(queues::list)),
         ("/new", get(queue_changes::ask_new).post(queue_changes::create)),
@@ -43,6 +44,8 @@ fn pages() -> [(&'static str, Methods); 18] {
         ("/queues/{queue}/messages", get(messages::browse)),
         ("/queues/{queue}/redrive", get(messages::ask_redrive).post(messages::redrive)),
         ("/queues/{queue}/send", get(send::ask).post(send::send)),
+        ("/login", get(login::ask).post(login::sign_in)),
+        ("/logout", post(login::sign_out)),
         ("/connections", get(connections::list)),
         ("/exchanges", get(exchanges::list)),
     ]

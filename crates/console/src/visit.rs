@@ -3,15 +3,19 @@
 use std::sync::Arc;
 
 use askama::Template;
+use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::StatusCode;
+use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::response::{Html, IntoResponse, Redirect, Response};
+use fanq_access::{BodyDigest, Caller, Denied, Operation, Target};
 use fanq_broker::{Cell, Unavailable};
 use fanq_engine::{Engine, GroupInfo, Ocid, QueueInfo, Refusal, Resource};
 
 use crate::Console;
 use crate::form::Form;
+use crate::pages::login;
 use crate::problem::{Answer, Problem};
 use crate::show::words::count;
 
@@ -19,6 +23,7 @@ const MAX_FORM_BYTES: usize = 1024 * 1024;
 
 pub(crate) struct Visit {
     pub(crate) console: Arc<Console>,
+    pub(crate) caller: Caller,
     pub(crate) head: Parts,
     pub(crate) query: Form,
     /// The body of a POST.
@@ -27,18 +32,47 @@ pub(crate) struct Visit {
 }
 
 impl FromRequest<Arc<Console>> for Visit {
-    type Rejection = Problem;
+    type Rejection = Response;
 
-    async fn from_request(request: Request, console: &Arc<Console>) -> Answer<Self> {
-        let (mut head, body) = request.into_parts();
+    async fn from_request(request: Request, console: &Arc<Console>) -> Result<Self, Response> {
+        let (head, body) = request.into_parts();
+        let admitted = match console.sessions.find(&head.headers) {
+            Some(caller) => Ok((caller, BodyDigest::default())),
+            None => console.gate.admit(&head).await,
+        };
+        if admitted.is_err() && head.method.is_safe() && !head.headers.contains_key(AUTHORIZATION) {
+            let next = Form::default()
+                .with("next", head.uri.path_and_query().map_or("", |it| it.as_str()));
+            return Err(Redirect::to(&format!("{}{}", login::PATH, next.query())).into_response());
+        }
+        let read = async { Self::read(console, admitted?, head, body).await };
+        read.await.map_err(IntoResponse::into_response)
+    }
+}
+
+impl Visit {
+    async fn read(
+        console: &Arc<Console>,
+        (caller, digest): (Caller, BodyDigest),
+        mut head: Parts,
+        body: Body,
+    ) -> Answer<Self> {
         let path =
             RawPathParams::from_request_parts(&mut head, &()).await.map_err(Problem::invalid)?;
         let body = axum::body::to_bytes(body, MAX_FORM_BYTES).await.map_err(|_| {
             let why = "A form may hold 1 MiB. Send a larger message with `fanq send`.";
             Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why)
         })?;
+        digest.check(&body)?;
         let query = Form::parse(head.uri.query().unwrap_or_default().as_bytes());
-        Ok(Self { console: Arc::clone(console), head, query, form: Form::parse(&body), path })
+        Ok(Self {
+            console: Arc::clone(console),
+            caller,
+            head,
+            query,
+            form: Form::parse(&body),
+            path,
+        })
     }
 }
 
@@ -53,6 +87,10 @@ pub(crate) struct Queue {
 impl Queue {
     pub(crate) fn new(cell: Cell, info: Arc<QueueInfo>) -> Self {
         Self { ocid: cell.id().queue(info.id).to_string(), cell, info }
+    }
+
+    pub(crate) fn target(&self) -> Target<'_> {
+        Target::of(&self.cell, &self.info)
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -91,7 +129,19 @@ impl Visit {
         self.path.iter().find(|&(name, _)| name == wanted).map_or("", |(_, text)| text)
     }
 
+    /// Every page of a queue shows its settings or its counts, and so needs the right to read it.
     pub(crate) async fn queue(&self) -> Answer<Queue> {
+        let queue = self.find_queue().await.map_err(|problem| match problem.status {
+            StatusCode::NOT_FOUND if !self.caller.is_unrestricted() => {
+                Denied(Operation::GetQueue).into()
+            }
+            _ => problem,
+        })?;
+        self.caller.check(Operation::GetQueue, &queue.target())?;
+        Ok(queue)
+    }
+
+    async fn find_queue(&self) -> Answer<Queue> {
         let Some(Ocid { cell, resource: Resource::Queue(id) }) = Ocid::parse(self.in_path("queue"))
         else {
             return Err(Refusal::NoQueue.into());
@@ -115,7 +165,12 @@ impl Visit {
     }
 
     pub(crate) fn frame(&self, title: &str, section: Section) -> Frame {
-        Frame { section: Some(section), notice: self.notice(), ..Frame::titled(title) }
+        Frame {
+            user: self.caller.name().map(Into::into),
+            section: Some(section),
+            notice: self.notice(),
+            ..Frame::titled(title)
+        }
     }
 
     pub(crate) fn frame_of(&self, queue: &Queue, tab: Tab) -> Frame {
@@ -193,6 +248,7 @@ pub(crate) struct Link {
 /// What every page has around it.
 pub(crate) struct Frame {
     pub(crate) title: String,
+    pub(crate) user: Option<String>,
     pub(crate) notice: Option<String>,
     section: Option<Section>,
     pub(crate) queue: Option<(Queue, Tab)>,
@@ -200,7 +256,7 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub(crate) fn titled(title: &str) -> Self {
-        Self { title: title.into(), notice: None, section: None, queue: None }
+        Self { title: title.into(), user: None, notice: None, section: None, queue: None }
     }
 
     pub(crate) fn sections(&self) -> Vec<Link> {

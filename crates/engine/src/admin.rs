@@ -80,6 +80,8 @@ impl Engine {
         let old = Arc::clone(&queue.info);
         new.retention = old.settings.retention;
         new.declaration.clone_from(&old.settings.declaration);
+        new.declared_by.clone_from(&old.settings.declared_by);
+        let moved = new.compartment != old.settings.compartment;
         new.tag_header.take_if(|header| header.is_empty());
         let primary = match (old.settings.primary_options(), new.primary_options()) {
             (Some(_), None) if queue.groups.len() > 1 => return Err(Refusal::GroupsRemain),
@@ -104,6 +106,9 @@ impl Engine {
         if let Some(primary) = primary {
             let backoff = self.group(id.primary())?.settings.backoff;
             self.save_group(id.primary(), id, GroupSettings { backoff, ..primary });
+        }
+        if moved {
+            self.review_access();
         }
         Ok(())
     }
@@ -154,7 +159,11 @@ impl Engine {
         if old.is_primary() && new.max_deliveries != old.settings.max_deliveries {
             return Err(Refusal::PrimaryMaxDeliveries);
         }
+        let renamed = new.name != old.settings.name;
         self.save_group(id, old.queue, new);
+        if renamed {
+            self.review_access();
+        }
         Ok(())
     }
 

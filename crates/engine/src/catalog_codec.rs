@@ -171,6 +171,7 @@ impl Stow for QueueInfo {
         );
         optional(out, 15, Some(settings.dedup_window).filter(|&it| it != DEDUP_WINDOW), Put::span);
         optional(out, 16, settings.ordered.then_some(true), Put::number);
+        optional(out, 17, settings.declared_by.as_ref(), Put::bytes);
         out.push(0);
     }
 
@@ -196,6 +197,7 @@ impl Stow for QueueInfo {
                 14 => settings.unmatched_bytes = from.u64()?,
                 15 => settings.dedup_window = from.span()?,
                 16 => settings.ordered = from.flag()?,
+                17 => settings.declared_by = Some(from.string()?),
                 _ => return Ok(false),
             }
             Ok(true)

@@ -122,6 +122,13 @@ impl Engine {
         let mut queues = Vec::new();
         self.state.routes.route(&head, &self.state.queue_names, &mut queues);
         queues.retain(|queue| !head.would_circle(&self.state.queues[queue].info.name));
+        if !self.may_dead_letter(&condemned.queue, &queues) {
+            // Kept where its own group can find it, rather than lost.
+            if is_held {
+                self.commit_step(backlog, id, Step::Buried(condemned.cause));
+            }
+            return;
+        }
         let fate = if queues.is_empty() { Fate::Discarded } else { Fate::DeadLettered };
         if is_held {
             self.commit_step(backlog, id, Step::Removed(fate));

@@ -1,10 +1,12 @@
 //! The engine itself: how it is driven, and how its decisions become records.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::activity::Changes;
+use crate::authority::Authority;
 use crate::dead_letters::Condemned;
 use crate::group::Group;
 use crate::ids::{BacklogId, MessageId, PollId, Source, Timestamp};
@@ -30,6 +32,7 @@ pub struct Engine {
     pub(crate) state: State,
     pub(crate) limits: Limits,
     pub(crate) defaults: Defaults,
+    pub(crate) authority: Option<Arc<dyn Authority>>,
     /// How many bytes of records the disk can spare, those not yet taken included.
     pub(crate) room: u64,
     pub(crate) log: Log,
@@ -52,6 +55,7 @@ impl Engine {
             state,
             limits,
             defaults,
+            authority: None,
             room: u64::MAX,
             log: Log::default(),
             timers: BTreeSet::new(),

@@ -36,6 +36,7 @@ mod snapshot;
 // The decisions.
 mod activity;
 mod admin;
+mod authority;
 mod backfill;
 mod browse;
 mod dead_letters;
@@ -67,6 +68,7 @@ mod settings;
 
 pub use activity::{Activity, QueueActivity, Totals};
 pub use admin::Purge;
+pub use authority::{Authority, Need};
 pub use backlog::Death;
 pub use browse::{Listed, Scope, Selection, Status};
 pub use codec::BadRecord;

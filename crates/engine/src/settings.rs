@@ -68,6 +68,8 @@ pub struct QueueSettings {
     pub ordered: bool,
     /// Fixed at creation.
     pub declaration: Declaration,
+    /// The user on whose behalf its dead-letter exchange publishes. Fixed at creation.
+    pub declared_by: Option<String>,
     pub labels: Labels,
 }
 
@@ -91,6 +93,7 @@ impl QueueSettings {
             dedup_window: DEDUP_WINDOW,
             ordered: false,
             declaration: Declaration::default(),
+            declared_by: None,
             labels: Labels::default(),
         }
     }

@@ -87,7 +87,7 @@ impl Engine {
 
     /// Creates the exchange, unless an equivalent one exists.
     pub fn ensure_exchange(&mut self, info: ExchangeInfo) -> Result<(), Box<Fault>> {
-        self.declare_exchange(info)
+        self.declare_exchange(None, info)
     }
 
     /// Creates the binding, unless it exists. An exclusive queue cannot be bound from here.

@@ -1,14 +1,16 @@
 //! One request, read whole, together with what all requests share.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::{HeaderMap, Uri};
 use bytes::{Bytes, BytesMut};
+use fanq_access::{Caller, Gate};
 use fanq_broker::{Broker, Cell};
 use fanq_engine::{GroupId, Ocid, QueueId, Refusal, Resource, WorkId};
 use http_body_util::BodyExt;
+use tokio::time::timeout;
 
 use crate::error::{ApiError, Code};
 use crate::input::{Document, Query};
@@ -18,9 +20,11 @@ use crate::traffic::Traffic;
 
 /// The most memory that a `Content-Length` can claim before its bytes arrive.
 const MAX_RESERVED_BYTES: usize = 1 << 20;
+const BODY_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Api {
     pub(crate) broker: Broker,
+    pub(crate) gate: Gate,
     pub(crate) site: Site,
     pub(crate) rules: Rules,
     pub(crate) traffic: Traffic,
@@ -60,6 +64,7 @@ pub(crate) fn group_in(cell: &Cell, ocid: &str) -> Result<GroupId, Refusal> {
 
 pub(crate) struct Call<'a> {
     pub(crate) api: &'a Api,
+    pub(crate) caller: Caller,
     pub(crate) started: Instant,
     pub(crate) headers: HeaderMap,
     pub(crate) body: Bytes,
@@ -75,11 +80,19 @@ impl<'a> Call<'a> {
     ) -> Result<Self, ApiError> {
         let started = Instant::now();
         let (mut head, body) = request.into_parts();
+        // First, so that no body is read for a stranger.
+        let (caller, digest) = api.gate.admit(&head).await?;
         let params = RawPathParams::from_request_parts(&mut head, &())
             .await
             .map_err(|_| Code::InvalidParameter.because("the path must be UTF-8 once decoded"))?;
         let body = read_body(body, max_body_bytes).await?;
-        Ok(Self { api, started, headers: head.headers, body, uri: head.uri, params })
+        digest.check(&body)?;
+        Ok(Self { api, caller, started, headers: head.headers, body, uri: head.uri, params })
+    }
+
+    /// For the log. `None` where nobody is authenticated.
+    pub(crate) fn user(&self) -> Option<String> {
+        self.caller.name().map(Into::into)
     }
 
     /// The OCID in the path.
@@ -120,7 +133,8 @@ async fn read_body(mut body: Body, max_bytes: usize) -> Result<Bytes, ApiError> 
         return Err(too_large());
     }
     let mut whole = BytesMut::new();
-    while let Some(frame) = body.frame().await {
+    let stalled = |_| Code::CannotParseRequest.because("the body stopped coming");
+    while let Some(frame) = timeout(BODY_PATIENCE, body.frame()).await.map_err(stalled)? {
         let frame = frame.map_err(|cause| {
             Code::CannotParseRequest.because(format!("the body could not be read: {cause}"))
         })?;

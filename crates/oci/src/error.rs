@@ -3,9 +3,10 @@
 //! `409 IncorrectState` is absent on purpose: clients retry it for minutes, and every change here
 //! is complete before it is answered.
 
-use axum::http::header::RETRY_AFTER;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use fanq_access::{Denied, NotAuthenticated};
 use fanq_broker::{CallError, CellError, ReceiptError, Unavailable};
 use fanq_engine::Refusal;
 use serde_json::json;
@@ -20,6 +21,7 @@ pub(crate) enum Code {
     MissingParameter,
     InvalidParameter,
     LimitExceeded,
+    NotAuthenticated,
     NotAllowed,
     NotAuthorizedOrNotFound,
     NotFound,
@@ -40,6 +42,7 @@ impl Code {
             | Self::MissingParameter
             | Self::InvalidParameter
             | Self::LimitExceeded => StatusCode::BAD_REQUEST,
+            Self::NotAuthenticated => StatusCode::UNAUTHORIZED,
             Self::NotAllowed => StatusCode::FORBIDDEN,
             Self::NotAuthorizedOrNotFound | Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
@@ -67,9 +70,17 @@ impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let body = json!({ "code": format!("{:?}", self.code), "message": self.message });
         let mut response = (self.code.status(), Reply::json(&body)).into_response();
-        if self.code == Code::TooManyRequests {
-            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
-        }
+        let header = match self.code {
+            Code::TooManyRequests => Some((RETRY_AFTER, "1")),
+            // Not Basic, which a browser would remember and then send on any page's behalf.
+            Code::NotAuthenticated => {
+                Some((WWW_AUTHENTICATE, r#"Signature headers="date (request-target) host""#))
+            }
+            _ => None,
+        };
+        response
+            .headers_mut()
+            .extend(header.map(|(name, text)| (name, HeaderValue::from_static(text))));
         response
     }
 }
@@ -97,6 +108,19 @@ impl From<Refusal> for ApiError {
             Refusal::RetryTokenSpent => Code::InvalidatedRetryToken,
         };
         code.because(refusal.to_string())
+    }
+}
+
+impl From<NotAuthenticated> for ApiError {
+    fn from(why: NotAuthenticated) -> Self {
+        Code::NotAuthenticated.because(why.to_string())
+    }
+}
+
+/// The same for what is forbidden as for what does not exist, as on OCI.
+impl From<Denied> for ApiError {
+    fn from(denied: Denied) -> Self {
+        Code::NotAuthorizedOrNotFound.because(format!("not authorized, or not found; {denied}"))
     }
 }
 

@@ -13,9 +13,9 @@ use crate::admin::{self, AdminOperation as Admin};
 use crate::call::{Api, Call};
 use crate::error::{ApiError, Code, quoted};
 use crate::messages::{self, MessagesOperation as Messages};
-use crate::metrics;
 use crate::reply::Reply;
 use crate::v1::{self, V1Operation as V1};
+use crate::{guard, metrics};
 
 pub(crate) const BASE_PATH: &str = "/20210201";
 const V1_PATH: &str = "/v1";
@@ -108,7 +108,10 @@ pub(crate) fn router(api: &Arc<Api>) -> Router {
     router
         .route(&format!("{BASE_PATH}{MESSAGE_PATH}"), any(not_about_a_receipt))
         .route("/healthz", get(async move || health(&for_health)))
-        .route("/metrics", get(move || metrics::scrape(for_metrics)))
+        .route(
+            "/metrics",
+            get(move |request: Request| metrics::scrape(for_metrics, request.into_parts().0)),
+        )
         .method_not_allowed_fallback(async |method: Method| no_method(&method))
         .fallback(async |uri: Uri| no_route(&uri))
         .with_state(())
@@ -131,11 +134,20 @@ async fn dispatch(api: &Api, operation: Operation, request: Request) -> Result<R
         _ => api.rules.other_body_bytes,
     };
     let call = Call::read(api, request, max_body_bytes).await?;
-    match operation {
-        // Boxed, so that the futures of the busy operations stay small.
-        Operation::Admin(operation) => Box::pin(admin::answer(operation, &call)).await,
-        Operation::Messages(operation) => messages::answer(operation, &call).await,
-        Operation::V1(operation) => Box::pin(v1::answer(operation, &call)).await,
+    // Boxed, here and below, so that the futures of the busy operations stay small.
+    let allowed = match call.caller.is_unrestricted() {
+        true => None,
+        false => Box::pin(guard::check(operation, &call)).await?,
+    };
+    match (operation, allowed) {
+        (Operation::Admin(operation), _) => Box::pin(admin::answer(operation, &call)).await,
+        (Operation::Messages(poll @ Messages::GetMessages), Some(allowed)) => tokio::select! {
+            biased;
+            refusal = Box::pin(allowed.revoked(&call)) => Err(refusal),
+            outcome = Box::pin(messages::answer(poll, &call)) => outcome,
+        },
+        (Operation::Messages(operation), _) => messages::answer(operation, &call).await,
+        (Operation::V1(operation), _) => Box::pin(v1::answer(operation, &call)).await,
     }
 }
 

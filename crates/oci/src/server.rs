@@ -1,4 +1,4 @@
-//! Accepts connections, and stops them within a bounded time.
+//! Speaks HTTP on each connection.
 //!
 //! Invariant: no request reaches a route without the check of `Site`, and no answer leaves without
 //! a request id.
@@ -15,15 +15,14 @@ use axum::Router;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Request};
 use axum::response::{IntoResponse, Response};
 use data_encoding::HEXUPPER;
+use fanq_access::{Gate, Peer};
 use fanq_broker::Broker;
+use fanq_listen::{Connection, Listener};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper_util::rt::TokioIo;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
-use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::time::timeout;
 use tower_service::Service;
 
 use crate::call::Api;
@@ -32,9 +31,11 @@ use crate::site::Site;
 use crate::traffic::Traffic;
 use crate::{Options, routes};
 
-const STOP_GRACE: Duration = Duration::from_secs(3);
 const LINGER: Duration = Duration::from_secs(2);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+/// For a request's head, and so also for a connection to stay idle. It is longer than the minute
+/// after which proxies and clients commonly let a connection go, so that they are the first to.
+const HEAD_TIME: Duration = Duration::from_secs(75);
+const MAX_HEAD_BYTES: usize = 256 * 1024;
 const REQUEST_ID: HeaderName = HeaderName::from_static("opc-request-id");
 
 /// Serves until `stop` resolves, then gives the requests under way a few seconds to finish.
@@ -43,60 +44,37 @@ const REQUEST_ID: HeaderName = HeaderName::from_static("opc-request-id");
 ///
 /// Fails at once if `options.public_url` is not a scheme, a host and an optional port.
 pub async fn serve(
-    listener: TcpListener,
+    listener: Listener,
     broker: Broker,
+    gate: Gate,
     options: Options,
     pages: impl FnOnce(Router) -> Router,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> io::Result<()> {
     let api = Arc::new(Api {
         broker,
-        site: Site::new(&options, listener.local_addr()?)?,
+        site: Site::new(&options, listener.socket.local_addr()?)?
+            .secured(listener.tls.is_some(), !gate.is_open()),
+        gate,
         rules: Rules::new(&options),
         traffic: Traffic::new(&options),
     });
     let router = routes::router(&api);
     let router = pages(router.clone()).merge(router);
     let front = Arc::new(Front { router, api, ids: RequestIds::new() });
-    let (stopping, _) = watch::channel(());
-    let mut connections = JoinSet::new();
-    let mut stop = pin!(stop);
-    loop {
-        tokio::select! {
-            () = &mut stop => break,
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept() => match accepted {
-                Ok((stream, _)) => {
-                    connections.spawn(converse(stream, front.clone(), stopping.subscribe()));
-                }
-                Err(cause) if cause.kind() == io::ErrorKind::ConnectionAborted => {}
-                Err(cause) => {
-                    // Usually no file descriptor is left, and trying again at once would spin.
-                    tracing::warn!(%cause, "cannot accept an HTTP connection");
-                    sleep(ACCEPT_PAUSE).await;
-                }
-            },
-        }
-    }
-
-    drop(listener);
-    stopping.send_replace(());
-    let all_closed = async { while connections.join_next().await.is_some() {} };
-    if timeout(STOP_GRACE, all_closed).await.is_err() {
-        tracing::warn!(count = connections.len(), "closing HTTP connections that did not finish");
-        connections.shutdown().await;
-    }
+    listener.serve("HTTP", stop, move |connection| converse(connection, front.clone())).await;
     Ok(())
 }
 
-async fn converse(mut stream: TcpStream, front: Arc<Front>, mut stopping: watch::Receiver<()>) {
-    // This fails only on a socket that is already dead, which the first read reports.
-    let _ = stream.set_nodelay(true);
+async fn converse(Connection { mut stream, peer, mut stopping }: Connection, front: Arc<Front>) {
     {
-        let service = service_fn(move |request| front.clone().answer(request));
+        let service = service_fn(move |request| front.clone().answer(request, Peer(peer.ip())));
         // Without half-close, a client that hangs up drops its handler, which cancels a long poll.
         let connection = http1::Builder::new()
             .half_close(false)
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIME)
+            .max_buf_size(MAX_HEAD_BYTES)
             .serve_connection(TokioIo::new(&mut stream), service);
         let mut connection = pin!(connection);
         tokio::select! {
@@ -122,7 +100,14 @@ struct Front {
 }
 
 impl Front {
-    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+    async fn answer(
+        self: Arc<Self>,
+        mut request: Request<Incoming>,
+        peer: Peer,
+    ) -> Result<Response, Infallible> {
+        if !self.api.gate.is_open() {
+            request.extensions_mut().insert(peer);
+        }
         let id = self.ids.for_request(request.headers());
         let mut response = match self.api.site.admit(request.headers()) {
             Ok(()) => self.router.clone().call(request).await?,

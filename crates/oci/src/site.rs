@@ -14,7 +14,9 @@ use crate::error::{ApiError, Code, quoted};
 
 pub(crate) struct Site {
     public: Option<PublicUrl>,
-    insecure: bool,
+    any_origin: bool,
+    any_host: bool,
+    scheme: &'static str,
     listening_on: SocketAddr,
 }
 
@@ -59,15 +61,22 @@ impl Site {
             })
         };
         let public = options.public_url.as_deref().map(parse).transpose()?;
-        Ok(Self { public, insecure: options.insecure, listening_on })
+        let (any_origin, any_host) = (options.insecure, options.insecure);
+        Ok(Self { public, any_origin, any_host, scheme: "http", listening_on })
+    }
+
+    /// Where callers must prove who they are, a rebound name gains a web page nothing.
+    pub(crate) fn secured(self, has_tls: bool, has_users: bool) -> Self {
+        let scheme = if has_tls { "https" } else { "http" };
+        Self { scheme, any_host: self.any_host || has_users, ..self }
     }
 
     pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<(), ApiError> {
-        if self.insecure {
+        if self.any_origin {
             return Ok(());
         }
         let host = headers.get(HOST).map(text);
-        if let Some(host) = host.filter(|host| !self.goes_by(host)) {
+        if let Some(host) = host.filter(|host| !self.any_host && !self.goes_by(host)) {
             return Err(Code::NotAllowed.because(format!(
                 "the Host {} is not a local name; give it to the server as --public-url, \
                  or allow any with --insecure",
@@ -91,8 +100,8 @@ impl Site {
         let host = headers.get(HOST).map(text).filter(|host| host_of(host).is_some());
         match (&self.public, host) {
             (Some(public), _) => public.url.clone(),
-            (None, Some(host)) => format!("http://{host}"),
-            (None, None) => format!("http://{}", self.listening_on),
+            (None, Some(host)) => format!("{}://{host}", self.scheme),
+            (None, None) => format!("{}://{}", self.scheme, self.listening_on),
         }
     }
 

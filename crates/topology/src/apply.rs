@@ -47,8 +47,12 @@ impl Topology {
         Ok(changes)
     }
 
-    /// Returns what it changed, once that is durable.
-    pub async fn apply(&self, broker: &Broker) -> Result<Vec<Change>, ApplyError> {
+    /// Returns what it changed, once that is durable. `user` is for the log.
+    pub async fn apply(
+        &self,
+        broker: &Broker,
+        user: Option<&str>,
+    ) -> Result<Vec<Change>, ApplyError> {
         let planned = self.plan(broker).await?;
         let mut changes = Vec::new();
         for wanted in self.cells.iter().filter(|cell| planned.iter().any(|it| it.cell == cell.name))
@@ -62,7 +66,7 @@ impl Topology {
             let done = cell.run(move |engine| change_cell(engine, &wanted, &limits)).await?;
             changes
                 .extend(done.map_err(|cause| ApplyError::Overtaken { cell: name.clone(), cause })?);
-            changes[logged..].iter().for_each(log);
+            changes[logged..].iter().for_each(|change| log(user, change));
         }
         Ok(changes)
     }
@@ -113,7 +117,7 @@ fn take(engine: &mut Engine, step: Step<'_>) -> Result<(), Box<dyn std::error::E
     Ok(())
 }
 
-fn log(Change { action, kind, cell, name, .. }: &Change) {
+fn log(user: Option<&str>, Change { action, kind, cell, name, .. }: &Change) {
     let operation = format!("{action}_{kind}").to_uppercase();
-    tracing::info!(operation, ?cell, ?name, "administrative change");
+    tracing::info!(user, operation, ?cell, ?name, "administrative change");
 }

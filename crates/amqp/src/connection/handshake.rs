@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use fanq_broker::{Broker, Client, Mailbox};
+use fanq_access::{Caller, Gate};
+use fanq_broker::{Broker, Cell, Client, Mailbox};
 use fanq_engine::Profile;
 use fanq_message::{Field, Table, TableWriter};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -37,6 +38,8 @@ const CAPABILITIES: [&str; 9] = [
 
 pub(super) struct Opened {
     pub(super) terms: Terms,
+    pub(super) caller: Caller,
+    pub(super) cell: Cell,
     pub(super) client: Client,
     pub(super) mailbox: Mailbox,
 }
@@ -44,6 +47,7 @@ pub(super) struct Opened {
 pub(super) async fn open(
     socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
     broker: &Broker,
+    gate: &Gate,
     peer: SocketAddr,
 ) -> Result<Opened, Ending> {
     agree_on_protocol(socket).await?;
@@ -52,15 +56,15 @@ pub(super) async fn open(
         major: 0,
         minor: 9,
         properties: properties.table(),
-        mechanisms: Long(login::MECHANISMS.as_bytes()),
+        mechanisms: Long(login::mechanisms(gate).as_bytes()),
         locales: Long(b"en_US"),
     };
     socket.send(start).await.or(Err(LOST))?;
 
     let payload = next_method(socket).await?;
-    let (user, name, hears_blocked, hears_cancel) = match Method::parse(&payload)? {
+    let ((user, caller), name, hears_blocked, hears_cancel) = match Method::parse(&payload)? {
         Method::ConnectionStartOk { properties, mechanism, response, .. } => (
-            log_in(mechanism, response.0, properties).await?,
+            log_in(gate, peer, mechanism, response.0, properties).await?,
             name_in(properties),
             announces(properties, "connection.blocked"),
             announces(properties, "consumer_cancel_notify"),
@@ -91,12 +95,14 @@ pub(super) async fn open(
         other => return Err(out_of_turn(other, "connection.open")),
     };
     let profile = Profile { address: peer.to_string(), user: user.clone(), name };
+    let cell =
+        enter(broker, &caller, &vhost).map_err(|close| close.at(MethodId::ConnectionOpen))?;
     let (client, mailbox) =
-        connect(broker, &vhost, profile).map_err(|close| close.at(MethodId::ConnectionOpen))?;
+        cell.connect(profile).map_err(|_| Close::unavailable().at(MethodId::ConnectionOpen))?;
     socket.send(Method::ConnectionOpenOk).await.or(Err(LOST))?;
     let terms =
         Terms { user, vhost, channel_max, frame_max, heartbeat, hears_blocked, hears_cancel };
-    Ok(Opened { terms, client, mailbox })
+    Ok(Opened { terms, caller, cell, client, mailbox })
 }
 
 async fn agree_on_protocol(
@@ -183,8 +189,14 @@ fn announces(client_properties: Table<'_>, capability: &str) -> bool {
     )
 }
 
-async fn log_in(mechanism: &str, response: &[u8], properties: Table<'_>) -> Result<String, Ending> {
-    match login::authenticate(mechanism, response) {
+async fn log_in(
+    gate: &Gate,
+    peer: SocketAddr,
+    mechanism: &str,
+    response: &[u8],
+    properties: Table<'_>,
+) -> Result<(String, Caller), Ending> {
+    match login::authenticate(gate, peer.ip(), mechanism, response).await {
         Ok(user) => Ok(user),
         Err(Denied::Mechanism) => Err(Ending::Cut("the client chose an unknown mechanism")),
         Err(Denied::Credentials) if announces(properties, "authentication_failure_close") => {
@@ -199,7 +211,12 @@ async fn log_in(mechanism: &str, response: &[u8], properties: Table<'_>) -> Resu
     }
 }
 
-fn connect(broker: &Broker, vhost: &str, profile: Profile) -> Result<(Client, Mailbox), Close> {
+fn enter(broker: &Broker, caller: &Caller, vhost: &str) -> Result<Cell, Close> {
     let missing = || Code::NotAllowed.because(format!("vhost {vhost} not found"));
-    broker.cell_named(vhost).ok_or_else(missing)?.connect(profile).map_err(|_| Close::unavailable())
+    let cell = broker.cell_named(vhost).ok_or_else(missing)?;
+    if caller.may_enter(broker, &cell) {
+        return Ok(cell);
+    }
+    let user = caller.name().unwrap_or_default();
+    Err(Code::AccessRefused.because(format!("access to vhost '{vhost}' refused for user '{user}'")))
 }

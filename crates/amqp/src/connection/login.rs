@@ -1,8 +1,13 @@
 //! Finds out who a client is.
 
+use std::net::IpAddr;
+
+use fanq_access::{Caller, Gate};
 use fanq_message::{Field, Table};
 
-pub(super) const MECHANISMS: &str = "PLAIN AMQPLAIN ANONYMOUS";
+pub(super) fn mechanisms(gate: &Gate) -> &'static str {
+    if gate.is_open() { "PLAIN AMQPLAIN ANONYMOUS" } else { "PLAIN AMQPLAIN" }
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Denied {
@@ -10,17 +15,30 @@ pub(super) enum Denied {
     Credentials,
 }
 
-/// Gives the user's name. The server keeps no users, so all well-formed credentials pass.
-pub(super) fn authenticate(mechanism: &str, response: &[u8]) -> Result<String, Denied> {
-    let credentials = match mechanism {
+/// Also gives the user's name, which an open gate does not keep.
+pub(super) async fn authenticate(
+    gate: &Gate,
+    peer: IpAddr,
+    mechanism: &str,
+    response: &[u8],
+) -> Result<(String, Caller), Denied> {
+    if mechanism == "ANONYMOUS" {
+        // The user that RabbitMQ takes an anonymous client for.
+        return Ok(("guest".into(), gate.anyone().or(Err(Denied::Credentials))?));
+    }
+    let (user, password) = credentials(mechanism, response)?;
+    let caller = gate.sign_in(user, password, peer).await.or(Err(Denied::Credentials))?;
+    Ok((user.into(), caller))
+}
+
+fn credentials<'a>(mechanism: &str, response: &'a [u8]) -> Result<(&'a str, &'a [u8]), Denied> {
+    let given = match mechanism {
         "PLAIN" => plain(response),
         "AMQPLAIN" => amqplain(response),
-        // The user that RabbitMQ takes an anonymous client for.
-        "ANONYMOUS" => return Ok("guest".into()),
         _ => return Err(Denied::Mechanism),
     };
-    let (user, _password) = credentials.ok_or(Denied::Credentials)?;
-    String::from_utf8(user.into()).or(Err(Denied::Credentials))
+    let (user, password) = given.ok_or(Denied::Credentials)?;
+    Ok((str::from_utf8(user).or(Err(Denied::Credentials))?, password))
 }
 
 fn plain(response: &[u8]) -> Option<(&[u8], &[u8])> {
@@ -43,18 +61,21 @@ mod tests {
 
     #[test]
     fn each_mechanism_names_its_user() {
-        let cases: [(_, &[u8], _); 8] = [
+        let cases: [(_, &[u8], _); 7] = [
             ("PLAIN", b"\0ann\0secret", Ok("ann")),
             ("PLAIN", b"boss\0ann\0", Ok("ann")),
             ("PLAIN", b"\0ann", Err(Denied::Credentials)),
             ("PLAIN", b"\0\xff\0secret", Err(Denied::Credentials)),
             ("AMQPLAIN", b"\x05LOGINS\0\0\0\x03ann\x08PASSWORDS\0\0\0\x01x", Ok("ann")),
             ("AMQPLAIN", b"\x05LOGINS\0\0\0\x03ann", Err(Denied::Credentials)),
-            ("ANONYMOUS", b"", Ok("guest")),
             ("EXTERNAL", b"", Err(Denied::Mechanism)),
         ];
         for (mechanism, response, user) in cases {
-            assert_eq!(authenticate(mechanism, response), user.map(String::from), "{response:?}");
+            assert_eq!(
+                credentials(mechanism, response).map(|(user, _)| user),
+                user,
+                "{response:?}"
+            );
         }
     }
 }

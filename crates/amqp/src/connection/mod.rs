@@ -14,12 +14,13 @@ mod writing;
 
 use std::future::pending;
 use std::io;
-use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
 
+use fanq_access::Gate;
 use fanq_broker::Broker;
 use fanq_engine::Request;
+use fanq_listen::Connection;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
@@ -47,17 +48,12 @@ const LOST: Ending = Ending::Cut("the socket was closed");
 /// its `channel.close` is written, and so before the answer can be read.
 type FailedChannels = Mutex<Vec<u16>>;
 
-pub(crate) async fn run(
-    stream: impl AsyncRead + AsyncWrite,
-    peer: SocketAddr,
-    broker: Broker,
-    options: Options,
-    mut stopping: watch::Receiver<()>,
-) {
+pub(crate) async fn run(connection: Connection, broker: Broker, gate: Gate, options: Options) {
+    let Connection { stream, peer, mut stopping } = connection;
     let (source, sink) = tokio::io::split(stream);
     let mut socket = Socket { input: Input::new(source), sink, farewell: None };
     let opened = tokio::select! {
-        opened = timeout(HANDSHAKE_TIME, handshake::open(&mut socket, &broker, peer)) => {
+        opened = timeout(HANDSHAKE_TIME, Box::pin(handshake::open(&mut socket, &broker, &gate, peer))) => {
             opened.unwrap_or(Err(Ending::Cut("the handshake took too long")))
         }
         _ = stopping.changed() => Err(Close::shutdown().into()),
@@ -66,7 +62,7 @@ pub(crate) async fn run(
         Ok(opened) => {
             let (user, vhost) = (&opened.terms.user, &opened.terms.vhost);
             debug!(%peer, user, vhost, "an AMQP connection opened");
-            converse(&mut socket, opened, options, stopping).await
+            converse(&mut socket, opened, &broker, options, stopping).await
         }
         Err(ending) => ending,
     };
@@ -82,7 +78,8 @@ pub(crate) async fn run(
 /// Returns once the client is disconnected from the broker, with all but the last frame written.
 async fn converse(
     socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
-    Opened { terms, client, mailbox }: Opened,
+    Opened { terms, caller, cell, client, mailbox }: Opened,
+    broker: &Broker,
     options: Options,
     mut stopping: watch::Receiver<()>,
 ) -> Ending {
@@ -96,6 +93,9 @@ async fn converse(
         tokio::select! {
             ending = &mut reading => ending,
             _ = stopping.changed() => Close::shutdown().into(),
+            () = caller.revoked(|caller| caller.may_enter(broker, &cell)) => {
+                Code::AccessRefused.because("the user's access has been withdrawn").into()
+            }
             written = &mut writing => {
                 return match written {
                     Ok(close) => close.unwrap_or_else(Close::unavailable).into(),

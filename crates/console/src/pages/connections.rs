@@ -1,6 +1,7 @@
 //! The connected clients, and what each consumes.
 
 use askama::Template;
+use fanq_access::{Operation, Target};
 use fanq_broker::Cell;
 use fanq_engine::{ClientReport, ConsumerReport, Engine, TagsTaken};
 
@@ -28,7 +29,14 @@ impl Page<'_> {
 }
 
 pub(crate) async fn list(visit: Visit) -> Answer {
-    let cells = visit.ask_every_cell(|engine| Engine::clients(engine)).await?;
+    let mut cells = visit.ask_every_cell(|engine| Engine::clients(engine)).await?;
+    cells.retain(|(cell, _)| visit.caller.may(Operation::GetCell, &Target::cell(cell.name())));
+    for (cell, clients) in &mut cells {
+        let is_visible = |it: &ConsumerReport| {
+            visit.caller.may(Operation::GetQueue, &Target::of(cell, &it.queue))
+        };
+        clients.iter_mut().for_each(|client| client.consumers.retain(is_visible));
+    }
     let search = Search::of(&visit.query);
     let is_wanted = |(_, client): &(&Cell, &ClientReport)| {
         let (profile, consumers) = (&client.profile, client.consumers.iter());

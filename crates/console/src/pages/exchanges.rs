@@ -1,9 +1,11 @@
 //! The exchanges and their bindings.
 
 use askama::Template;
+use fanq_access::{Operation, Target};
 use fanq_broker::Cell;
 use fanq_engine::{Bind, Catalog, Engine, ExchangeInfo};
 use fanq_message::Table;
+use foldhash::HashSet;
 
 use crate::form::Form;
 use crate::problem::Answer;
@@ -40,7 +42,15 @@ impl Row<'_> {
 }
 
 pub(crate) async fn list(visit: Visit) -> Answer {
-    let cells = visit.ask_every_cell(|engine| Engine::catalog(engine)).await?;
+    let mut cells = visit.ask_every_cell(|engine| Engine::catalog(engine)).await?;
+    cells.retain(|(cell, _)| visit.caller.may(Operation::GetCell, &Target::cell(cell.name())));
+    for (cell, Catalog { queues, bindings, .. }) in &mut cells {
+        let hidden = queues
+            .iter()
+            .filter(|(it, _)| !visit.caller.may(Operation::ListQueues, &Target::of(cell, it)));
+        let hidden: HashSet<_> = hidden.map(|(queue, _)| &queue.name).collect();
+        bindings.retain(|binding| binding.to_exchange || !hidden.contains(&binding.destination));
+    }
     let mut rows = Vec::new();
     for (cell, Catalog { exchanges, bindings, .. }) in &cells {
         let mut bindings = bindings.iter().peekable();

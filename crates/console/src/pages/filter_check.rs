@@ -2,6 +2,7 @@
 //! would match.
 
 use askama::Template;
+use fanq_access::Operation;
 use fanq_broker::Peek;
 use fanq_engine::{MessageId, Scope};
 use fanq_filter::Filter;
@@ -35,6 +36,13 @@ pub(crate) async fn check(visit: Visit) -> Answer {
         }
     };
     let warnings = filter.warnings().iter().map(ToString::to_string).collect();
+    if !visit.caller.may(Operation::PeekMessages, &queue.target()) {
+        return show(&Fragment {
+            verdict: "The filter is valid.".into(),
+            warnings,
+            ..Fragment::default()
+        });
+    }
     let (scope, after) = (Scope::Queue(queue.info.id), MessageId::default());
     let peek = Peek { scope, filter, after, limit: SAMPLES, count_all: true };
     let page = queue.cell.peek_within(peek, MOST_EXAMINED).await?;

@@ -1,6 +1,7 @@
 //! The list of a queue's groups.
 
 use askama::Template;
+use fanq_access::Operation;
 use fanq_engine::GroupReport;
 
 use crate::form::Form;
@@ -26,6 +27,9 @@ pub(crate) async fn list(visit: Visit) -> Answer {
     let mut groups = queue.cell.run(move |engine| engine.queue_report(id)).await??.groups;
     groups
         .retain(|it| search.finds([words::group_name(&it.info), it.info.settings.filter.source()]));
+    groups.retain(|it| {
+        visit.caller.may(Operation::ListConsumerGroups, &queue.target().group(&it.info))
+    });
     let pager = Pager::cut(&mut groups, &visit.query);
     let rows = visit.console.history.read(&queue.cell, |history| {
         let rate = |group| history.rates(id).map_or(0.0, |rates| rates.accepted_by(group));

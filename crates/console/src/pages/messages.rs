@@ -5,6 +5,7 @@ use std::sync::Arc;
 use askama::Template;
 use axum::http::Method;
 use axum::response::{IntoResponse, Redirect};
+use fanq_access::Operation;
 use fanq_broker::Peek;
 use fanq_engine::{Engine, GroupInfo, MessageId, Refusal, Scope, Side, Source};
 use fanq_filter::Filter;
@@ -91,14 +92,18 @@ pub(crate) async fn browse(visit: Visit) -> Answer {
         groups.push(Arc::clone(&view.group));
     }
     let filter = Filter::parse(view.query.get("filter"), visit.console.options.syntax);
-    let (found, refusal) = match filter {
-        Ok(filter) => {
+    let whole = view.queue.target();
+    let target = if view.side == Side::Unmatched { whole } else { whole.group(&view.group) };
+    // A refusal still shows the form, in which another group can be chosen.
+    let (found, refusal) = match (visit.caller.check(Operation::PeekMessages, &target), filter) {
+        (Err(denied), _) => (Default::default(), Some(denied.into())),
+        (Ok(()), Ok(filter)) => {
             let after = MessageId(visit.query.get("after").parse().unwrap_or_default());
             let scope = Scope::Backlog(view.source(view.side));
             let peek = Peek { scope, filter, after, limit: PAGE_MESSAGES, count_all: false };
             (view.queue.cell.peek_within(peek, MOST_EXAMINED).await?, None)
         }
-        Err(mistake) => (
+        (Ok(()), Err(mistake)) => (
             Default::default(),
             Some(Problem::invalid(format!("The filter is not valid: {mistake}"))),
         ),

@@ -6,6 +6,7 @@ pub(crate) mod exchanges;
 pub(crate) mod filter_check;
 pub(crate) mod group_changes;
 pub(crate) mod groups;
+pub(crate) mod login;
 pub(crate) mod messages;
 pub(crate) mod queue;
 pub(crate) mod queue_changes;

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use askama::Template;
+use fanq_access::{Operation, Target};
 use fanq_engine::{Engine, GroupReport, QueueReport};
 
 use crate::form::Form;
@@ -88,7 +89,10 @@ fn is_stalled(GroupReport { live, .. }: &GroupReport) -> bool {
 }
 
 pub(crate) async fn list(visit: Visit) -> Answer {
-    let cells = visit.ask_every_cell(|engine| Engine::report(engine)).await?;
+    let mut cells = visit.ask_every_cell(|engine| Engine::report(engine)).await?;
+    for (cell, reports) in &mut cells {
+        reports.retain(|it| visit.caller.may(Operation::GetQueue, &Target::of(cell, &it.info)));
+    }
     let (search, history) = (Search::of(&visit.query), &visit.console.history);
     let mut found = Vec::new();
     for (cell, reports) in &cells {

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::http::Method;
+use fanq_access::Operation;
 use fanq_engine::{GroupForecast, Outcome};
 use fanq_filter::Value;
 use fanq_message::Draft;
@@ -63,6 +64,7 @@ fn attributes(text: &str) -> Answer<Vec<(&str, &str)>> {
 }
 
 async fn try_out(visit: &Visit, queue: &Queue) -> Answer<Trial> {
+    visit.caller.check(Operation::ExplainMessage, &queue.target())?;
     let (form, channel) = (&visit.form, visit.form.get("channel").trim());
     let attributes = attributes(form.get("attributes"))?;
     let values = attributes.iter().map(|&(key, text)| (key, Value::Text(text.as_bytes())));

@@ -60,6 +60,7 @@ impl Engine {
             backlog =
                 group.ok_or_else(|| Fault::new(FaultKind::NotFound, missing()))?.side(Side::Live);
         }
+        self.require_consume(session, backlog)?;
         let single_active = queue.settings.declaration.single_active_consumer == Some(true);
         let first = self.group_of(backlog).backlog(Side::Live).takers.subscribers.first();
         let taken = first.is_some_and(|first| self.sessions.subscribers[first].exclusive);
@@ -163,6 +164,7 @@ impl Engine {
         no_ack: bool,
     ) -> Handled<Option<Reply>> {
         let backlog = self.named_backlog(id, queue)?;
+        self.require_consume(id, backlog)?;
         self.note_use(self.group_of(backlog).queue.id);
         let offer = loop {
             match self.next_for(backlog, &mut Want::default()) {

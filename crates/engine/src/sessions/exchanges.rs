@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Bind, Fault, FaultKind, Handled, SessionId, reserved_name};
+use crate::authority::Need;
 use crate::declaration::{Difference, compare};
 use crate::engine::Engine;
 use crate::record::Record;
@@ -33,7 +34,11 @@ impl Engine {
         self.state.routes.exchange(name).ok_or_else(|| self.not_found("exchange", name))
     }
 
-    pub(crate) fn declare_exchange(&mut self, info: ExchangeInfo) -> Handled<()> {
+    pub(crate) fn declare_exchange(
+        &mut self,
+        session: Option<SessionId>,
+        info: ExchangeInfo,
+    ) -> Handled<()> {
         check_not_default(&info.name)?;
         match self.state.routes.exchange(&info.name) {
             Some(current) => check_equivalent((&info, &current.info))
@@ -42,14 +47,21 @@ impl Engine {
                 Err(reserved_name("exchange", &info.name))
             }
             None => {
+                session.map_or(Ok(()), |session| self.require(session, Need::ChangeExchanges))?;
                 self.commit(&Record::ExchangeSaved(info.into()));
                 Ok(())
             }
         }
     }
 
-    pub(super) fn delete_exchange(&mut self, name: &str, if_unused: bool) -> Handled<()> {
+    pub(super) fn delete_exchange(
+        &mut self,
+        session: SessionId,
+        name: &str,
+        if_unused: bool,
+    ) -> Handled<()> {
         check_not_default(name)?;
+        self.require(session, Need::ChangeExchanges)?;
         let what = self.describe("exchange", name);
         if name.starts_with(RESERVED_PREFIX) {
             let detail = format!("deletion of system {what} not allowed");
@@ -105,6 +117,15 @@ impl Engine {
             let queue = self.named_queue(session, &name)?;
             queue.map(Target::Queue).ok_or_else(|| self.not_found("queue", &name))
         };
+        if let (Some(session), Ok(target)) = (session, &target) {
+            self.require(
+                session,
+                match target {
+                    Target::Queue(queue) => Need::Bind(&self.state.queues[queue].info),
+                    Target::Exchange(_) => Need::ChangeExchanges,
+                },
+            )?;
+        }
         let arguments = canonical_arguments(&bind.arguments);
         Ok(target.map(|target| Binding { target, source, key, arguments }))
     }

@@ -1,5 +1,6 @@
 //! Connected clients: their sessions, and the notices that are due to them. Nothing here is stored.
 
+mod access;
 mod consuming;
 mod exchanges;
 mod protocol;
@@ -13,7 +14,7 @@ mod unacked;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 pub use protocol::*;
 use publishing::Mode;
@@ -66,6 +67,7 @@ pub(crate) struct Client {
     /// A session that has failed is not among them.
     sessions: HashMap<u16, Session>,
     profile: Arc<Profile>,
+    may_produce: HashSet<QueueId>,
     pub(crate) exclusive_queues: BTreeSet<QueueId>,
     notices: Vec<(u16, Notice)>,
     /// The cost of the deliveries that have not reached the socket.
@@ -214,10 +216,10 @@ impl Engine {
             Request::DeleteQueue { queue, if_unused, if_empty } => {
                 self.delete_named_queue(id, &queue, if_unused, if_empty)
             }
-            Request::DeclareExchange(info) => self.declare_exchange(*info).map(done),
+            Request::DeclareExchange(info) => self.declare_exchange(Some(id), *info).map(done),
             Request::InspectExchange(name) => self.named_exchange(&name).map(|_| Reply::Done),
             Request::DeleteExchange { exchange, if_unused } => {
-                self.delete_exchange(&exchange, if_unused).map(done)
+                self.delete_exchange(id, &exchange, if_unused).map(done)
             }
             Request::Bind(bind) => self.bind(Some(id), *bind).map(done),
             Request::Unbind(bind) => self.unbind(id, *bind).map(done),

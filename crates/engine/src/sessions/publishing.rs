@@ -41,7 +41,7 @@ impl Engine {
             }
             Mode::Transaction(transaction) => return transaction.stage(publish),
         };
-        let accepted = self.route_and_store(id, &publish, &head);
+        let accepted = self.route_and_store(id, &publish, &head)?;
         if let Some(up_to) = number {
             self.confirm(id, up_to, accepted);
         }
@@ -66,13 +66,19 @@ impl Engine {
 
     /// Says whether every queue that the message reached accepted it.
     #[inline]
-    fn route_and_store(&mut self, id: SessionId, publish: &Publish, head: &Head<'_>) -> bool {
+    fn route_and_store(
+        &mut self,
+        id: SessionId,
+        publish: &Publish,
+        head: &Head<'_>,
+    ) -> Handled<bool> {
         if head.exchange.is_empty() && head.routing_key.starts_with(REPLY_TO.as_bytes()) {
             self.relay(publish, head.routing_key);
-            return true;
+            return Ok(true);
         }
         let mut queues = std::mem::take(&mut self.scratch.queues);
         self.state.routes.route(head, &self.state.queue_names, &mut queues);
+        self.require_produce(id, &queues)?;
         if queues.is_empty() {
             self.unroutable += 1;
             if publish.mandatory {
@@ -84,7 +90,7 @@ impl Engine {
         let accepted = self.store(&queues, &publish.draft, head) && queues.len() == routed;
         queues.clear();
         self.scratch.queues = queues;
-        accepted
+        Ok(accepted)
     }
 
     /// A reply is dropped if its caller has gone or has stopped reading, as RabbitMQ drops it.
@@ -148,9 +154,20 @@ impl Engine {
     /// All its records go in one batch, so a crash leaves the whole transaction or none of it.
     pub(super) fn commit_transaction(&mut self, id: SessionId) -> Handled<()> {
         let transaction = self.take_transaction(id)?;
+        for publish in
+            transaction.publishes.iter().filter(|_| self.authority.is_some()).collect::<Vec<_>>()
+        {
+            let mut queues = Vec::new();
+            self.state.routes.route(
+                &publish.draft.payload.head(),
+                &self.state.queue_names,
+                &mut queues,
+            );
+            self.require_produce(id, &queues)?;
+        }
         let mut accepted = true;
         for publish in &transaction.publishes {
-            accepted &= self.route_and_store(id, publish, &publish.draft.payload.head());
+            accepted &= self.route_and_store(id, publish, &publish.draft.payload.head())?;
         }
         for (tag, verdict) in transaction.verdicts {
             self.settle_tag(id, tag, verdict);

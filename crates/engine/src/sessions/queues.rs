@@ -3,6 +3,7 @@
 use super::{
     DeclareQueue, Fault, FaultKind, Handled, REPLY_TO, Reply, SessionId, count, reserved_name,
 };
+use crate::authority::Need;
 use crate::declaration::{Difference, compare};
 use crate::engine::Engine;
 use crate::ids::{BacklogId, GroupId, QueueId, Side};
@@ -111,12 +112,18 @@ impl Engine {
     }
 
     fn create_declared(&mut self, session: SessionId, declare: DeclareQueue) -> Handled<()> {
+        self.require(session, Need::Create(&declare.name))?;
         let exclusive = declare.declaration.exclusive;
+        let user = self
+            .authority
+            .as_ref()
+            .map(|_| self.sessions.clients[&session.client].profile.user.clone());
         let queue = self.create_queue(QueueSettings {
             retention: None,
             max_deliveries: declare.declaration.max_deliveries(),
             tag_header: declare.tag_header,
             tag_match: declare.tag_match,
+            declared_by: user.filter(|_| declare.declaration.dead_letter_exchange.is_some()),
             declaration: declare.declaration,
             ..QueueSettings::new(declare.name, &self.identity().name)
         })?;
@@ -143,6 +150,8 @@ impl Engine {
 
     pub(super) fn purge_waiting(&mut self, session: SessionId, name: &str) -> Handled {
         let backlog = self.named_backlog(session, name)?;
+        let group = self.group_of(backlog);
+        self.require(session, Need::Purge(&group.queue, &group.info))?;
         let waiting = self.waiting_in(backlog);
         if waiting > 0 {
             self.commit(&Record::Purged { backlog, scope: PurgeScope::Waiting });
@@ -160,6 +169,7 @@ impl Engine {
         let name = self.full_name(session, name)?;
         let Some(id) = self.named_queue(Some(session), &name)? else { return Ok(Reply::Count(0)) };
         let queue = &self.state.queues[&id];
+        self.require(session, Need::Delete(&queue.info))?;
         // Every group is asked, since every group's messages would go.
         let is_empty =
             queue.groups.iter().all(|group| self.waiting_in(group.side(Side::Live)) == 0);

@@ -9,7 +9,7 @@ use crate::engine::Engine;
 use crate::settings::{GroupInfo, QueueInfo};
 use crate::tags::TagRule;
 
-/// What a front end says of a client, for people to recognise it by.
+/// What a front end says of a client. If there is an authority, it decides by the user.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
     pub address: String,

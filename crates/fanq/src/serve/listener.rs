@@ -33,7 +33,7 @@ impl FromStr for Listen {
 }
 
 impl Listen {
-    pub(super) fn resolve(&self, flag: &str, insecure: bool) -> Result<Option<SocketAddr>> {
+    pub(super) fn resolve(&self, flag: &str, may_be_public: bool) -> Result<Option<SocketAddr>> {
         let Self::On(text) = self else {
             return Ok(None);
         };
@@ -44,9 +44,9 @@ impl Listen {
             .min_by_key(SocketAddr::is_ipv6)
             .ok_or_else(|| anyhow!("cannot resolve {flag} {text}: the name has no address"))?;
         ensure!(
-            insecure || address.ip().to_canonical().is_loopback(),
+            may_be_public || address.ip().to_canonical().is_loopback(),
             "{flag} {text} is not on loopback, and whoever reaches it could read and delete every \
-             message; use 127.0.0.1, or add --insecure if the network is trusted"
+             message; use 127.0.0.1, give users with --access, or add --insecure if the network is trusted"
         );
         Ok(Some(address))
     }

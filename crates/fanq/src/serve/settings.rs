@@ -16,6 +16,7 @@ use crate::units::{Seconds, Size};
 const TAGS: &str = "Tags";
 const LIMITS: &str = "Limits";
 const RESOURCES: &str = "Memory and disk";
+const SECURITY: &str = "Security";
 const LOGS: &str = "Logs";
 const IGNORED: &str = "Not in this version (accepted with a warning)";
 const REFUSED: &str = "Not in this version (refused)";
@@ -97,6 +98,11 @@ pub(crate) struct Settings {
     #[arg(default_value_t = Seconds(Limits::default().consumer_timeout.as_secs() as u32))]
     pub(super) consumer_timeout: Seconds,
 
+    /// Open connections, for each protocol
+    #[arg(long, value_name = "N", help_heading = LIMITS, value_parser = count(1, 10_000_000))]
+    #[arg(default_value_t = 50_000)]
+    pub(super) max_connections: usize,
+
     /// Messages in one call
     #[arg(long, value_name = "N", help_heading = LIMITS, value_parser = count(1, 100_000))]
     #[arg(default_value_t = 1000)]
@@ -161,16 +167,16 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "ADDR", help_heading = IGNORED)]
     pub(super) stomp: Option<Listen>,
 
-    /// A TOML file of users and policies
-    #[arg(long, value_name = "FILE", help_heading = REFUSED)]
+    /// A TOML file of users and policies; SIGHUP reads it again
+    #[arg(long, value_name = "FILE", help_heading = SECURITY)]
     pub(super) access: Option<PathBuf>,
 
-    /// The certificate chain for TLS
-    #[arg(long, value_name = "FILE", help_heading = REFUSED)]
+    /// The certificate chain for TLS on every listener, as PEM; SIGHUP reads it again
+    #[arg(long, value_name = "FILE", help_heading = SECURITY)]
     pub(super) tls_cert: Option<PathBuf>,
 
-    /// The private key for TLS
-    #[arg(long, value_name = "FILE", help_heading = REFUSED)]
+    /// The private key for TLS on every listener, as PEM; SIGHUP reads it again
+    #[arg(long, value_name = "FILE", help_heading = SECURITY)]
     pub(super) tls_key: Option<PathBuf>,
 
     /// The PostgreSQL database to store everything in

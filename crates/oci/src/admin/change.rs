@@ -51,9 +51,10 @@ impl Changed {
         engine.record_work(operation, queue.id, group, queue.settings.compartment.clone(), retry)
     }
 
-    fn log(&self, cell: &Cell, operation: Operation) {
+    fn log(&self, cell: &Cell, operation: Operation, user: Option<String>) {
         let group = self.group.as_deref();
         tracing::info!(
+            user,
             operation = operation_type(operation),
             queue = ?self.queue.settings.display_name,
             queue_id = %cell.id().queue(self.queue.id),
@@ -69,6 +70,7 @@ impl Changed {
 }
 
 pub(super) async fn commit(
+    call: &Call<'_>,
     cell: Cell,
     operation: Operation,
     retry: Option<RetryToken>,
@@ -83,11 +85,12 @@ pub(super) async fn commit(
         let changed = apply(engine)?;
         Ok((changed.record(engine, operation, retry), Some(changed)))
     };
+    let user = call.user();
     // A task of its own, so that a change is logged even if its client hangs up.
     let task = tokio::spawn(async move {
         let (work, changed) = cell.run(step).await??;
         if let Some(changed) = changed {
-            changed.log(&cell, operation);
+            changed.log(&cell, operation, user);
         }
         let work = cell.id().work(work).to_string();
         Ok(Reply::empty(StatusCode::ACCEPTED).with_header("opc-work-request-id", work))

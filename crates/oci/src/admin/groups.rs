@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanq_engine::{Backoff, Engine, GroupInfo, GroupSettings, Operation, QueueId};
+use fanq_access::{Operation as Need, Target};
+use fanq_engine::{Backoff, Engine, GroupInfo, GroupSettings, Operation, QueueId, QueueInfo};
 use fanq_filter::Filter;
 use serde_json::Value;
 
@@ -27,7 +28,7 @@ pub(super) async fn create(call: &Call<'_>) -> Result<Reply, ApiError> {
     let backfill = body.optional("backfill", |field| field.flag())?.unwrap_or(false);
     let retry = retry_token(call, Operation::CreateGroup, &document)?;
     let (cell, queue) = call.api.find_queue(queue_ocid)?;
-    commit(cell, Operation::CreateGroup, retry, move |engine| {
+    commit(call, cell, Operation::CreateGroup, retry, move |engine| {
         let id = if backfill {
             engine.create_backfilled_group(queue, settings)?
         } else {
@@ -58,18 +59,24 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
     let mut groups = Vec::new();
     for cell in cells {
         let found = cell.run(move |engine| groups_of(engine, only)).await?;
-        groups.extend(found.into_iter().map(|group| (cell.id(), group)));
+        let visible = found.into_iter().filter(|(queue, group)| {
+            call.caller.may(Need::ListConsumerGroups, &Target::of(&cell, queue).group(group))
+        });
+        groups.extend(visible.map(|(_, group)| (cell.id(), group)));
     }
     groups.retain(|group| listing.includes(&common(group)));
     Ok(listing.paging.reply(groups, |group| common(group).key(), show_summary))
 }
 
 /// `only` is a filter like the others, so a queue that is not there just has no groups.
-fn groups_of(engine: &Engine, only: Option<QueueId>) -> Vec<Arc<GroupInfo>> {
-    let of = |queue| engine.groups_of(queue).into_iter().flatten().cloned();
+fn groups_of(engine: &Engine, only: Option<QueueId>) -> Vec<(Arc<QueueInfo>, Arc<GroupInfo>)> {
+    let of = |queue: &Arc<QueueInfo>| {
+        let (groups, queue) = (engine.groups_of(queue.id).into_iter().flatten(), Arc::clone(queue));
+        groups.map(move |group| (Arc::clone(&queue), Arc::clone(group)))
+    };
     match only {
-        Some(queue) => of(queue).collect(),
-        None => engine.queues().flat_map(|queue| of(queue.id)).collect(),
+        Some(queue) => engine.queue(queue).into_iter().flat_map(of).collect(),
+        None => engine.queues().flat_map(of).collect(),
     }
 }
 
@@ -77,7 +84,7 @@ pub(super) async fn update(call: &Call<'_>) -> Result<Reply, ApiError> {
     let (cell, id) = call.api.find_group(call.id())?;
     let patch = GroupPatch::read(call.json()?.object()?, &call.api.rules, Operation::UpdateGroup)?;
     let if_match = IfMatch::of(call);
-    commit(cell, Operation::UpdateGroup, None, move |engine| {
+    commit(call, cell, Operation::UpdateGroup, None, move |engine| {
         let group = engine.group(id)?;
         if_match.check(group.revision)?;
         let mut settings = group.settings.clone();
@@ -91,7 +98,7 @@ pub(super) async fn update(call: &Call<'_>) -> Result<Reply, ApiError> {
 pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, ApiError> {
     let (cell, id) = call.api.find_group(call.id())?;
     let if_match = IfMatch::of(call);
-    commit(cell, Operation::DeleteGroup, None, move |engine| {
+    commit(call, cell, Operation::DeleteGroup, None, move |engine| {
         let group = engine.group(id)?.clone();
         if_match.check(group.revision)?;
         engine.delete_group(id)?;

@@ -1,5 +1,6 @@
 //! The operations on queues.
 
+use fanq_access::{Operation as Need, Target};
 use fanq_broker::{Cell, CellError};
 use fanq_engine::{Engine, Operation, Purge, QueueId, QueueSettings, Side};
 
@@ -21,7 +22,7 @@ pub(super) async fn create(call: &Call<'_>) -> Result<Reply, ApiError> {
     let settings = fields::read_new(document.object()?, &call.api.rules)?;
     let retry = retry_token(call, Operation::CreateQueue, &document)?;
     let cell = call.api.broker.cell_for_compartment(&settings.compartment);
-    commit(cell, Operation::CreateQueue, retry, move |engine| {
+    commit(call, cell, Operation::CreateQueue, retry, move |engine| {
         let id = engine.create_queue(settings).map_err(name_the_field)?;
         Ok(Changed::queue(engine.queue(id)?))
     })
@@ -50,7 +51,10 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
     };
     let mut queues = Vec::new();
     for (cell, all) in cells {
-        queues.extend(all.into_iter().map(|queue| (cell.id(), queue)));
+        let visible = all
+            .into_iter()
+            .filter(|queue| call.caller.may(Need::ListQueues, &Target::of(&cell, queue)));
+        queues.extend(visible.map(|queue| (cell.id(), queue)));
     }
     queues.retain(|queue| {
         compartment.as_ref().is_none_or(|wanted| *wanted == queue.1.settings.compartment)
@@ -81,7 +85,7 @@ async fn edit(
     change: impl FnOnce(&mut QueueSettings) + Send + 'static,
 ) -> Result<Reply, ApiError> {
     let if_match = IfMatch::of(call);
-    commit(cell, operation, None, move |engine| {
+    commit(call, cell, operation, None, move |engine| {
         let queue = engine.queue(id)?;
         if_match.check(queue.revision)?;
         let mut settings = queue.settings.clone();
@@ -95,7 +99,7 @@ async fn edit(
 pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, ApiError> {
     let (cell, id) = call.api.find_queue(call.id())?;
     let (key, if_match) = ((cell.id(), id), IfMatch::of(call));
-    let reply = commit(cell, Operation::DeleteQueue, None, move |engine| {
+    let reply = commit(call, cell, Operation::DeleteQueue, None, move |engine| {
         let queue = engine.queue(id)?.clone();
         if_match.check(queue.revision)?;
         engine.delete_queue(id)?;
@@ -109,7 +113,7 @@ pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, ApiError> {
 pub(super) async fn purge(call: &Call<'_>) -> Result<Reply, ApiError> {
     let (cell, id) = call.api.find_queue(call.id())?;
     let (purge, if_match) = (read_purge(call, &cell, id)?, IfMatch::of(call));
-    commit(cell, Operation::PurgeQueue, None, move |engine| {
+    commit(call, cell, Operation::PurgeQueue, None, move |engine| {
         let queue = engine.queue(id)?.clone();
         if_match.check(queue.revision)?;
         Ok(Changed::queue(&queue).purged(engine.purge(id, &purge)?))

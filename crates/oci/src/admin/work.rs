@@ -1,11 +1,13 @@
 //! Work requests. The work is done before its request is answered, so each has already succeeded.
 
-use fanq_engine::{Ocid, Operation, WorkRequest};
+use fanq_access::Operation as Need;
+use fanq_engine::{Engine, Ocid, Operation, WorkRequest};
 use serde_json::{Value, json};
 
 use super::common::InCell;
 use crate::call::Call;
 use crate::error::ApiError;
+use crate::guard::work_target;
 use crate::paging::{Key, Order, Paging};
 use crate::reply::Reply;
 use crate::routes::BASE_PATH;
@@ -22,8 +24,16 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
     let id = query.text("workRequestId").map(|id| Ocid::parse(&id));
     let mut requests = Vec::new();
     for cell in call.api.broker.cells() {
-        let all: Vec<_> = cell.run(|engine| engine.work_requests().cloned().collect()).await?;
-        requests.extend(all.into_iter().map(|work| (cell.id(), work)));
+        let with_queues = |engine: &mut Engine| -> Vec<_> {
+            engine
+                .work_requests()
+                .map(|work| (work.clone(), engine.queue(work.queue).ok().cloned()))
+                .collect()
+        };
+        let visible = cell.run(with_queues).await?.into_iter().filter(|(work, queue)| {
+            call.caller.may(Need::ListWorkRequests, &work_target(&cell, work, queue.as_deref()))
+        });
+        requests.extend(visible.map(|(work, _)| (cell.id(), work)));
     }
     requests.retain(|(cell, work)| {
         compartment.as_ref().is_none_or(|wanted| *wanted == work.compartment)

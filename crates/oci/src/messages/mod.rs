@@ -15,7 +15,7 @@ use crate::error::ApiError;
 use crate::reply::Reply;
 
 /// Dead letters have no API of their own: clients append this to the queue's id.
-const DEAD_LETTERS_SUFFIX: &str = "-dlq";
+pub(crate) const DEAD_LETTERS_SUFFIX: &str = "-dlq";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum MessagesOperation {

@@ -6,7 +6,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
 use axum::response::IntoResponse;
+use fanq_access::{Operation, Target};
 use fanq_broker::{Cell, StorageReport};
 use fanq_engine::{GroupReport, QueueReport, TagReport};
 use prometheus_client::encoding::text;
@@ -19,7 +21,9 @@ use crate::traffic::QueueTraffic;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(crate) async fn scrape(api: Arc<Api>) -> Result<impl IntoResponse, ApiError> {
+pub(crate) async fn scrape(api: Arc<Api>, request: Parts) -> Result<impl IntoResponse, ApiError> {
+    let (caller, _) = api.gate.admit(&request).await?;
+    caller.check_somewhere(Operation::GetStats, None)?;
     // Taken before the reports, so that a queue which they lack is deleted rather than new.
     let mut unreported = api.traffic.snapshot();
     let (mut cells, mut queues) = (Vec::new(), Vec::new());
@@ -27,7 +31,13 @@ pub(crate) async fn scrape(api: Arc<Api>) -> Result<impl IntoResponse, ApiError>
         api.broker.ask_every_cell(|engine| (engine.report(), engine.unroutable())).await?;
     for (cell, (reports, unroutable)) in reports {
         for report in reports {
-            queues.push((cell.clone(), unreported.remove(&(cell.id(), report.info.id)), report));
+            let traffic = unreported.remove(&(cell.id(), report.info.id));
+            if caller.may(Operation::GetStats, &Target::of(&cell, &report.info)) {
+                queues.push((cell.clone(), traffic, report));
+            }
+        }
+        if !caller.may(Operation::GetCell, &Target::cell(cell.name())) {
+            continue;
         }
         cells.push(CellFigures {
             name: cell.name().to_owned(),

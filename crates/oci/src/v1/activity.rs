@@ -1,5 +1,6 @@
 //! The backlog and the running totals of every group, from which a client works out rates.
 
+use fanq_access::{Operation, Target};
 use fanq_broker::Cell;
 use fanq_engine::{Engine, GroupReport, QueueReport, Stats};
 use serde::Serialize;
@@ -54,7 +55,7 @@ struct GroupActivity {
     params(("queueId" = Option<String>, Query, description = "Only this queue")),
     responses((status = 200, description = "By cell, then by name", body = ActivityList)))]
 pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
-    let cells = match call.query().text("queueId") {
+    let mut cells = match call.query().text("queueId") {
         Some(ocid) => {
             let (cell, id) = call.api.find_queue(&ocid)?;
             let report = cell.run(move |engine| engine.queue_report(id)).await??;
@@ -62,6 +63,9 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
         }
         None => call.api.broker.ask_every_cell(|engine| Engine::report(engine)).await?,
     };
+    for (cell, queues) in &mut cells {
+        queues.retain(|queue| call.caller.may(Operation::GetStats, &Target::of(cell, &queue.info)));
+    }
     // Thousands of groups take a while to write out, which must not hold up other requests.
     let write = move || {
         let mut items = Vec::new();

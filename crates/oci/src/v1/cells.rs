@@ -2,8 +2,12 @@
 //!
 //! A change runs in a task of its own, so that it is logged even if its client hangs up.
 
+use std::sync::Arc;
+
 use axum::http::StatusCode;
+use fanq_access::{Operation, Target};
 use fanq_broker::{Cell, CellError};
+use fanq_engine::QueueInfo;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -34,9 +38,18 @@ struct NewCell {
 #[utoipa::path(get, path = "/v1/cells", operation_id = "ListCells", tag = "cells",
     responses((status = 200, description = "In the order of their names", body = CellList)))]
 pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
-    let mut cells = call.api.broker.ask_every_cell(|engine| engine.queues().count()).await?;
+    let broker = &call.api.broker;
+    let mut cells =
+        broker.ask_every_cell(|engine| engine.queues().cloned().collect::<Vec<_>>()).await?;
+    cells.retain(|(cell, _)| call.caller.may_enter(broker, cell));
     cells.sort_by(|(one, _), (other, _)| one.name().cmp(other.name()));
-    let items = cells.iter().map(|(cell, queues)| show(cell, *queues)).collect();
+    let items = cells.iter().map(|(cell, queues)| {
+        let is_visible = |queue: &&Arc<QueueInfo>| {
+            call.caller.may(Operation::ListQueues, &Target::of(cell, queue))
+        };
+        show(cell, queues.iter().filter(is_visible).count())
+    });
+    let items = items.collect();
     Ok(Reply::of(&CellList { items }))
 }
 
@@ -47,8 +60,9 @@ pub(super) async fn list(call: &Call<'_>) -> Result<Reply, ApiError> {
 pub(super) async fn create(call: &Call<'_>) -> Result<Reply, ApiError> {
     let name = call.json()?.object()?.required("name")?.text()?.to_owned();
     let broker = call.api.broker.clone();
+    let user = call.user();
     let task = tokio::spawn(async move {
-        broker.create_cell(&name).await.inspect(|_| log("CREATE_CELL", &name))
+        broker.create_cell(&name).await.inspect(|_| log(user, "CREATE_CELL", &name))
     });
     Ok(Reply::of(&show(&task.await??, 0)))
 }
@@ -60,8 +74,9 @@ pub(super) async fn create(call: &Call<'_>) -> Result<Reply, ApiError> {
 pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, ApiError> {
     let (broker, name) = (call.api.broker.clone(), call.name().to_owned());
     let cell = broker.cell_named(&name).ok_or_else(|| CellError::Missing(name.clone()))?;
+    let user = call.user();
     let task = tokio::spawn(async move {
-        broker.delete_cell(&name).await.inspect(|()| log("DELETE_CELL", &name))
+        broker.delete_cell(&name).await.inspect(|()| log(user, "DELETE_CELL", &name))
     });
     task.await??;
     call.api.traffic.forget_cell(cell.id());
@@ -72,6 +87,6 @@ fn show(cell: &Cell, queues: usize) -> CellSummary {
     CellSummary { name: cell.name().to_owned(), queues }
 }
 
-fn log(operation: &str, cell: &str) {
-    tracing::info!(operation, cell = ?cell, "administrative change");
+fn log(user: Option<String>, operation: &str, cell: &str) {
+    tracing::info!(user, operation, cell = ?cell, "administrative change");
 }

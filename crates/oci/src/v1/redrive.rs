@@ -49,7 +49,7 @@ pub(super) async fn redrive(call: &Call<'_>) -> Result<Reply, ApiError> {
         };
         (side, group, filters::parse(call, body.get("filter").map_or(Ok(""), |it| it.text())?)?)
     };
-    let ocid = call.id().to_owned();
+    let (ocid, user) = (call.id().to_owned(), call.user());
     // In a task of its own, so that a client that hangs up does not leave it half done.
     let task = tokio::spawn(async move {
         let outcome = match side {
@@ -59,7 +59,7 @@ pub(super) async fn redrive(call: &Call<'_>) -> Result<Reply, ApiError> {
         outcome.inspect(|done| {
             let (group, moved) = (cell.id().group(queue, group), done.moved);
             tracing::info!(
-                operation = "REDRIVE", queue = ocid, %group, from = ?side, moved,
+                user, operation = "REDRIVE", queue = ocid, %group, from = ?side, moved,
                 "administrative change"
             );
         })

@@ -75,9 +75,14 @@ pub(super) async fn apply(call: &Call<'_>) -> Result<Reply, ApiError> {
     let rules = Rules::new(broker.config(), call.api.rules.syntax.max_chars);
     let topology = tokio::task::spawn_blocking(move || Topology::read(&text, rules)).await?;
     let topology = topology.map_err(ApplyError::from)?;
+    let user = call.user();
     // A task of its own, so that a client that hangs up does not leave it half done.
     let task = tokio::spawn(async move {
-        if dry_run { topology.plan(&broker).await } else { topology.apply(&broker).await }
+        if dry_run {
+            topology.plan(&broker).await
+        } else {
+            topology.apply(&broker, user.as_deref()).await
+        }
     });
     let changes = task.await??.into_iter().map(show).collect();
     Ok(Reply::of(&TopologyPlan { dry_run, changes }))

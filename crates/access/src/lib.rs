@@ -1,0 +1,26 @@
+//! Who is calling, and what they may do.
+//!
+//! Invariant: every front end, and the engine for AMQP, asks `Rules::decide`. With an access file,
+//! nothing is allowed until a statement allows it.
+
+mod file;
+mod gate;
+mod http;
+mod key;
+mod operation;
+mod password;
+mod policy;
+mod rules;
+mod signature;
+mod target;
+
+pub use file::FileError;
+pub use gate::{Caller, Denied, Gate, NotAuthenticated};
+pub use http::Peer;
+pub use key::{KeyError, PublicKey};
+pub use operation::{Operation, Permission};
+pub use password::hash_password;
+pub use policy::{PolicyError, Statement};
+pub use rules::{Miss, Rules, User, Verdict};
+pub use signature::{BodyDigest, SignedRequest};
+pub use target::Target;

@@ -1,0 +1,145 @@
+//! Checking passwords: slow on purpose, so it is done off the async threads, a few at once, and
+//! only the first time.
+//!
+//! Invariant: a name that exists and one that does not cost the same and are throttled alike.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use argon2::{Argon2, PasswordHash, PasswordHasher, PasswordVerifier};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use ring::digest::{self, SHA256};
+use ring::hmac;
+use ring::rand::SystemRandom;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::rules::{Rules, User};
+
+/// Each takes about 19 MiB and a core.
+const HASHES_AT_ONCE: usize = 2;
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// An attempt that has not had its turn by then fails.
+const PATIENCE: Duration = Duration::from_secs(8);
+const FAILURES_REMEMBERED_FOR: Duration = Duration::from_secs(60);
+const MOST_SOURCES: usize = 10_000;
+
+pub fn hash_password(password: &str) -> Result<String, argon2::password_hash::Error> {
+    Ok(Argon2::default().hash_password(password.as_bytes())?.to_string())
+}
+
+pub(crate) fn is_hash(text: &str) -> bool {
+    let complete =
+        |hash: PasswordHash| hash.hash.is_some() && argon2::Params::try_from(&hash).is_ok();
+    text.starts_with("$argon2") && PasswordHash::new(text).is_ok_and(complete)
+}
+
+/// The attempts at one name from one address, which go one at a time.
+struct Attempts {
+    failures: u32,
+    not_before: Instant,
+}
+
+/// The name is hashed, since it can be long and may be a password typed in the wrong field.
+type Source = (IpAddr, Vec<u8>);
+
+pub(crate) struct Passwords {
+    hashing: Arc<Semaphore>,
+    secret: hmac::Key,
+    /// By the stored hash, so that a changed password is not found.
+    verified: Mutex<HashMap<String, hmac::Tag>>,
+    sources: Mutex<HashMap<Source, Arc<tokio::sync::Mutex<Attempts>>>>,
+}
+
+impl Passwords {
+    pub(crate) fn new() -> Self {
+        let secret = hmac::Key::generate(hmac::HMAC_SHA256, &SystemRandom::new());
+        Self {
+            hashing: Arc::new(Semaphore::new(HASHES_AT_ONCE)),
+            secret: secret.expect("the system gives random numbers"),
+            verified: Mutex::default(),
+            sources: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn forget_all_but(&self, rules: &Rules) {
+        let in_use =
+            |hash: &String| rules.users().any(|user| user.password_hash.as_ref() == Some(hash));
+        self.verified.lock().retain(|hash, _| in_use(hash));
+    }
+
+    fn is_cached(&self, hash: Option<&String>, password: &[u8]) -> bool {
+        let tag = hash.and_then(|hash| self.verified.lock().get(hash).copied());
+        tag.is_some_and(|tag| hmac::verify(&self.secret, password, tag.as_ref()).is_ok())
+    }
+
+    pub(crate) async fn check(
+        &self,
+        rules: &Rules,
+        name: &str,
+        password: &[u8],
+        peer: IpAddr,
+    ) -> Option<Arc<User>> {
+        let user = rules.users.get(name);
+        let hash = user.and_then(|user| user.password_hash.as_ref());
+        let source = (peer, digest::digest(&SHA256, name.as_bytes()).as_ref().to_vec());
+        // Once a source has failed or is waiting, it queues even for the cache, or the cache would
+        // answer its guesses at full speed.
+        if !self.sources.lock().contains_key(&source) && self.is_cached(hash, password) {
+            return user.cloned();
+        }
+        let attempts = self.attempts_of(&source)?;
+        let attempt = async {
+            let mut attempts = attempts.lock().await;
+            if attempts.failures > 0 {
+                sleep_until(attempts.not_before).await;
+            }
+            // Counted first, so that hanging up does not escape it.
+            let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(attempts.failures));
+            attempts.not_before = Instant::now() + pause.min(LONGEST_PAUSE);
+            attempts.failures += 1;
+            let good = self.is_cached(hash, password) || self.verify(rules, hash, password).await;
+            if good {
+                attempts.failures = 0;
+                self.sources.lock().remove(&source);
+            }
+            good
+        };
+        let good = timeout(PATIENCE, attempt).await.unwrap_or(false);
+        user.filter(|_| good).cloned()
+    }
+
+    fn attempts_of(&self, source: &Source) -> Option<Arc<tokio::sync::Mutex<Attempts>>> {
+        let (mut sources, now) = (self.sources.lock(), Instant::now());
+        if sources.len() >= MOST_SOURCES && !sources.contains_key(source) {
+            let is_recent =
+                |attempts: &Attempts| now < attempts.not_before + FAILURES_REMEMBERED_FOR;
+            sources.retain(|_, attempts| attempts.try_lock().ok().is_none_or(|it| is_recent(&it)));
+            if sources.len() >= MOST_SOURCES {
+                return None;
+            }
+        }
+        let fresh = || Arc::new(Attempts { failures: 0, not_before: now }.into());
+        Some(Arc::clone(sources.entry(source.clone()).or_insert_with(fresh)))
+    }
+
+    async fn verify(&self, rules: &Rules, hash: Option<&String>, password: &[u8]) -> bool {
+        // Without a hash of its own, another user's is worked through and the outcome ignored.
+        let decoy = || rules.users().find_map(|user| user.password_hash.as_ref());
+        let Some(against) = hash.or_else(decoy).cloned() else { return false };
+        let Ok(permit) = Arc::clone(&self.hashing).acquire_owned().await else { return false };
+        let given = password.to_vec();
+        let work = move || {
+            let _permit = permit;
+            PasswordHash::new(&against)
+                .is_ok_and(|hash| Argon2::default().verify_password(&given, &hash).is_ok())
+        };
+        let matches = tokio::task::spawn_blocking(work).await.unwrap_or(false);
+        let Some(hash) = hash.filter(|_| matches) else { return false };
+        self.verified.lock().insert(hash.clone(), hmac::sign(&self.secret, password));
+        true
+    }
+}

@@ -1,0 +1,168 @@
+//! The users and statements of one reading of the access file, and the one decision made from them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::key::PublicKey;
+use crate::operation::Operation;
+use crate::policy::{Facts, Location, Statement};
+use crate::target::Target;
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct User {
+    pub name: String,
+    /// For `request.user.id`, which is otherwise the name.
+    pub id: Option<String>,
+    /// In lower case.
+    pub groups: Vec<String>,
+    pub keys: Vec<PublicKey>,
+    pub(crate) password_hash: Option<String>,
+}
+
+impl User {
+    pub fn has_password(&self) -> bool {
+        self.password_hash.is_some()
+    }
+}
+
+impl fmt::Debug for User {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("User").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Rules {
+    pub(crate) users: BTreeMap<String, Arc<User>>,
+    pub(crate) by_fingerprint: HashMap<String, Arc<User>>,
+    pub(crate) statements: Vec<Statement>,
+    /// Ids by the name in lower case.
+    pub(crate) compartments: HashMap<String, String>,
+}
+
+/// Why one statement does not allow something.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Miss {
+    Subject,
+    Grant,
+    Location,
+    /// The variable, and its value if it applies.
+    Condition(&'static str, Option<String>),
+}
+
+impl fmt::Display for Miss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Subject => f.write_str("it is about other users"),
+            Self::Grant => f.write_str("its verb and resource type do not give the permission"),
+            Self::Location => f.write_str("it is about another compartment"),
+            Self::Condition(name, Some(value)) => {
+                write!(f, "its condition fails: {name} is {value:?}")
+            }
+            Self::Condition(name, None) => {
+                write!(f, "its condition fails: {name} does not apply here")
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// By the statement at this index.
+    Allowed(usize),
+    /// Why not, for each statement.
+    Denied(Vec<Miss>),
+}
+
+impl Rules {
+    /// By name.
+    pub fn users(&self) -> impl Iterator<Item = &User> {
+        self.users.values().map(Arc::as_ref)
+    }
+
+    pub fn user(&self, name: &str) -> Option<&User> {
+        self.users.get(name).map(Arc::as_ref)
+    }
+
+    pub fn statements(&self) -> &[Statement] {
+        &self.statements
+    }
+
+    pub fn decide(&self, user: &User, operation: Operation, target: &Target<'_>) -> Verdict {
+        let mut misses = Vec::new();
+        for (index, statement) in self.statements.iter().enumerate() {
+            match self.miss(statement, user, operation, target) {
+                None => return Verdict::Allowed(index),
+                Some(miss) => misses.push(miss),
+            }
+        }
+        Verdict::Denied(misses)
+    }
+
+    fn miss(
+        &self,
+        statement: &Statement,
+        user: &User,
+        operation: Operation,
+        target: &Target<'_>,
+    ) -> Option<Miss> {
+        if !statement.is_about(&user.groups) {
+            return Some(Miss::Subject);
+        }
+        if !operation.permission().is_granted_by(statement.verb, statement.resource) {
+            return Some(Miss::Grant);
+        }
+        if self.compartment_of(statement).is_some_and(|id| id != target.compartment) {
+            return Some(Miss::Location);
+        }
+        let facts = Facts { user, operation: Some(operation), target };
+        let failed = statement.condition.as_ref()?.failure(&facts)?;
+        Some(Miss::Condition(failed.name(), facts.value(failed)))
+    }
+
+    fn compartment_of<'a>(&'a self, statement: &'a Statement) -> Option<&'a str> {
+        match &statement.location {
+            Location::Tenancy => None,
+            Location::CompartmentId(id) => Some(id),
+            Location::Compartment(name) => {
+                Some(self.compartments.get(&name.to_lowercase()).unwrap_or(name))
+            }
+        }
+    }
+
+    /// Whether some statement gives the user the permission, on whatever conditions.
+    pub(crate) fn grants_somewhere(
+        &self,
+        user: &User,
+        operation: Operation,
+        compartment: Option<&str>,
+    ) -> bool {
+        self.statements.iter().any(|statement| {
+            statement.is_about(&user.groups)
+                && operation.permission().is_granted_by(statement.verb, statement.resource)
+                && self
+                    .compartment_of(statement)
+                    .zip(compartment)
+                    .is_none_or(|(given, asked)| given == asked)
+        })
+    }
+
+    /// Whether some statement could allow the user something in the cell. `holds` says whether a
+    /// compartment's queues go there.
+    pub(crate) fn grants_anything(
+        &self,
+        user: &User,
+        cell: &str,
+        holds: impl Fn(&str) -> bool,
+    ) -> bool {
+        let facts = Facts { user, operation: None, target: &Target::cell(cell) };
+        self.statements.iter().any(|statement| {
+            statement.is_about(&user.groups)
+                && self.compartment_of(statement).is_none_or(&holds)
+                && statement.condition.as_ref().is_none_or(|it| it.failure(&facts).is_none())
+        })
+    }
+}
