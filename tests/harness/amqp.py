@@ -1,6 +1,7 @@
 """pika, pointed at a test server, with its callbacks folded away."""
 
 import contextlib
+import ssl
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ import pytest
 from pika import spec
 from pika.exceptions import AMQPError, ChannelClosedByBroker
 
+from .access import User
 from .wire import CAPABILITIES, Wire
 
 
@@ -165,14 +167,22 @@ class Consumer:
 class Broker:
     """Opens connections to one loopback port, and closes them all at the end."""
 
-    def __init__(self, port: int, host: str = "127.0.0.1") -> None:
+    def __init__(
+        self, port: int, host: str = "127.0.0.1", tls: ssl.SSLContext | None = None
+    ) -> None:
+        self.tls = tls
         self.address = host, port
         self.url = f"amqp://guest:guest@{host}:{port}"
         self._connections: list[Any] = []
 
-    def channel(self, vhost: str = "/") -> Channel:
+    def channel(self, vhost: str = "/", user: User | None = None) -> Channel:
         """A channel on a new connection."""
-        connection = pika.BlockingConnection(pika.ConnectionParameters(*self.address, vhost))
+        parameters = pika.ConnectionParameters(*self.address, vhost)
+        if user:
+            parameters.credentials = pika.PlainCredentials(user.name, user.password)
+        if self.tls:
+            parameters.ssl_options = pika.SSLOptions(self.tls, self.address[0])
+        connection = pika.BlockingConnection(parameters)
         self._connections.append(connection)
         return Channel(connection)
 

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -19,12 +20,21 @@ class Response:
 
 
 def request(
-    port: int, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
+    port: int,
+    method: str,
+    path: str,
+    body: Any = None,
+    headers: Mapping[str, str] | None = None,
+    tls: ssl.SSLContext | None = None,
 ) -> Response:
     """Sends bytes as they are, and any other body as JSON."""
     if body is not None and not isinstance(body, bytes):
         body = json.dumps(body).encode()
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    connection = (
+        http.client.HTTPSConnection("127.0.0.1", port, timeout=60, context=tls)
+        if tls
+        else http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+    )
     try:
         connection.request(
             method, path, body, {"content-type": "application/json", **(headers or {})}

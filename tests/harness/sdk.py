@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from oci.queue import QueueAdminClient, QueueClient, models
 
+from .access import User
 from .server import Server
 
 API = "/20210201"
@@ -22,16 +23,21 @@ COMPARTMENT = "ocid1.compartment.oc1..test"
 class Sdk:
     """Both API clients. They never retry, so a test sees the server's first answer."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, user: User | None = None) -> None:
         options = {
             "service_endpoint": server.url,
-            "signer": _signer(),
+            "signer": _signer(user),
             "retry_strategy": oci.retry.NoneRetryStrategy(),
             "circuit_breaker_strategy": oci.circuit_breaker.NoCircuitBreakerStrategy(),
         }
         self.server = server
         self.admin = QueueAdminClient(_config(), **options)
         self.client = QueueClient(_config(), **options)
+        if server.certificate:
+            for client in (self.admin, self.client):
+                # Otherwise REQUESTS_CA_BUNDLE, if it is set, wins over `verify`.
+                client.base_client.session.trust_env = False
+                client.base_client.session.verify = str(server.certificate.path)
 
     def create_queue(self, name: str = "orders", *, groups: bool = False, **fields: Any) -> "Queue":
         if groups:
@@ -222,6 +228,8 @@ def _config() -> dict[str, str]:
 
 
 @functools.cache
-def _signer() -> Any:
+def _signer(user: User | None) -> Any:
     """Shared, because loading an RSA key takes longer than most tests."""
-    return oci.signer.Signer.from_config({**_config(), "key_file": None})
+    return oci.signer.Signer.from_config(
+        {**(user.oci_config if user else _config()), "key_file": None}
+    )

@@ -1,5 +1,6 @@
 """One `fanq serve` process, with its own ports, data directory and log."""
 
+import re
 import signal
 import subprocess
 from collections.abc import Iterable, Mapping
@@ -7,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from . import rest
+from .access import AccessFile, Certificate, User
 from .binary import fanq_binary, fanq_environment, run_fanq
 from .metrics import Metrics
 from .ports import free_port
 from .waiting import eventually
 
 LISTENERS = ("http", "amqp", "stomp")
+RELOADED = re.compile(r"(?:reloaded the|keeping the old) (?:access rules|certificate).*\n")
 
 
 class Server:
@@ -24,13 +27,23 @@ class Server:
         *flags: str,
         listen: Iterable[str] = (),
         env: Mapping[str, str] | None = None,
+        access: AccessFile | None = None,
+        certificate: Certificate | None = None,
     ) -> None:
         self.flags = list(flags)
+        if access:
+            self.flags += ["--access", str(access.path)]
+        if certificate:
+            self.flags += ["--tls-cert", str(certificate.path)]
+            self.flags += ["--tls-key", str(certificate.key_path)]
+        self.access = access
+        self.certificate = certificate
+        self.tls = certificate.trust() if certificate else None
         self.env = env
         self.data = directory / "data"
         self.log_path = directory / "server.log"
         self.ports = {listener: free_port() for listener in ("http", *listen)}
-        self.url = f"http://127.0.0.1:{self.ports['http']}"
+        self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.ports['http']}"
         self.process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
@@ -74,6 +87,17 @@ class Server:
             self._stop_cleanly()
         self.start()
 
+    def reload(self) -> str:
+        """Sends SIGHUP, waits for the verdict on each file, and returns what was logged."""
+        assert self.process is not None, "the server is not running"
+        start, files = len(self.log), bool(self.access) + bool(self.certificate)
+        self.process.send_signal(signal.SIGHUP)
+        eventually(lambda: len(RELOADED.findall(self.log[start:])) == files, "the reload")
+        logged = self.log[start:]
+        if self.certificate and "reloaded the certificate" in logged:
+            self.tls = self.certificate.trust()
+        return logged
+
     def close(self) -> None:
         """Ends the server if it runs, and fails if it panicked or died by itself."""
         if self.process is not None:
@@ -85,12 +109,19 @@ class Server:
         return self.log_path.read_text(errors="replace")
 
     def request(
-        self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        user: User | None = None,
     ) -> rest.Response:
-        return rest.request(self.ports["http"], method, path, body, headers)
+        headers = {**(user.basic if user else {}), **(headers or {})}
+        return rest.request(self.ports["http"], method, path, body, headers, self.tls)
 
-    def metrics(self) -> Metrics:
-        response = self.request("GET", "/metrics")
+    def metrics(self, user: User | None = None) -> Metrics:
+        response = self.request("GET", "/metrics", user=user)
         assert response.status == 200, response
         return Metrics(response.body.decode())
 
