@@ -13,6 +13,7 @@ use crate::key::PublicKey;
 use crate::password::is_hash;
 use crate::policy::Statement;
 use crate::rules::{Rules, User};
+use crate::text::read_text;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
@@ -53,7 +54,7 @@ struct File<'a> {
 impl Rules {
     pub fn load(path: &Path) -> Result<Self, FileError> {
         let unreadable = |cause| FileError::Unreadable { path: path.into(), cause };
-        Self::parse(path, &std::fs::read_to_string(path).map_err(unreadable)?)
+        Self::parse(path, &read_text(path).map_err(unreadable)?)
     }
 
     /// `text` as if it were the file at `path`, beside which its keys are looked for.
@@ -124,7 +125,7 @@ impl File<'_> {
         let wrong = |why: &dyn Display| {
             self.wrong(written.span(), format_args!("the key {}: {why}", path.display()))
         };
-        let pem = std::fs::read_to_string(&path).map_err(|cause| wrong(&cause))?;
+        let pem = read_text(&path).map_err(|cause| wrong(&cause))?;
         PublicKey::from_pem(&pem).map_err(|cause| wrong(&cause))
     }
 }

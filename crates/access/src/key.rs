@@ -29,7 +29,8 @@ pub struct PublicKey {
 
 impl PublicKey {
     pub fn from_pem(pem: &str) -> Result<Self, KeyError> {
-        let pem = pem.trim_start_matches('\u{feff}');
+        // Editors and web pages indent a pasted key.
+        let pem = pem.lines().map(str::trim).collect::<Vec<_>>().join("\n");
         Self::from_der(
             &SubjectPublicKeyInfoDer::from_pem_slice(pem.as_bytes())
                 .map_err(|_| KeyError::NotPem)?,

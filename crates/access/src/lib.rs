@@ -12,7 +12,9 @@ mod password;
 mod policy;
 mod rules;
 mod signature;
+mod signer;
 mod target;
+mod text;
 
 pub use file::FileError;
 pub use gate::{Caller, Denied, Gate, NotAuthenticated};
@@ -23,4 +25,6 @@ pub use password::hash_password;
 pub use policy::{PolicyError, Statement};
 pub use rules::{Miss, Rules, User, Verdict};
 pub use signature::{BodyDigest, SignedRequest};
+pub use signer::{SignError, Signer};
 pub use target::Target;
+pub use text::read_text;

@@ -1,9 +1,12 @@
 //! The top of the command line: picks the command and runs it.
 
-use anyhow::{Result, bail, ensure};
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
+use std::path::PathBuf;
 
-use crate::client::{Client, Endpoint};
+use anyhow::{Result, bail, ensure};
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
+
+use crate::client::{Client, Options};
+use crate::commands::access::{policy, user};
 use crate::commands::completions;
 use crate::commands::{
     cell, explain, filter, group, peek, queue, receive, redrive, send, top, topology,
@@ -27,9 +30,8 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// The server to talk to [default: $FANQ_URL, else http://127.0.0.1:7780]
-    #[arg(long, global = true, display_order = 100)]
-    url: Option<String>,
+    #[command(flatten)]
+    options: Options,
 
     /// Print JSON instead of a table
     #[arg(long, global = true, display_order = 100)]
@@ -42,6 +44,8 @@ enum Command {
     Demo(serve::demo::Command),
     #[command(flatten)]
     Client(ClientCommand),
+    User(user::Command),
+    Policy(policy::Command),
     Completions(completions::Command),
 }
 
@@ -68,16 +72,35 @@ enum ClientCommand {
 
 pub(crate) fn run() -> Result<()> {
     // Hidden namesakes keep the client's global options out of the server's help.
+    let hidden = |(id, flag): (&'static str, &'static str)| {
+        let arg = Arg::new(id).long(flag).hide(true);
+        if matches!(id, "oci_config" | "ca_file") {
+            arg.value_parser(value_parser!(PathBuf))
+        } else {
+            arg
+        }
+    };
     let command = Cli::command().mut_subcommand("serve", |serve| {
         serve
+            .args(Options::SIGN_IN.map(hidden))
             .arg(Arg::new("url").long("url").hide(true))
             .arg(Arg::new("json").long("json").action(ArgAction::SetTrue).hide(true))
     });
     let matches = command.get_matches();
-    let Cli { command, url, json } = Cli::from_arg_matches(&matches)?;
+    let Cli { command, options, json } = Cli::from_arg_matches(&matches)?;
+    let format = if json { Format::Json } else { Format::Table };
     match (command, matches.subcommand()) {
         (Command::Serve(_), Some((_, flags))) => {
-            ensure!(url.is_none(), "--url is for clients; the server listens where --http says");
+            for (id, flag) in Options::SIGN_IN {
+                ensure!(
+                    !flags.contains_id(id),
+                    "--{flag} is for clients; the server takes --access and --tls-cert"
+                );
+            }
+            ensure!(
+                !options.has_url_flag(),
+                "--url is for clients; the server listens where --http says"
+            );
             ensure!(!json, "--json is for clients; for logs in JSON use --log-format json");
             serve::run(serve::Settings::gather(flags)?)
         }
@@ -85,19 +108,20 @@ pub(crate) fn run() -> Result<()> {
             if let (ClientCommand::Bench(bench), Some((_, flags))) = (&command, given) {
                 bench.check(flags)?;
             }
-            let client = Client::new(Endpoint::choose(url)?);
-            let format = if json { Format::Json } else { Format::Table };
-            // The worker hears signals while this thread is blocked on a full pipe.
-            let runtime = tokio::runtime::Builder::new_multi_thread()
-                .worker_threads(1)
-                .enable_all()
-                .build()?;
-            runtime.block_on(command.run(client, format))
+            let client = options.client()?;
+            runtime()?.block_on(command.run(client, format))
         }
+        (Command::User(user), _) => user.run(&options, format),
+        (Command::Policy(policy), _) => runtime()?.block_on(policy.run(&options, format)),
         (Command::Demo(demo), _) => demo.run(),
         (Command::Completions(completions), _) => completions.run(Cli::command()),
         (Command::Serve(_), None) => bail!("name a command; `fanq --help` lists them"),
     }
+}
+
+/// The worker hears signals while the main thread is blocked on a full pipe.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()
 }
 
 impl ClientCommand {

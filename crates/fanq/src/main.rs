@@ -5,6 +5,7 @@ mod cli;
 mod client;
 mod commands;
 mod output;
+mod password;
 mod serve;
 mod signals;
 mod suggest;

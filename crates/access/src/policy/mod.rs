@@ -69,6 +69,11 @@ pub struct Statement {
 }
 
 impl Statement {
+    /// Whether the two differ only in spacing and in letter case that does not count.
+    pub fn means(&self, other: &Self) -> bool {
+        *self == Self { source: self.source.clone(), ..other.clone() }
+    }
+
     /// `groups` are in lower case.
     pub(crate) fn is_about(&self, groups: &[String]) -> bool {
         match &self.subject {

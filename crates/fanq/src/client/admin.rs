@@ -95,7 +95,11 @@ impl Client {
         if !queue.has_groups() {
             return Ok(Vec::new());
         }
-        let target = Target::new(["consumerGroups"]).with("queueId", Some(&queue.id));
+        self.groups_of(&queue.id).await
+    }
+
+    pub(super) async fn groups_of(&mut self, queue: &str) -> Result<Vec<Group>> {
+        let target = Target::new(["consumerGroups"]).with("queueId", Some(queue));
         let mut groups: Vec<Group> = self.list(target).await?;
         groups.sort_by_key(|group| !group.is_primary());
         Ok(groups)

@@ -19,7 +19,7 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     /// Takes `--url`, else `FANQ_URL`, else the address that a server has by default.
     pub(crate) fn choose(flag: Option<String>) -> Result<Self> {
-        let variable = std::env::var_os("FANQ_URL").filter(|url| !url.is_empty());
+        let variable = super::variable("FANQ_URL");
         let (source, url) = match (flag, variable) {
             (Some(url), _) => ("--url", url),
             (None, Some(url)) => ("FANQ_URL", url.to_string_lossy().into_owned()),
@@ -27,11 +27,7 @@ impl Endpoint {
         };
         let url = if url.contains("://") { url } else { format!("http://{url}") };
         // The URL is not repeated, because it may hold a password.
-        match Self::parse(&url) {
-            Ok(endpoint) if !endpoint.is_https => Ok(endpoint),
-            Ok(_) => Err(anyhow!("{source} must be http://, as this version has no TLS")),
-            Err(remedy) => Err(anyhow!("{source} is not usable: {remedy}")),
-        }
+        Self::parse(&url).map_err(|remedy| anyhow!("{source} is not usable: {remedy}"))
     }
 
     /// Accepts a URL without a path, which is what OCI's clients need a `messagesEndpoint` to be.
@@ -67,7 +63,13 @@ impl Endpoint {
     }
 
     pub(super) fn socket_address(&self) -> String {
-        format!("{}:{}", self.authority.host(), self.authority.port_u16().unwrap_or(80))
+        let usual = if self.is_https { 443 } else { 80 };
+        format!("{}:{}", self.authority.host(), self.authority.port_u16().unwrap_or(usual))
+    }
+
+    /// The host that the certificate must name, if there is to be TLS.
+    pub(super) fn tls_host(&self) -> Option<&str> {
+        self.is_https.then(|| self.authority.host())
     }
 
     pub(super) fn host_header(&self) -> &str {
@@ -100,7 +102,7 @@ mod tests {
             ("http://localhost:77800", None),
             ("http://:7780", None),
             ("http://me:secret@localhost:7780", None),
-            ("https://localhost:7780", None),
+            ("https://localhost", Some("localhost:443")),
             ("amqp://localhost:5672", None),
             ("", None),
         ];

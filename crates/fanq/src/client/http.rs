@@ -5,6 +5,7 @@
 use std::error::Error;
 use std::fmt::Display;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,10 +16,14 @@ use hyper::{HeaderMap, Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsConnector;
 
 use super::Endpoint;
+use super::credentials::Credentials;
+use super::tls::{Tls, Trust, handshake_failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Well above the longest poll.
@@ -34,17 +39,28 @@ pub(crate) enum ClientError {
          or name yours with --url or FANQ_URL"
     )]
     Unreachable { url: String, cause: io::Error },
+    #[error("no TLS connection to {url}: {why}")]
+    Handshake { url: String, why: String },
+    #[error("not signed in: {0}")]
+    NotSignedIn(String),
     #[error("{url} gave no answer ({cause}); the request may or may not have taken effect")]
     NoAnswer { url: String, cause: String },
     #[error("{message}")]
     Refused { status: StatusCode, message: String },
-    #[error("the answer is not a fanq server's ({0}); check --url or FANQ_URL")]
+    #[error(
+        "the answer is not a fanq server's ({0}); check --url or FANQ_URL, and whether it needs https://"
+    )]
     Unexpected(String),
     #[error("cannot make the request: {0}")]
     Unsendable(String),
 }
 
 impl ClientError {
+    /// A guarded server gives this answer for what is forbidden and for what does not exist.
+    pub(crate) fn is_denial(&self) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.starts_with("not authorized"))
+    }
+
     pub(crate) fn has_status(&self, expected: StatusCode) -> bool {
         matches!(self, Self::Refused { status, .. } if *status == expected)
     }
@@ -100,7 +116,7 @@ impl Reply {
         self.headers.get(name)?.to_str().ok()
     }
 
-    fn accepted(self) -> Result<Self, ClientError> {
+    fn accepted(self, credentials: &Credentials) -> Result<Self, ClientError> {
         #[derive(Deserialize)]
         struct Refusal {
             code: String,
@@ -109,6 +125,12 @@ impl Reply {
         match self.status {
             status if status.is_success() => Ok(self),
             status => Err(match self.json::<Refusal>() {
+                Ok(Refusal { message, .. }) if status == StatusCode::UNAUTHORIZED => {
+                    ClientError::NotSignedIn(match credentials {
+                        Credentials::None => credentials.remedy().into(),
+                        _ => format!("{message}; {}", credentials.remedy()),
+                    })
+                }
                 // That code is for a route, and a fanq server has all of ours.
                 Ok(Refusal { code, message }) if code != "NotFound" => {
                     ClientError::Refused { status, message }
@@ -119,19 +141,47 @@ impl Reply {
     }
 }
 
+type Connection = SendRequest<Full<Bytes>>;
+
 pub(crate) struct Client {
     endpoint: Endpoint,
-    connection: Option<SendRequest<Full<Bytes>>>,
+    pub(crate) trust: Trust,
+    tls: Option<Tls>,
+    credentials: Arc<Credentials>,
+    connection: Option<Connection>,
 }
 
 impl Client {
-    pub(crate) fn new(endpoint: Endpoint) -> Self {
-        Self { endpoint, connection: None }
+    pub(super) fn new(
+        endpoint: Endpoint,
+        trust: Trust,
+        credentials: Credentials,
+    ) -> anyhow::Result<Self> {
+        let tls = endpoint.tls_host().map(|host| trust.tls_to(host)).transpose()?;
+        Ok(Self { endpoint, trust, tls, credentials: credentials.into(), connection: None })
     }
 
     /// A client of the same server, with a connection of its own.
     pub(crate) fn another(&self) -> Self {
-        Self::new(self.endpoint.clone())
+        Self {
+            endpoint: self.endpoint.clone(),
+            trust: self.trust.clone(),
+            tls: self.tls.clone(),
+            credentials: Arc::clone(&self.credentials),
+            connection: None,
+        }
+    }
+
+    pub(crate) fn signs_in(&self) -> bool {
+        !matches!(*self.credentials, Credentials::None)
+    }
+
+    /// The user and the password, if that is how it signs in.
+    pub(crate) fn login(&self) -> Option<(&str, &str)> {
+        match &*self.credentials {
+            Credentials::Password { user, password } => Some((user, password)),
+            _ => None,
+        }
     }
 
     pub(super) async fn get(&mut self, target: &Target) -> Result<Reply, ClientError> {
@@ -156,17 +206,18 @@ impl Client {
     ) -> Result<Reply, ClientError> {
         let mut pauses = THROTTLE_PAUSES_MS.into_iter();
         loop {
-            let request = Request::builder()
+            let mut request = Request::builder()
                 .method(method.clone())
                 .uri([self.endpoint.prefix(), &target.0].concat())
                 .header(HOST, self.endpoint.host_header())
                 .header(CONTENT_TYPE, "application/json")
                 .body(Full::new(body.clone()))
                 .map_err(unsendable)?;
+            self.credentials.add_to(&mut request, &body).map_err(unsendable)?;
             let reply = self.exchange(request).await?;
             match (reply.status, pauses.next()) {
                 (StatusCode::TOO_MANY_REQUESTS, Some(ms)) => sleep(Duration::from_millis(ms)).await,
-                _ => return reply.accepted(),
+                _ => return reply.accepted(&self.credentials),
             }
         }
     }
@@ -191,25 +242,36 @@ impl Client {
         Err(ClientError::NoAnswer { url: self.endpoint.to_string(), cause })
     }
 
-    async fn ready_connection(&mut self) -> Result<SendRequest<Full<Bytes>>, ClientError> {
+    async fn ready_connection(&mut self) -> Result<Connection, ClientError> {
         if let Some(mut kept) = self.connection.take()
             && kept.ready().await.is_ok()
         {
             return Ok(kept);
         }
+        let url = || self.endpoint.to_string();
         let connect = async {
             let address = self.endpoint.socket_address();
             let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
-            stream.set_nodelay(true)?;
-            let (connection, driver) =
-                http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
-            // Its errors reach the request that they cut short.
-            tokio::spawn(driver);
-            Ok(connection)
+            stream.set_nodelay(true).map(|()| stream)
         };
-        let url = self.endpoint.to_string();
-        connect.await.map_err(|cause| ClientError::Unreachable { url, cause })
+        let stream =
+            connect.await.map_err(|cause| ClientError::Unreachable { url: url(), cause })?;
+        let Some(Tls { config, name }) = self.tls.clone() else { return speak_http(stream).await };
+        let secure = async {
+            timeout(CONNECT_TIMEOUT, TlsConnector::from(config).connect(name, stream)).await?
+        };
+        let failed = |cause| ClientError::Handshake { url: url(), why: handshake_failure(&cause) };
+        speak_http(secure.await.map_err(failed)?).await
     }
+}
+
+async fn speak_http(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> Result<Connection, ClientError> {
+    let (connection, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(unsendable)?;
+    // Its errors reach the request that they cut short.
+    tokio::spawn(driver);
+    Ok(connection)
 }
 
 pub(super) fn unexpected(cause: impl Display) -> ClientError {

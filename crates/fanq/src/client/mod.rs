@@ -2,6 +2,7 @@
 
 mod admin;
 mod backoff;
+mod credentials;
 mod endpoint;
 pub(crate) mod filters;
 mod http;
@@ -9,6 +10,9 @@ pub(crate) mod insight;
 mod messages;
 mod model;
 mod names;
+mod oci_config;
+mod options;
+pub(crate) mod tls;
 pub(crate) mod topology;
 mod v1;
 
@@ -20,6 +24,7 @@ pub(crate) use self::http::{Client, ClientError, Reply};
 pub(crate) use self::messages::{Message, Messages, Poll, Source};
 pub(crate) use self::model::{Group, GroupFields, Purge, Queue, QueueFields, QueueSummary, Stats};
 pub(crate) use self::names::PRIMARY;
+pub(crate) use self::options::{Options, variable};
 pub(crate) use self::v1::{Backlog, QueueView, Timing};
 
 /// The default cell's default compartment.

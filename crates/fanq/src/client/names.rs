@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, anyhow, bail, ensure};
 use hyper::StatusCode;
 
-use super::{Client, Queue, Search};
+use super::{Client, ClientError, Group, Queue, Search};
 use crate::suggest;
 
 /// Names the primary group, unless another group has this very name.
@@ -20,7 +20,7 @@ impl Client {
     pub(crate) async fn find_queue_in(&mut self, cell: Option<&str>, name: &str) -> Result<Queue> {
         if name.starts_with("ocid1.") {
             match self.queue(name).await {
-                Err(error) if error.has_status(StatusCode::NOT_FOUND) => {}
+                Err(error) if error.has_status(StatusCode::NOT_FOUND) && !error.is_denial() => {}
                 found => {
                     let queue = found?;
                     if let Some(cell) = cell {
@@ -34,13 +34,28 @@ impl Client {
                 }
             }
         }
+        let id = self.search_for(cell, name).await?;
+        Ok(self.queue(&id).await?)
+    }
+
+    /// Somebody who signs in may have no right to read the queue, so then it is not read.
+    pub(crate) async fn find_queue_id(&mut self, cell: Option<&str>, name: &str) -> Result<String> {
+        match (name.starts_with("ocid1."), cell) {
+            (false, _) => self.search_for(cell, name).await,
+            (true, None) if self.signs_in() => Ok(name.into()),
+            (true, _) => Ok(self.find_queue_in(cell, name).await?.id),
+        }
+    }
+
+    async fn search_for(&mut self, cell: Option<&str>, name: &str) -> Result<String> {
         let every = Search { cell, ..Search::default() };
         // An empty name would select every queue.
         let search = Search { name: Some(name).filter(|name| !name.is_empty()), ..every };
-        let mut named = self.search_queues(search).await?;
+        let mut named =
+            self.search_queues(search).await.map_err(|error| unlisted(error, "queue", "queues"))?;
         named.retain(|queue| queue.display_name == name);
         match named.as_slice() {
-            [queue] => Ok(self.queue(&queue.id).await?),
+            [queue] => Ok(queue.id.clone()),
             [] => {
                 let all = self.search_queues(every).await?;
                 let names = all.iter().map(|queue| queue.display_name.as_str());
@@ -66,19 +81,48 @@ impl Client {
 
     /// The group's OCID. The primary's is its queue's, with or without the capability.
     pub(crate) async fn find_group(&mut self, queue: &Queue, name: &str) -> Result<String> {
-        let groups = self.groups(queue).await?;
-        let folded = name.to_lowercase();
-        let found = groups.iter().find(|group| group.id == name);
-        match found.or_else(|| groups.iter().find(|g| g.display_name.to_lowercase() == folded)) {
-            Some(group) => Ok(group.id.clone()),
-            None if folded == PRIMARY || name == queue.id => Ok(queue.id.clone()),
-            None => {
-                let names = groups.iter().map(|group| group.display_name.as_str()).chain([PRIMARY]);
-                let remedy = remedy(name, names, "fanq group list QUEUE");
-                Err(anyhow!("the queue {:?} has no group {name:?}; {remedy}", queue.display_name))
-            }
+        let groups = self.groups(queue).await.map_err(groups_unlisted)?;
+        pick_group(&groups, &queue.id, &queue.display_name, name)
+    }
+
+    /// Reads no more than it must, for somebody who may only consume.
+    pub(crate) async fn find_group_id(&mut self, queue: &str, name: &str) -> Result<String> {
+        if name.starts_with("ocid1.") {
+            return Ok(name.into());
+        }
+        let groups = match self.groups_of(queue).await {
+            Err(ClientError::Refused { .. }) if name.eq_ignore_ascii_case(PRIMARY) => Vec::new(),
+            listed => listed.map_err(groups_unlisted)?,
+        };
+        pick_group(&groups, queue, queue, name)
+    }
+}
+
+fn pick_group(groups: &[Group], queue_id: &str, queue_name: &str, name: &str) -> Result<String> {
+    let folded = name.to_lowercase();
+    let found = groups.iter().find(|group| group.id == name);
+    match found.or_else(|| groups.iter().find(|g| g.display_name.to_lowercase() == folded)) {
+        Some(group) => Ok(group.id.clone()),
+        None if folded == PRIMARY || name == queue_id => Ok(queue_id.into()),
+        None => {
+            let names = groups.iter().map(|group| group.display_name.as_str()).chain([PRIMARY]);
+            let remedy = remedy(name, names, "fanq group list QUEUE");
+            Err(anyhow!("the queue {queue_name:?} has no group {name:?}; {remedy}"))
         }
     }
+}
+
+fn groups_unlisted(error: ClientError) -> anyhow::Error {
+    unlisted(error, "group", "queue-consumer-group")
+}
+
+fn unlisted(error: ClientError, what: &str, resource: &str) -> anyhow::Error {
+    if !error.is_denial() {
+        return error.into();
+    }
+    anyhow!(
+        "finding a {what} by name takes a listing, which needs `inspect {resource}`; ask for that, or give the {what}'s OCID"
+    )
 }
 
 fn remedy<'a>(typed: &str, names: impl Iterator<Item = &'a str>, listing: &str) -> String {

@@ -1,5 +1,6 @@
-//! The commands that manage and use the queues of a running server.
+//! The commands that manage and use the queues of a running server, and its access file.
 
+pub(crate) mod access;
 pub(crate) mod cell;
 pub(crate) mod completions;
 mod describe;

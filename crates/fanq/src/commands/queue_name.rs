@@ -18,4 +18,8 @@ impl QueueName {
     pub(super) async fn find(&self, client: &mut Client) -> Result<Queue> {
         client.find_queue_in(self.cell.as_deref(), &self.queue).await
     }
+
+    pub(super) async fn find_id(&self, client: &mut Client) -> Result<String> {
+        client.find_queue_id(self.cell.as_deref(), &self.queue).await
+    }
 }

@@ -72,6 +72,24 @@ impl Command {
             // The server has the last word, but its answer has no room for a caret.
             Filter::parse(filter, Syntax::WIDEST)?;
         }
+        let source = self.source(client).await?.selecting(self.filter.clone());
+        let source = if self.dead { source.dead_letters() } else { source };
+        let printed = self.drain(client, &source, Printer::new(format, self.no_ack)).await?;
+        if printed == 0 && format == Format::Table && !self.follow {
+            note("No messages.");
+        }
+        Ok(())
+    }
+
+    async fn source(&self, client: &mut Client) -> Result<Source> {
+        // Somebody who signs in may have no right to read the queue or the group.
+        if client.signs_in() {
+            let queue = self.queue.find_id(client).await?;
+            return Ok(match &self.group {
+                Some(name) => Source::new(&queue, &client.find_group_id(&queue, name).await?),
+                None => Source::primary(&queue),
+            });
+        }
         let queue = self.queue.find(client).await?;
         let group = match &self.group {
             Some(name) => client.find_group(&queue, name).await?,
@@ -80,13 +98,7 @@ impl Command {
         if queue.has_groups() && !client.group(&group).await?.is_enabled() {
             note("The group is disabled, and delivers nothing until `fanq group update --enable`.");
         }
-        let source = Source::new(&queue.id, &group).selecting(self.filter.clone());
-        let source = if self.dead { source.dead_letters() } else { source };
-        let printed = self.drain(client, &source, Printer::new(format, self.no_ack)).await?;
-        if printed == 0 && format == Format::Table && !self.follow {
-            note("No messages.");
-        }
-        Ok(())
+        Ok(Source::new(&queue.id, &group))
     }
 
     async fn drain(&self, client: &mut Client, source: &Source, mut out: Printer) -> Result<u64> {

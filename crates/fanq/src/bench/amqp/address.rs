@@ -1,37 +1,55 @@
-//! Reads an `amqp://` URL.
+//! Reads an `amqp://` or `amqps://` URL.
 
 use anyhow::{Context, Result};
 use hyper::Uri;
 use percent_encoding::percent_decode_str;
 
-#[derive(Debug, PartialEq, Eq)]
+use crate::client::Client;
+use crate::client::tls::Tls;
+
 pub(super) struct Address {
     pub(super) socket: String,
     pub(super) user: String,
     pub(super) password: String,
     pub(super) vhost: String,
+    pub(super) tls: Option<Tls>,
 }
 
 impl Address {
-    pub(super) fn parse(url: &str) -> Result<Self> {
+    /// A URL without a login takes the client's.
+    pub(super) fn parse(url: &str, client: &Client) -> Result<Self> {
         // The URL is not repeated, because it may hold a password.
-        Self::read(url).context("--amqp takes a URL such as amqp://user:password@host:5672/vhost")
+        let (address, tls_host) = Self::read(url, client.login()).context(
+            "--amqp takes a URL such as amqp://user:password@host:5672/vhost, or amqps://",
+        )?;
+        Ok(Self { tls: tls_host.map(|host| client.trust.tls_to(&host)).transpose()?, ..address })
     }
 
-    fn read(url: &str) -> Option<Self> {
+    /// With the host that the certificate must name, if there is to be TLS.
+    fn read(url: &str, login: Option<(&str, &str)>) -> Option<(Self, Option<String>)> {
         let uri: Uri = url.parse().ok()?;
-        let authority = uri.authority().filter(|_| uri.scheme_str() == Some("amqp"))?.as_str();
-        let (login, place) = authority.rsplit_once('@').unwrap_or(("guest:guest", authority));
-        let (user, password) = login.split_once(':')?;
-        let port = if Some(place) == uri.host() { 5672 } else { uri.port_u16()? };
+        let (is_secure, usual_port) = match uri.scheme_str()? {
+            "amqp" => (false, 5672),
+            "amqps" => (true, 5671),
+            _ => return None,
+        };
+        let (authority, host) = (uri.authority()?.as_str(), uri.host()?);
         let decode = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
-        let vhost = uri.path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("/");
-        Some(Self {
-            socket: format!("{}:{port}", uri.host()?),
-            user: decode(user)?,
-            password: decode(password)?,
-            vhost: decode(vhost)?,
-        })
+        let (user, password, place) = match authority.rsplit_once('@') {
+            Some((login, place)) => {
+                let (user, password) = login.split_once(':')?;
+                (decode(user)?, decode(password)?, place)
+            }
+            None => {
+                let (user, password) = login.unwrap_or(("guest", "guest"));
+                (user.into(), password.into(), authority)
+            }
+        };
+        let port = if place == host { usual_port } else { uri.port_u16()? };
+        let vhost =
+            decode(uri.path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("/"))?;
+        let address = Self { socket: format!("{host}:{port}"), user, password, vhost, tls: None };
+        Some((address, is_secure.then(|| host.into())))
     }
 }
 
@@ -45,13 +63,14 @@ mod tests {
             ("amqp://localhost", Some("localhost:5672 guest guest /")),
             ("amqp://me:p%40ss@[::1]:5673/%2f", Some("[::1]:5673 me p@ss /")),
             ("amqp://localhost:1/team", Some("localhost:1 guest guest team")),
+            ("amqps://localhost", Some("localhost:5671 guest guest /")),
             ("amqp://localhost:port", None),
             ("amqp://me@localhost", None),
             ("http://localhost", None),
         ];
         for (url, expected) in cases {
-            let read =
-                Address::read(url).map(|at| [at.socket, at.user, at.password, at.vhost].join(" "));
+            let read = Address::read(url, None)
+                .map(|(at, _)| [at.socket, at.user, at.password, at.vhost].join(" "));
             assert_eq!(read.as_deref(), expected, "{url}");
         }
     }

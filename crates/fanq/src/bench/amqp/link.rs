@@ -10,8 +10,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use fanq_amqp::wire::{Frame, FrameKind, Long, Method, MethodId, PROTOCOL_HEADER};
 use fanq_message::Table;
+use rustls::{ClientConnection, Stream};
 
 use super::address::Address;
+use crate::client::tls::{Tls, handshake_failure};
 
 pub(super) const CHANNEL: u16 = 1;
 const FRAME_MAX: u32 = 128 * 1024;
@@ -20,6 +22,7 @@ const ANSWER_TIME: Duration = Duration::from_secs(60);
 
 pub(super) struct Link {
     stream: TcpStream,
+    tls: Option<ClientConnection>,
     pub(super) frame_max: u32,
     /// Frames that the next flush sends.
     pub(super) output: Vec<u8>,
@@ -29,16 +32,24 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn open(address: &Address) -> Result<Self> {
-        let Address { socket, user, password, vhost } = address;
-        let stream = TcpStream::connect(socket).map_err(|cause| {
+        let Address { socket, user, password, vhost, tls } = address;
+        let mut stream = TcpStream::connect(socket).map_err(|cause| {
             anyhow!(
                 "cannot connect to {socket}: {cause}; start a broker, or name yours with --amqp"
             )
         })?;
         stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(ANSWER_TIME))?;
+        let secure = |Tls { config, name }| {
+            let mut tls = ClientConnection::new(config, name)?;
+            tls.complete_io(&mut stream).map_err(|cause| {
+                anyhow!("no TLS connection to {socket}: {}", handshake_failure(&cause))
+            })?;
+            anyhow::Ok(tls)
+        };
+        let tls = tls.clone().map(secure).transpose()?;
         let (output, input) = (PROTOCOL_HEADER.to_vec(), vec![0; INPUT_BYTES].into());
-        let mut link = Self { stream, frame_max: FRAME_MAX, output, input, unread: 0..0 };
-        link.set_patience(ANSWER_TIME)?;
+        let mut link = Self { stream, tls, frame_max: FRAME_MAX, output, input, unread: 0..0 };
         link.answer(|method| (method.id() == MethodId::ConnectionStart).then_some(()))?;
 
         let response = format!("\0{user}\0{password}");
@@ -107,7 +118,14 @@ impl Link {
     }
 
     pub(super) fn flush(&mut self) -> Result<()> {
-        self.stream.write_all(&self.output).map_err(lost)?;
+        let written = match &mut self.tls {
+            None => self.stream.write_all(&self.output),
+            Some(tls) => {
+                let mut stream = Stream::new(tls, &mut self.stream);
+                stream.write_all(&self.output).and_then(|()| stream.flush())
+            }
+        };
+        written.map_err(lost)?;
         self.output.clear();
         Ok(())
     }
@@ -130,7 +148,12 @@ impl Link {
     pub(super) fn read_more(&mut self) -> Result<bool> {
         self.input.copy_within(self.unread.clone(), 0);
         self.unread = 0..self.unread.len();
-        match self.stream.read(&mut self.input[self.unread.end..]) {
+        let room = &mut self.input[self.unread.end..];
+        let read = match &mut self.tls {
+            None => self.stream.read(room),
+            Some(tls) => Stream::new(tls, &mut self.stream).read(room),
+        };
+        match read {
             Ok(0) => Err(lost(ErrorKind::UnexpectedEof.into())),
             Ok(len) => {
                 self.unread.end += len;

@@ -35,8 +35,8 @@ const MAX_CONSUMERS: u64 = 200;
 #[group(id = "amqp-options")]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Options {
-    /// The broker, which need not be fanq
-    #[arg(long, value_name = "URL", default_value = "amqp://guest:guest@127.0.0.1:5672")]
+    /// The broker, which need not be fanq: amqp:// or amqps://. The login is the URL's, else --user's, else guest
+    #[arg(long, value_name = "URL", default_value = "amqp://127.0.0.1:5672")]
     #[serde(skip)]
     amqp: String,
     /// What to measure
@@ -104,7 +104,7 @@ pub(super) async fn run(
         !is_wide || options.width() <= MAX_CONSUMERS,
         "this scenario has a consumer for each of --width; give at most {MAX_CONSUMERS}"
     );
-    let address = Address::parse(&options.amqp)?;
+    let address = Address::parse(&options.amqp, client)?;
     let mut control = Link::open(&address)?;
     let mut driver = Driver { address, options, stop: Stop::on_signal()? };
     let name = kept.map_or_else(super::scratch_name, str::to_owned);

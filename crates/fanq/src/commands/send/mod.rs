@@ -74,13 +74,13 @@ impl Command {
         let metadata = self.metadata()?;
         let Some(content) = self.body else {
             let input = Input::open(self.file.as_deref())?;
-            let queue = self.queue.find(client).await?;
-            return upload::run(client, format, &queue.id, input, metadata).await;
+            let queue = self.queue.find_id(client).await?;
+            return upload::run(client, format, &queue, input, metadata).await;
         };
-        let queue = self.queue.find(client).await?;
+        let queue = self.queue.find_id(client).await?;
         let put = Messages { messages: vec![Entry { content, content_encoding: None, metadata }] };
         let Answer { messages: [sent] } =
-            client.put(&queue.id, serde_json::to_vec(&put)?.into()).await?.json()?;
+            client.put(&queue, serde_json::to_vec(&put)?.into()).await?.json()?;
         if sent.is_repeat && format == Format::Table {
             note(
                 "The queue has seen this dedup id, so it stored nothing; this is the first message:",

@@ -1,0 +1,66 @@
+//! Says which servers a client believes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
+
+/// The certificates in a file, or else the system's roots.
+#[derive(Clone)]
+pub(crate) struct Trust(pub(super) Option<PathBuf>);
+
+#[derive(Clone)]
+pub(crate) struct Tls {
+    pub(crate) config: Arc<ClientConfig>,
+    pub(crate) name: ServerName<'static>,
+}
+
+impl Trust {
+    pub(crate) fn tls_to(&self, host: &str) -> Result<Tls> {
+        let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
+            .map_err(|_| anyhow!("no certificate can name the host {host:?}; use its DNS name"))?;
+        let config =
+            ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+                .with_safe_default_protocol_versions()?
+                .with_root_certificates(self.roots()?)
+                .with_no_client_auth();
+        Ok(Tls { config: config.into(), name })
+    }
+
+    fn roots(&self) -> Result<RootCertStore> {
+        let mut roots = RootCertStore::empty();
+        let Some(path) = &self.0 else {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            return Ok(roots);
+        };
+        let shown = path.display();
+        let pem = fanq_access::read_text(path)
+            .map_err(|cause| anyhow!("cannot read the CA file {shown}: {cause}"))?;
+        roots.add_parsable_certificates(
+            CertificateDer::pem_slice_iter(pem.as_bytes()).map_while(Result::ok),
+        );
+        ensure!(
+            !roots.is_empty(),
+            "{shown} holds no intact `BEGIN CERTIFICATE` block; give --ca-file a PEM file"
+        );
+        Ok(roots)
+    }
+}
+
+/// Explains a failed handshake.
+pub(crate) fn handshake_failure(cause: &std::io::Error) -> String {
+    use rustls::CertificateError::{NotValidForName, NotValidForNameContext};
+    let remedy = match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(
+            NotValidForName | NotValidForNameContext { .. },
+        )) => "use a host that the certificate names",
+        Some(rustls::Error::InvalidCertificate(_)) => {
+            "name the certificate's issuer with --ca-file or FANQ_CA_FILE (a self-signed one needs CA:FALSE)"
+        }
+        _ => "check that the server has --tls-cert, or use a URL without TLS",
+    };
+    format!("{cause}; {remedy}")
+}
