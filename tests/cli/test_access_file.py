@@ -117,6 +117,8 @@ def test_a_file_saved_another_way_is_read_or_its_line_is_named(run, path):
         "\ufeff" + "".join(f"  {line} \r\n\r\n" for line in key.read_text().splitlines())
     )
     assert ana.fingerprint in ok(run("user", "list"))
+    path.write_text("\npolicies\u00a0= []\n")
+    assert re.search("line 2.*no-break space", one_line_error(run("user", "list")))
     path.write_bytes("\n# café\n".encode("cp1252"))
     assert "line 2 is not UTF-8" in one_line_error(run("user", "list"))
 

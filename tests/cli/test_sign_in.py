@@ -125,4 +125,4 @@ def test_tls_and_signatures_carry_commands_and_benchmarks(start_server, access, 
     assert "--ca-file" in one_line_error(admin("bench", *amqps))
     for how in (("rest",), ("rest", "--oci-config", config, "--profile", "Work"), amqps):
         report = json.loads(ok(admin("bench", *how, *trusted, "--messages", "2000", "--json")))
-        assert set(report["faults"].values()) == {0}
+        assert (report["messages"], report["lost"]) == (2000, 0)

@@ -62,7 +62,15 @@ impl Rules {
         let file = File { path, text };
         let written: Written = toml::from_str(text).map_err(|error| {
             let misplaced = error.message().contains("unknown field `policies`");
-            let advice = if misplaced { "; put `policies` above the first [section]" } else { "" };
+            let at = error.span().unwrap_or_default().start;
+            let line = text.split('\n').nth(file.line_of(at) - 1).unwrap_or_default();
+            let advice = match () {
+                () if misplaced => "; put `policies` above the first [section]",
+                () if line.contains('\u{a0}') => {
+                    "; the line has a no-break space, so type a plain one"
+                }
+                () => "",
+            };
             file.wrong(
                 error.span().unwrap_or_default(),
                 format_args!("{}{advice}", error.message()),
@@ -95,8 +103,12 @@ impl Rules {
 }
 
 impl File<'_> {
+    fn line_of(&self, at: usize) -> usize {
+        self.text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1
+    }
+
     fn wrong(&self, at: Range<usize>, problem: impl Display) -> FileError {
-        let line = self.text.bytes().take(at.start).filter(|&byte| byte == b'\n').count() + 1;
+        let line = self.line_of(at.start);
         let problem = problem.to_string().lines().collect::<Vec<_>>().join("; ");
         FileError::Wrong { path: self.path.into(), line, problem }
     }

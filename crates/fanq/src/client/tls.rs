@@ -19,6 +19,10 @@ pub(crate) struct Tls {
 }
 
 impl Trust {
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but needs no large C build"
+    )]
     pub(crate) fn tls_to(&self, host: &str) -> Result<Tls> {
         let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
             .map_err(|_| anyhow!("no certificate can name the host {host:?}; use its DNS name"))?;

@@ -12,6 +12,8 @@ use crate::table::Table;
 
 /// Try a filter before it is saved
 #[derive(Subcommand)]
+#[command(after_help = r#"Examples:
+  fanq filter check ':region = "eu"'"#)]
 pub(crate) enum Command {
     /// Check a filter's syntax and sense, and count the stored messages that it matches
     #[command(after_help = r#"Examples:
