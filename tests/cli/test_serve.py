@@ -57,10 +57,9 @@ def test_a_listener_beyond_loopback_needs_insecure(tmp_path, flag):
     assert "--insecure" in one_line_error(result)
 
 
-@pytest.mark.parametrize("flag", ["--access", "--tls-cert", "--tls-key", "--postgres"])
-def test_a_setting_that_is_unsafe_to_ignore_is_refused(tmp_path, flag):
-    error = one_line_error(run_fanq("serve", *ANY_PORT, flag, "secret", cwd=tmp_path))
-    assert f"does not support {flag}" in error
+def test_a_setting_that_is_unsafe_to_ignore_is_refused(tmp_path):
+    error = one_line_error(run_fanq("serve", *ANY_PORT, "--postgres", "secret", cwd=tmp_path))
+    assert "does not support --postgres" in error
     assert "secret" not in error
     assert not list(tmp_path.iterdir())
 

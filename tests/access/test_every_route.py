@@ -1,0 +1,273 @@
+"""Every route and AMQP method: as nobody, with no grant, with all but its own, and with it."""
+
+import json
+import re
+
+import pytest
+from pika import spec
+from pika.exceptions import ProbableAccessDeniedError
+
+from tests.harness import ROOT
+from tests.harness.amqp import declare
+from tests.harness.sdk import API, COMPARTMENT
+from tests.harness.wire import publish
+
+from .support import FORM, World, is_denied, unique
+
+OPEN, SIGNED_IN = "open", "signed-in"
+INSPECT, READ, USE, MANAGE = (f"{verb} queues" for verb in ("inspect", "read", "use", "manage"))
+PUSH, PULL = "use queue-push", "use queue-pull"
+VERBS = ["inspect", "read", "use", "manage"]
+LIST_GROUPS, READ_GROUP, USE_GROUP, MANAGE_GROUP = (f"{v} queue-consumer-group" for v in VERBS)
+RESOURCES = ["queues", "queue-push", "queue-pull", "queue-consumer-group"]
+NEW_GROUP = {"queueId": "{queue}", "displayName": "{new}"}
+RECEIPT = {"receipt": "{receipt}"}
+LEASE = {"visibilityInSeconds": 5}
+
+# The method and the path, the lowest grant, and a body that works.
+OCI = [
+    ("POST /queues", MANAGE, {"displayName": "{new}", "compartmentId": COMPARTMENT}),
+    ("GET /queues", INSPECT, None),
+    ("GET /queues/{queue}", READ, None),
+    ("PUT /queues/{queue}", USE, LEASE),
+    ("DELETE /queues/{doomed_queue}", MANAGE, None),
+    ("POST /queues/{queue}/actions/changeCompartment", MANAGE, {"compartmentId": "other"}),
+    ("POST /queues/{queue}/actions/purge", MANAGE, {"purgeType": "NORMAL"}),
+    ("POST /consumerGroups", MANAGE_GROUP, NEW_GROUP),
+    ("GET /consumerGroups?queueId={queue}", LIST_GROUPS, None),
+    ("GET /consumerGroups/{group}", READ_GROUP, None),
+    ("PUT /consumerGroups/{group}", USE_GROUP, {"displayName": "{new}"}),
+    ("DELETE /consumerGroups/{group}", MANAGE_GROUP, None),
+    ("GET /workRequests", INSPECT, None),
+    ("GET /workRequests/{work}", READ, None),
+    ("GET /workRequests/{work}/errors", READ, None),
+    ("GET /workRequests/{work}/logs", READ, None),
+    ("POST /queues/{queue}/messages", PUSH, {"messages": [{"content": "m"}]}),
+    ("GET /queues/{queue}/messages?timeoutInSeconds=0", PULL, None),
+    ("PUT /queues/{queue}/messages/{receipt}", PULL, LEASE),
+    ("DELETE /queues/{queue}/messages/{receipt}", PULL, None),
+    ("POST /queues/{queue}/messages/actions/updateMessages", PULL, {"entries": [RECEIPT | LEASE]}),
+    ("POST /queues/{queue}/messages/actions/deleteMessages", PULL, {"entries": [RECEIPT]}),
+    ("GET /queues/{queue}/stats", READ, None),
+    ("GET /queues/{queue}/channels", READ, None),
+]
+V1 = [
+    ("GET /openapi.json", SIGNED_IN, None),
+    ("GET /cells", INSPECT, None),
+    ("POST /cells", MANAGE, {"name": "{new}"}),
+    ("DELETE /cells/{cell}", MANAGE, None),
+    ("GET /topology", READ, None),
+    ("POST /topology", MANAGE, {"toml": "[queues.{new}]"}),
+    ("POST /groups", MANAGE_GROUP, NEW_GROUP),
+    ("GET /groups/{group}", READ_GROUP, None),
+    ("PATCH /groups/{group}", USE_GROUP, {"filter": ":a = 1"}),
+    ("GET /queues/{queue}", READ, None),
+    ("PATCH /queues/{queue}", USE, {"keepUnmatched": True}),
+    ("GET /activity", READ, None),
+    ("GET /queues/{queue}/messages", PULL, None),
+    ("POST /queues/{queue}/actions/redrive", PULL, {}),
+    ("POST /queues/{queue}/actions/redrive", USE, {"from": "unmatched"}),
+    ("POST /queues/{queue}/actions/explain", READ, {"attributes": {}}),
+    ("POST /filters/actions/check", SIGNED_IN, {"filter": ":a = 1"}),
+    ("POST /filters/actions/check", PULL, {"filter": ":a = 1", "queueId": "{queue}"}),
+]
+# Every page of a queue also needs `read queues`.
+CONSOLE = [
+    ("GET ", SIGNED_IN, None),
+    ("GET /new", SIGNED_IN, None),
+    ("POST /new", MANAGE, "name={new}&compartment=c"),
+    ("GET /queues/{queue}", READ, None),
+    ("GET /queues/{queue}/settings", READ, None),
+    ("POST /queues/{queue}/settings", USE, "name={new}"),
+    ("GET /queues/{queue}/purge", READ, None),
+    ("POST /queues/{queue}/purge", MANAGE, "live=on"),
+    ("GET /queues/{queue}/delete", READ, None),
+    ("POST /queues/{doomed_queue}/delete", MANAGE, ""),
+    ("GET /queues/{queue}/groups", READ, None),
+    ("GET /queues/{queue}/new-group", READ, None),
+    ("POST /queues/{queue}/new-group", MANAGE_GROUP, "name={new}"),
+    ("GET /queues/{queue}/groups/{group}", READ, None),
+    ("POST /queues/{queue}/groups/{group}", USE_GROUP, "name={new}"),
+    ("POST /queues/{queue}/groups/{group}/enable", USE_GROUP, ""),
+    ("GET /queues/{queue}/groups/{group}/disable", READ, None),
+    ("POST /queues/{queue}/groups/{group}/disable", USE_GROUP, ""),
+    ("GET /queues/{queue}/groups/{group}/delete", READ, None),
+    ("POST /queues/{queue}/groups/{group}/delete", MANAGE_GROUP, ""),
+    ("GET /queues/{queue}/filter-check", READ, None),
+    ("GET /queues/{queue}/messages", PULL, None),
+    ("GET /queues/{queue}/redrive", READ, None),
+    ("POST /queues/{queue}/redrive", PULL, ""),
+    ("GET /queues/{queue}/send", READ, None),
+    ("POST /queues/{queue}/send", PUSH, "send=on&body=m"),
+    ("GET /login", OPEN, None),
+    ("POST /login", OPEN, "user=root&password=secret-of-root"),
+    ("POST /logout", SIGNED_IN, ""),
+    ("GET /connections", SIGNED_IN, None),
+    ("GET /exchanges", SIGNED_IN, None),
+    ("GET /", OPEN, None),
+    ("GET /assets/{asset}", OPEN, None),
+]
+OTHERS = [("GET /healthz", OPEN, None), ("GET /metrics", READ, None), ("GET /", OPEN, None)]
+ROUTES = [
+    (route.replace(" ", f" {base}"), grant, body)
+    for base, rows in [(API, OCI), ("/v1", V1), ("/console", CONSOLE), ("", OTHERS)]
+    for route, grant, body in rows
+]
+
+# The lowest grant, and the method for a queue and an exchange that exist.
+AMQP = {
+    "ExchangeDeclare": (MANAGE, lambda q, e: spec.Exchange.Declare(0, unique("e"), "fanout")),
+    "ExchangeDelete": (MANAGE, lambda q, e: spec.Exchange.Delete(0, e)),
+    "ExchangeBind": (MANAGE, lambda q, e: spec.Exchange.Bind(0, e, "amq.direct")),
+    "ExchangeUnbind": (MANAGE, lambda q, e: spec.Exchange.Unbind(0, e, "amq.direct")),
+    "QueueDeclare": (MANAGE, lambda q, e: declare(unique())),
+    "QueueBind": (USE, lambda q, e: spec.Queue.Bind(0, q, e)),
+    "QueueUnbind": (USE, lambda q, e: spec.Queue.Unbind(0, q, e)),
+    "QueuePurge": (MANAGE, lambda q, e: spec.Queue.Purge(0, q)),
+    "QueueDelete": (MANAGE, lambda q, e: spec.Queue.Delete(0, q)),
+    "BasicConsume": (PULL, lambda q, e: spec.Basic.Consume(0, q)),
+    "BasicGet": (PULL, lambda q, e: spec.Basic.Get(0, q)),
+    "BasicPublish": (PUSH, lambda q, e: publish(key=q)),
+}
+# These act on the channel alone, or on what one of the above has put there.
+AMQP_UNGUARDED = {
+    *("AccessRequest", "ChannelOpen", "ChannelFlow", "ChannelClose", "ChannelCloseOk"),
+    *("BasicAck", "BasicNack", "BasicReject", "BasicQos", "BasicCancel", "BasicCancelOk"),
+    *("BasicRecover", "BasicRecoverAsync", "ConfirmSelect", "TxSelect", "TxCommit", "TxRollback"),
+}
+
+
+def includes(held, needed):
+    (verb, resource), (lowest, narrow) = held.split(), needed.split()
+    return VERBS.index(verb) >= VERBS.index(lowest) and resource in (narrow, "queues")
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    """Has the users `idle`, and for each grant `just GRANT`, `reader GRANT` and `all but GRANT`."""
+    with World(tmp_path_factory.mktemp("routes")).running() as world:
+        groups = {f"{v} {r}": f"{v}-{r}" for v in VERBS for r in RESOURCES}
+        for grant, group in groups.items():
+            others = [name for held, name in groups.items() if not includes(held, grant)]
+            world.access.add_user(f"just {grant}", group)
+            world.access.add_user(f"reader {grant}", group, groups[READ])
+            world.access.add_user(f"all but {grant}", *others)
+        world.access.add_user("idle")
+        world.rule(*(f"Allow group {name} to {grant} in tenancy" for grant, name in groups.items()))
+        yield world
+        world.broker.close()
+
+
+@pytest.fixture(scope="module")
+def queue(world):
+    return world.queue(groups=True)
+
+
+def filled(text, world, queue):
+    def cell():
+        world.server.request("POST", "/v1/cells", {"name": (name := unique())}, user=world.root)
+        return name
+
+    def receipt():
+        queue.put("m")
+        return queue.get_one().receipt
+
+    makers = {
+        "new": unique,
+        "queue": lambda: queue.id,
+        "doomed_queue": lambda: world.queue().id,
+        "group": lambda: queue.add_group(unique()).id,
+        "work": lambda: queue.update(timeout_in_seconds=1).id,
+        "asset": lambda: "console.css",
+        "cell": cell,
+        "receipt": receipt,
+    }
+    return re.sub(r"\{(\w+)\}", lambda match: makers[match[1]](), text)
+
+
+@pytest.mark.parametrize(("route", "grant", "body"), ROUTES, ids=[row[0] for row in ROUTES])
+def test_a_route_needs_its_grant(world, queue, route, grant, body):
+    method, path = filled(route, world, queue).split()
+    is_page = path.startswith("/console")
+    if body is not None:
+        body = filled(body if is_page else json.dumps(body), world, queue).encode()
+
+    def ask(name):
+        user = world.access.users[name] if name else None
+        return world.server.request(method, path, body, FORM if is_page else None, user=user)
+
+    answer = ask(None)
+    if grant != OPEN:
+        if is_page and method == "GET":
+            assert answer.headers["location"].startswith("/console/login?next=")
+        else:
+            assert answer.status == 401
+        answer = ask("idle")
+    if grant not in (OPEN, SIGNED_IN):
+        assert is_denied(answer), answer
+        assert is_denied(ask(f"all but {grant}"))
+        answer = ask(f"{'reader' if is_page else 'just'} {grant}")
+    assert answer.status < 400, answer
+    assert "login?" not in answer.headers.get("location", "")
+
+
+def shape(route):
+    return re.sub(r"\{\*?\w+\}", "{}", route.split("?")[0])
+
+
+def test_the_table_has_every_route(world):
+    paths = world.server.request("GET", "/v1/openapi.json", user=world.root).json["paths"]
+    found = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+
+    api = (ROOT / "crates/oci/src/routes.rs").read_text().split("#[cfg(test)]")[0]
+    message_path = re.search(r'MESSAGE_PATH: &str = (".*")', api)[1]
+    rows = re.findall(
+        r'(\w+)::\w+\),\s*M::(\w+),\s*"(.*?)"', api.replace("MESSAGE_PATH", message_path)
+    )
+    assert len(rows) == int(re.search(r"&str\); (\d+)\]", api)[1])
+    found |= {f"{method} {'/v1' if kind == 'V1' else API}{path}" for kind, method, path in rows}
+
+    console = (ROOT / "crates/console/src/routes.rs").read_text()
+    pages = re.findall(r'"([^"]*)",([^"]*)', console.split("fn pages()")[1].split("\n}")[0])
+    assert len(pages) == int(re.search(r"Methods\); (\d+)\]", console)[1])
+    for path, handlers in pages:
+        found |= {f"{name.upper()} /console{path}" for name in re.findall(r"(\w+)\(", handlers)}
+
+    singles = re.findall(r'\.route\(\s*(?:&format!\()?"(/[^"]*)"\)?,\s*(\w+)\(', api + console)
+    found |= {f"{method.upper()} {path}" for path, method in singles}
+    # This one only says that there is no such page.
+    found.remove("ANY /console/{*rest}")
+    assert set(map(shape, found)) == {shape(route) for route, _, _ in ROUTES}
+
+
+def test_the_table_has_every_amqp_method():
+    sources = [ROOT / "crates/amqp/src/inbound" / name for name in ("mod.rs", "requests.rs")]
+    text = "".join(source.read_text() for source in sources)
+    assert set(re.findall(r"\bMethod::(?!Connection)([A-Z]\w+)", text)) == {*AMQP, *AMQP_UNGUARDED}
+
+
+def test_a_user_without_grants_cannot_open_a_virtual_host(world):
+    with pytest.raises(ProbableAccessDeniedError, match="403"):
+        world.channel(world.access.users["idle"])
+
+
+@pytest.mark.parametrize("name", AMQP)
+def test_an_amqp_method_needs_its_grant(world, name):
+    def wire_of(name):
+        wire = world.broker.socket()
+        wire.log_in(response=f"\0{name}\0{world.access.users[name].password}".encode())
+        wire.tune()
+        wire.expect("Connection.OpenOk")
+        wire.call(spec.Channel.Open())
+        return wire
+
+    (grant, make), queue, exchange, root = AMQP[name], unique(), unique("e"), wire_of("root")
+    root.call(declare(queue))
+    root.call(spec.Exchange.Declare(0, exchange, "fanout"))
+    step = make(queue, exchange)
+    wire_of(f"all but {grant}").refuses([step], f"channel 403 `{grant}`")
+    allowed = wire_of(f"just {grant}")
+    allowed.send(step, spec.Tx.Select())
+    allowed.until("Tx.SelectOk")
+    if name == "BasicPublish":
+        assert root.call(declare(queue)).message_count == 1
