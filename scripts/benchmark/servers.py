@@ -57,7 +57,7 @@ class Fanq(Server):
         http, amqp = f"{LOOPBACK}:{self._http_port}", f"{LOOPBACK}:{self.port}"
         self.url = f"http://{http}"
         command = (programs.fanq(), "serve", "--data", self.data, "--http", http, "--amqp", amqp)
-        self._process = self._spawn(*command, variables=self._variables)
+        self._process = self._spawn(*command, "--stomp", "off", variables=self._variables)
         self.pid = self._process.pid
         self._process.wait_until(self._check_health)
 

@@ -19,7 +19,7 @@ def fanq_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """The environment without the developer's FANQ_* settings, which fanq would obey."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("FANQ_")}
     # Servers of parallel tests would otherwise compete for AMQP's default port.
-    return {**inherited, "FANQ_AMQP": "off", **(extra or {})}
+    return {**inherited, "FANQ_AMQP": "off", "FANQ_STOMP": "off", **(extra or {})}
 
 
 def run_fanq(

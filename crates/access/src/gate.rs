@@ -76,8 +76,19 @@ impl Gate {
         password: &[u8],
         peer: IpAddr,
     ) -> Result<Caller, NotAuthenticated> {
+        self.sign_in_with_any(name, &[password], peer).await
+    }
+
+    /// For a password that can be read in several ways. They count as one attempt, so a wrong
+    /// reading beside the right one is neither throttled nor logged.
+    pub async fn sign_in_with_any(
+        &self,
+        name: &str,
+        readings: &[&[u8]],
+        peer: IpAddr,
+    ) -> Result<Caller, NotAuthenticated> {
         let (Some(guarded), Some(rules)) = (&self.0, self.rules()) else { return self.anyone() };
-        let Some(user) = guarded.passwords.check(&rules, name, password, peer).await else {
+        let Some(user) = guarded.passwords.check(&rules, name, readings, peer).await else {
             // An unknown name stays out of the log: it may be a password in the wrong field.
             tracing::warn!(user = ?rules.user(name).map_or("(unknown)", |_| name), %peer, "sign-in failed");
             return Err(NotAuthenticated("the user or the password is wrong".into()));

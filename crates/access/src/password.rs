@@ -80,15 +80,16 @@ impl Passwords {
         &self,
         rules: &Rules,
         name: &str,
-        password: &[u8],
+        readings: &[&[u8]],
         peer: IpAddr,
     ) -> Option<Arc<User>> {
         let user = rules.users.get(name);
         let hash = user.and_then(|user| user.password_hash.as_ref());
         let source = (peer, digest::digest(&SHA256, name.as_bytes()).as_ref().to_vec());
+        let is_cached = || readings.iter().any(|password| self.is_cached(hash, password));
         // Once a source has failed or is waiting, it queues even for the cache, or the cache would
         // answer its guesses at full speed.
-        if !self.sources.lock().contains_key(&source) && self.is_cached(hash, password) {
+        if !self.sources.lock().contains_key(&source) && is_cached() {
             return user.cloned();
         }
         let attempts = self.attempts_of(&source)?;
@@ -101,7 +102,10 @@ impl Passwords {
             let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(attempts.failures));
             attempts.not_before = Instant::now() + pause.min(LONGEST_PAUSE);
             attempts.failures += 1;
-            let good = self.is_cached(hash, password) || self.verify(rules, hash, password).await;
+            let mut good = is_cached();
+            for password in readings {
+                good = good || self.verify(rules, hash, password).await;
+            }
             if good {
                 attempts.failures = 0;
                 self.sources.lock().remove(&source);

@@ -136,7 +136,7 @@ impl Cell {
     }
 
     /// Waits for room to publish `bytes`. The permit is kept until they are durable.
-    pub(crate) async fn admit(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Unavailable> {
+    pub async fn admit(&self, bytes: usize) -> Result<OwnedSemaphorePermit, Unavailable> {
         let permits = bytes.min(UNSYNCED_BYTES) as u32;
         Arc::clone(&self.0.unsynced).acquire_many_owned(permits).await.map_err(|_| Unavailable)
     }

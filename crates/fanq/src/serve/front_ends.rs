@@ -18,6 +18,7 @@ use crate::signals::Stop;
 pub(super) struct Addresses {
     pub(super) http: Option<SocketAddr>,
     amqp: Option<SocketAddr>,
+    stomp: Option<SocketAddr>,
 }
 
 impl Addresses {
@@ -26,11 +27,15 @@ impl Addresses {
         Ok(Self {
             http: settings.http.resolve("--http", may_be_public)?,
             amqp: settings.amqp.resolve("--amqp", may_be_public)?,
+            stomp: settings.stomp.resolve("--stomp", may_be_public)?,
         })
     }
 
     fn are_loopback(self) -> bool {
-        [self.http, self.amqp].iter().flatten().all(|it| it.ip().to_canonical().is_loopback())
+        [self.http, self.amqp, self.stomp]
+            .iter()
+            .flatten()
+            .all(|it| it.ip().to_canonical().is_loopback())
     }
 }
 
@@ -39,6 +44,7 @@ pub(super) struct FrontEnds {
     pub(super) addresses: Addresses,
     http: Option<Listener>,
     amqp: Option<Listener>,
+    stomp: Option<Listener>,
     gate: Gate,
     has_tls: bool,
 }
@@ -63,6 +69,7 @@ impl FrontEnds {
         Ok(Self {
             http: bind("--http", &mut addresses.http)?,
             amqp: bind("--amqp", &mut addresses.amqp)?,
+            stomp: bind("--stomp", &mut addresses.stomp)?,
             addresses,
             gate: security.gate.clone(),
             has_tls: security.tls.is_some(),
@@ -75,6 +82,7 @@ impl FrontEnds {
         info!(
             http = %or_off(self.addresses.http),
             amqp = %or_off(self.addresses.amqp),
+            stomp = %or_off(self.addresses.stomp),
             tls = self.has_tls,
             data = %settings.data.display(),
             version = %env!("CARGO_PKG_VERSION"),
@@ -94,9 +102,9 @@ impl FrontEnds {
         settings: &Settings,
     ) -> Result<()> {
         self.announce(settings);
-        let Self { addresses, http, amqp, gate, has_tls } = self;
+        let Self { addresses, http, amqp, stomp, gate, has_tls } = self;
         let (stopping, _) = watch::channel(());
-        let [http_stop, amqp_stop] = [(); 2].map(|()| {
+        let [http_stop, amqp_stop, stomp_stop] = [(); 3].map(|()| {
             let mut stopping = stopping.subscribe();
             async move { _ = stopping.changed().await }
         });
@@ -131,7 +139,15 @@ impl FrontEnds {
             }
             Ok(())
         };
-        tokio::try_join!(signal, http, amqp).map(drop)
+        let stomp = async {
+            if let Some(listener) = stomp {
+                let options = stomp_options(settings)?;
+                fanq_stomp::serve(listener, broker.clone(), gate.clone(), options, stomp_stop)
+                    .await;
+            }
+            Ok(())
+        };
+        tokio::try_join!(signal, http, amqp, stomp).map(drop)
     }
 }
 
@@ -145,6 +161,14 @@ fn http_options(settings: &Settings) -> Result<fanq_oci::Options> {
         max_message_bytes: settings.max_message_bytes.0.try_into()?,
         max_requests_per_second: settings.max_requests_per_second.get(),
         max_bytes_per_second: settings.max_bytes_per_second.get(),
+    })
+}
+
+fn stomp_options(settings: &Settings) -> Result<fanq_stomp::Options> {
+    Ok(fanq_stomp::Options {
+        max_message_bytes: settings.max_message_bytes.0.try_into()?,
+        syntax: http_options(settings)?.syntax(),
+        oci_limits: settings.oci_limits.unwrap_or_default(),
     })
 }
 

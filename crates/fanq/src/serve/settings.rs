@@ -18,7 +18,6 @@ const LIMITS: &str = "Limits";
 const RESOURCES: &str = "Memory and disk";
 const SECURITY: &str = "Security";
 const LOGS: &str = "Logs";
-const IGNORED: &str = "Not in this version (accepted with a warning)";
 const REFUSED: &str = "Not in this version (refused)";
 
 const AFTER_HELP: &str = "\
@@ -45,6 +44,10 @@ pub(crate) struct Settings {
     /// Where AMQP 0-9-1 listens: HOST:PORT, or off
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:5672")]
     pub(super) amqp: Listen,
+
+    /// Where STOMP listens: HOST:PORT, or off
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:61613")]
+    pub(super) stomp: Listen,
 
     /// A TOML file of settings, and of queues and exchanges to create at the start
     #[arg(long, value_name = "FILE")]
@@ -162,10 +165,6 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "FORMAT", help_heading = LOGS)]
     #[arg(default_value = "text", ignore_case = true)]
     pub(super) log_format: LogFormat,
-
-    /// Where STOMP listens: HOST:PORT, or off
-    #[arg(long, value_name = "ADDR", help_heading = IGNORED)]
-    pub(super) stomp: Option<Listen>,
 
     /// A TOML file of users and policies; SIGHUP reads it again
     #[arg(long, value_name = "FILE", help_heading = SECURITY)]

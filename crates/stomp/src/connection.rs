@@ -1,0 +1,72 @@
+//! One connection, from its first byte to its close.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use fanq_access::Gate;
+use fanq_broker::Broker;
+use fanq_listen::Connection;
+use tokio::time::timeout;
+use tracing::{debug, info};
+
+use crate::fault::Fault;
+use crate::input::Input;
+use crate::outbox::{Kind, Outbox};
+use crate::session::Session;
+use crate::wire::FrameWriter;
+use crate::{Options, handshake};
+
+/// For the client to take what is still unwritten.
+const LAST_WRITES: Duration = Duration::from_secs(10);
+/// Closing with unread input resets the connection, which can destroy the last frame.
+const LINGER: Duration = Duration::from_secs(1);
+
+pub(crate) async fn run(connection: Connection, broker: Broker, gate: Gate, options: Options) {
+    let Connection { stream, peer, mut stopping } = connection;
+    let (reader, writer) = tokio::io::split(stream);
+    let mut input = Input::new(reader);
+    let greeted = tokio::select! {
+        greeted = handshake::greet(&mut input, &gate, peer.ip()) => greeted,
+        _ = stopping.changed() => Err(Fault::stopping()),
+    };
+    let Some(greeted) = greeted.transpose() else { return };
+    let heart_beat = greeted.as_ref().ok().and_then(|terms| terms.heart_beat);
+    let (outbox, writing) = Outbox::open(writer, heart_beat);
+    let talking = async {
+        // Moved in, so that the writer ends once the talk has.
+        let outbox = { outbox };
+        let terms = match greeted {
+            Ok(terms) => terms,
+            Err(fault) => {
+                debug!(%peer, cause = ?fault.message, "STOMP connection refused");
+                return outbox.push(Kind::Replies, handshake::refusal(&fault));
+            }
+        };
+        outbox.push(Kind::Replies, terms.connected());
+        let version = terms.version;
+        input.admit(version, options.max_message_bytes);
+        let session = Session::new(broker, options, terms, outbox.clone());
+        if let Err(fault) = session.run(&mut input, stopping).await {
+            info!(%peer, cause = ?fault.message, "STOMP connection closed");
+            let mut out = Vec::new();
+            fault.write(FrameWriter::new(&mut out, version, "ERROR"));
+            outbox.push(Kind::Replies, out);
+        }
+    };
+    let mut writing = pin!(writing);
+    tokio::select! {
+        biased;
+        () = talking => {}
+        () = &mut writing => return,
+    }
+    // A client may not read until its own writes have gone through.
+    let discarding = async {
+        input.discard().await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        _ = timeout(LAST_WRITES, writing) => {}
+        () = discarding => {}
+    }
+    _ = timeout(LINGER, input.discard()).await;
+}

@@ -1,0 +1,112 @@
+//! CONNECT: the version, the heart-beats, and who the client is.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use data_encoding::BASE64;
+use fanq_access::{Caller, Gate};
+use tokio::time::timeout;
+
+use crate::fault::{Cause, Fault, Origin, required};
+use crate::input::Input;
+use crate::wire::{Command, Frame, FrameWriter, Version};
+
+const CONNECT_SECONDS: u64 = 10;
+/// The shortest interval between heart-beats, in either direction.
+const BEAT_MILLIS: u32 = 1000;
+
+pub(crate) struct Terms {
+    pub(crate) caller: Caller,
+    pub(crate) version: Version,
+    /// How long we may be silent.
+    pub(crate) heart_beat: Option<Duration>,
+    /// How long the client may be.
+    pub(crate) patience: Option<Duration>,
+}
+
+/// `None` if the client left without a word.
+pub(crate) async fn greet(
+    input: &mut Input,
+    gate: &Gate,
+    peer: IpAddr,
+) -> Result<Option<Terms>, Fault> {
+    let first = timeout(Duration::from_secs(CONNECT_SECONDS), first_frame(input)).await;
+    let late = |_| Fault::new(format_args!("send CONNECT within {CONNECT_SECONDS} seconds"));
+    let Some(frame) = first.map_err(late)?? else { return Ok(None) };
+    agree(&frame, gate, peer).await.map(Some).map_err(|cause| Origin::of(&frame).fault(cause))
+}
+
+async fn first_frame(input: &mut Input) -> Result<Option<Frame>, Fault> {
+    while input.read().await {
+        if let Some(frame) = input.frame()? {
+            return Ok(Some(frame));
+        }
+    }
+    Ok(None)
+}
+
+async fn agree(frame: &Frame, gate: &Gate, peer: IpAddr) -> Result<Terms, Cause> {
+    if !matches!(frame.command, Command::Connect | Command::Stomp) {
+        return Err("the client is not connected; send CONNECT first".into());
+    }
+    let offered = frame.header("accept-version").unwrap_or("1.0");
+    let version = Version::NEWEST_FIRST
+        .into_iter()
+        .find(|version| offered.split(',').any(|name| name.trim() == version.name()))
+        .ok_or("accept-version has no version of this server's; offer 1.0, 1.1 or 1.2")?;
+    let (sends, wants) = match frame.header("heart-beat").filter(|_| version != Version::V1_0) {
+        Some(text) => intervals(text)
+            .ok_or("heart-beat is malformed; give two numbers of milliseconds, as in 5000,5000")?,
+        None => (None, None),
+    };
+    Ok(Terms {
+        caller: sign_in(frame, gate, peer).await?,
+        version,
+        // Timers and networks are late, so we beat early and listen for longer.
+        heart_beat: wants.map(|interval| interval * 3 / 4),
+        patience: sends.map(|interval| interval * 2),
+    })
+}
+
+fn intervals(text: &str) -> Option<(Option<Duration>, Option<Duration>)> {
+    let interval = |text: &str| {
+        let millis: u32 = text.trim().parse().ok()?;
+        Some((millis > 0).then(|| Duration::from_millis(millis.max(BEAT_MILLIS).into())))
+    };
+    let (sends, wants) = text.split_once(',')?;
+    interval(sends).zip(interval(wants))
+}
+
+async fn sign_in(frame: &Frame, gate: &Gate, peer: IpAddr) -> Result<Caller, Cause> {
+    if let Ok(anyone) = gate.anyone() {
+        return Ok(anyone);
+    }
+    let (login, passcode) = (required(frame, "login")?, required(frame, "passcode")?.as_bytes());
+    let user = login.split_once('/').map_or(login, |(_tenancy, user)| user);
+    // A plain password can happen to be base64 as well, so both readings are tried.
+    let decoded = BASE64.decode(passcode).ok();
+    let readings: Vec<&[u8]> = decoded.as_deref().into_iter().chain([passcode]).collect();
+    Ok(gate.sign_in_with_any(user, &readings, peer).await?)
+}
+
+impl Terms {
+    pub(crate) fn connected(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        let mut frame = FrameWriter::new(&mut out, self.version, "CONNECTED");
+        frame.plain("version", self.version.name());
+        let offer = |agreed: Option<Duration>| agreed.map_or(0, |_| BEAT_MILLIS);
+        let (sends, wants) = (offer(self.heart_beat), offer(self.patience));
+        frame.plain("heart-beat", format_args!("{sends},{wants}"));
+        frame.plain("server", concat!("fanq/", env!("CARGO_PKG_VERSION")));
+        frame.end();
+        out
+    }
+}
+
+pub(crate) fn refusal(fault: &Fault) -> Vec<u8> {
+    let mut out = Vec::new();
+    let mut frame = FrameWriter::new(&mut out, Version::V1_0, "ERROR");
+    frame.plain("version", "1.0,1.1,1.2");
+    fault.write(frame);
+    out
+}

@@ -1,0 +1,73 @@
+//! Reads from the socket into a buffer that grows only with what has arrived.
+
+use std::time::Duration;
+
+use bytes::BytesMut;
+use fanq_listen::Stream;
+use tokio::io::{AsyncReadExt, ReadHalf};
+use tokio::time::timeout;
+
+use crate::fault::Fault;
+use crate::wire::{Frame, Limits, Parser, Version};
+
+const QUIET_READ_BYTES: usize = 4 << 10;
+/// This bounds a batch, and so how long one client holds up the writer loop.
+const BUSY_READ_BYTES: usize = 256 << 10;
+
+const HEADERS: usize = 128;
+const STRANGERS: Limits = Limits { head_bytes: 8 << 10, headers: HEADERS, body_bytes: 1 << 10 };
+const HEAD_BYTES: usize = 64 << 10;
+
+pub(crate) struct Input {
+    socket: ReadHalf<Stream>,
+    buffer: BytesMut,
+    parser: Parser,
+    is_busy: bool,
+}
+
+impl Input {
+    pub(crate) fn new(socket: ReadHalf<Stream>) -> Self {
+        let parser = Parser::new(Version::V1_2, STRANGERS);
+        Self { socket, buffer: BytesMut::new(), parser, is_busy: false }
+    }
+
+    pub(crate) fn admit(&mut self, version: Version, body_bytes: usize) {
+        self.parser.agree(version, Limits { head_bytes: HEAD_BYTES, headers: HEADERS, body_bytes });
+    }
+
+    /// The next frame among the bytes that have been read.
+    pub(crate) fn frame(&mut self) -> Result<Option<Frame>, Fault> {
+        Ok(self.parser.parse(&mut self.buffer)?)
+    }
+
+    /// False once the client has gone. Dropping the future loses nothing.
+    pub(crate) async fn read(&mut self) -> bool {
+        if self.buffer.is_empty() && !self.is_busy {
+            // Lets go of what a burst or a large message left behind.
+            self.buffer = BytesMut::new();
+        }
+        self.buffer.reserve(if self.is_busy { BUSY_READ_BYTES } else { QUIET_READ_BYTES });
+        let mut limited = (&mut self.socket).take(BUSY_READ_BYTES as u64);
+        let count = limited.read_buf(&mut self.buffer).await.unwrap_or(0);
+        self.is_busy = count >= QUIET_READ_BYTES;
+        count > 0
+    }
+
+    pub(crate) async fn read_within(&mut self, patience: Option<Duration>) -> Result<bool, Fault> {
+        let Some(patience) = patience else { return Ok(self.read().await) };
+        timeout(patience, self.read()).await.map_err(|_| {
+            Fault::new(format_args!(
+                "nothing came for {} ms; send heart-beats as agreed, or offer none in CONNECT",
+                patience.as_millis()
+            ))
+        })
+    }
+
+    /// Reads until the client closes, and keeps nothing.
+    pub(crate) async fn discard(&mut self) {
+        self.buffer.clear();
+        while self.read().await {
+            self.buffer.clear();
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! The STOMP front end of fanq, versions 1.0 to 1.2, which speaks OCI Queue's dialect.
+//!
+//! It translates, and holds no queue logic: a SEND is a publish, a subscription is one long poll
+//! after another, and an ACK or a NACK hands in the receipt that REST would have given.
+
+mod batch;
+mod connection;
+mod destination;
+mod fault;
+mod handshake;
+mod input;
+mod message;
+mod outbox;
+mod session;
+mod subscription;
+mod window;
+pub mod wire;
+
+use fanq_access::Gate;
+use fanq_broker::Broker;
+use fanq_filter::Syntax;
+use fanq_listen::Listener;
+
+/// Serves until `stop` resolves. Each connection then gets its outstanding receipts and an ERROR,
+/// so stop the broker only after this has returned.
+pub async fn serve(
+    listener: Listener,
+    broker: Broker,
+    gate: Gate,
+    options: Options,
+    stop: impl Future,
+) {
+    let converse =
+        move |connection| connection::run(connection, broker.clone(), gate.clone(), options);
+    listener.serve("STOMP", stop, converse).await;
+}
+
+/// The server's settings that bear on STOMP.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// A larger body is refused before it arrives. The engine checks the whole message.
+    pub max_message_bytes: usize,
+    /// Of selectors.
+    pub syntax: Syntax,
+    /// Holds channel ids and visibility to OCI's ranges.
+    pub oci_limits: bool,
+}

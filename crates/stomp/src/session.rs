@@ -1,0 +1,263 @@
+//! Acts on the frames of a client that has signed in.
+//!
+//! Invariant: frames take effect, and are answered, in the order in which they came.
+
+use std::collections::VecDeque;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use bytes::BytesMut;
+use fanq_access::Operation;
+use fanq_broker::{Broker, Cell};
+use fanq_engine::Side;
+use tokio::sync::{mpsc, watch};
+
+use crate::batch::{Batch, Settlement, Step};
+use crate::destination::{Destination, Found, Place, hidden};
+use crate::fault::{Cause, Fault, Origin, required};
+use crate::handshake::Terms;
+use crate::input::Input;
+use crate::outbox::{Kind, Outbox};
+use crate::subscription::{Subscription, Wish};
+use crate::wire::{Command, Frame, Version};
+use crate::{Options, message};
+
+const MOST_SUBSCRIPTIONS: usize = 64;
+const NO_TRANSACTIONS: &str = "transactions are not supported; ask for a receipt on each frame";
+
+pub(crate) struct Session {
+    broker: Broker,
+    options: Options,
+    terms: Terms,
+    outbox: Outbox,
+    subscriptions: Vec<Subscription>,
+    /// Of the latest subscriptions that were ended, whose messages can still be acknowledged.
+    former: VecDeque<Place>,
+    faults: (mpsc::Sender<Fault>, mpsc::Receiver<Fault>),
+    batch: Option<Batch>,
+    /// Good until the batch is committed.
+    found: Vec<Found>,
+    arena: BytesMut,
+}
+
+impl Session {
+    pub(crate) fn new(broker: Broker, options: Options, terms: Terms, outbox: Outbox) -> Self {
+        Self {
+            broker,
+            options,
+            terms,
+            outbox,
+            subscriptions: Vec::new(),
+            former: VecDeque::new(),
+            faults: mpsc::channel(1),
+            batch: None,
+            found: Vec::new(),
+            arena: BytesMut::new(),
+        }
+    }
+
+    /// Adds nothing to the outbox once it has returned.
+    pub(crate) async fn run(
+        mut self,
+        input: &mut Input,
+        stopping: watch::Receiver<()>,
+    ) -> Result<(), Fault> {
+        let outcome = self.converse(input, stopping).await;
+        self.end_subscriptions().await;
+        outcome
+    }
+
+    async fn converse(
+        &mut self,
+        input: &mut Input,
+        mut stopping: watch::Receiver<()>,
+    ) -> Result<(), Fault> {
+        loop {
+            let flow = self.act_on_all(input).await;
+            // The frames before a bad one still count, and a fault among them came first.
+            self.commit().await?;
+            if flow?.is_break() {
+                return Ok(());
+            }
+            let (outbox, terms) = (&self.outbox, &self.terms);
+            let reading = async {
+                outbox.room(Kind::Replies).await;
+                input.read_within(terms.patience).await
+            };
+            let is_open = tokio::select! {
+                biased;
+                _ = stopping.changed() => Err(Fault::stopping()),
+                () = terms.caller.revoked(|_| true) => {
+                    Err(Fault::new("the user or its password has been withdrawn; sign in again"))
+                }
+                Some(fault) = self.faults.1.recv() => Err(fault),
+                is_open = reading => is_open,
+            };
+            if !is_open? {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn act_on_all(&mut self, input: &mut Input) -> Result<ControlFlow<()>, Fault> {
+        while let Some(frame) = input.frame()? {
+            let origin = Origin::of(&frame);
+            if matches!(frame.command, Command::Send | Command::Ack | Command::Nack) {
+                let (cell, step) = self.step(&frame).await.map_err(|cause| origin.fault(cause))?;
+                if self.batch.as_ref().is_some_and(|batch| batch.cell.id() != cell.id()) {
+                    self.commit().await?;
+                }
+                let batch = self.batch.get_or_insert(Batch { cell, steps: Vec::new() });
+                batch.steps.push((origin, step));
+                continue;
+            }
+            self.commit().await?;
+            self.act_alone(&frame, &origin).await.map_err(|cause| origin.fault(cause))?;
+            if frame.command == Command::Disconnect {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    async fn commit(&mut self) -> Result<(), Fault> {
+        self.found.clear();
+        self.arena = BytesMut::new();
+        let Some(batch) = self.batch.take() else { return Ok(()) };
+        let mut receipts = Vec::new();
+        let outcome = batch.commit(&mut receipts, self.terms.version).await;
+        self.outbox.push(Kind::Replies, receipts);
+        outcome
+    }
+
+    async fn step(&mut self, frame: &Frame) -> Result<(Cell, Step), Cause> {
+        match frame.command {
+            _ if frame.header("transaction").is_some() => Err(NO_TRANSACTIONS.into()),
+            Command::Send => self.send(frame).await,
+            _ => self.settle(frame).await,
+        }
+    }
+
+    async fn send(&mut self, frame: &Frame) -> Result<(Cell, Step), Cause> {
+        let (need, destination) = (Operation::PutMessages, Destination::of(frame, &self.options)?);
+        let place = destination.place(&self.broker, None);
+        let place = place.map_err(|refusal| hidden(&self.terms.caller, need, refusal))?;
+        self.check(need, &place).await?;
+        if place.source.side == Side::Dead {
+            return Err("a dead-letter queue takes no messages; send to the id without -dlq".into());
+        }
+        let draft = message::draft(&mut self.arena, frame, destination.channel.unwrap_or(""))?;
+        Ok((place.cell, Step::Publish(place.source.queue, draft)))
+    }
+
+    async fn settle(&mut self, frame: &Frame) -> Result<(Cell, Step), Cause> {
+        let name = if self.terms.version == Version::V1_2 { "id" } else { "message-id" };
+        let (receipt, is_ack) = (required(frame, name)?, frame.command == Command::Ack);
+        // A receipt tells its cell but not its group, so one that no window holds any more is
+        // tried wherever this connection has subscribed.
+        let current = self.subscriptions.iter().map(|subscription| &subscription.place);
+        let known = current.chain(&self.former);
+        let signed =
+            known.clone().find_map(|it| Some((it.cell.clone(), it.cell.lease(receipt).ok()?)));
+        let (cell, lease) = signed.ok_or_else(|| {
+            let from = if name == "id" { "ack" } else { name };
+            format!(
+                "{name} names no message of a subscription here; copy it from {from} in the MESSAGE"
+            )
+        })?;
+        let in_cell = |place: &Place| place.cell.id() == cell.id();
+        let holder =
+            self.subscriptions.iter().find(|it| in_cell(&it.place) && it.window.holds(lease));
+        let window = holder.map(|holder| Arc::clone(&holder.window));
+        let places: Vec<Place> = match holder {
+            Some(holder) => vec![holder.place.clone()],
+            None => known.filter(|place| in_cell(place)).cloned().collect(),
+        };
+
+        let need = if is_ack { Operation::DeleteMessage } else { Operation::UpdateMessage };
+        let (mut sources, mut denial) = (Vec::new(), None);
+        for place in places {
+            match self.check(need, &place).await {
+                Ok(()) => sources.push(place.source),
+                Err(cause) => denial = Some(cause),
+            }
+        }
+        match denial.filter(|_| sources.is_empty()) {
+            Some(cause) => Err(cause),
+            None => Ok((cell, Step::Settle(Settlement { lease, is_ack, sources, window }))),
+        }
+    }
+
+    async fn check(&mut self, need: Operation, place: &Place) -> Result<(), Cause> {
+        let caller = &self.terms.caller;
+        if caller.is_unrestricted() {
+            return Ok(());
+        }
+        if let Some(found) = self.found.iter().find(|found| found.place == *place) {
+            return Ok(caller.check(need, &found.target(need))?);
+        }
+        let found = place.look_up(caller, need).await?;
+        caller.check(need, &found.target(need))?;
+        self.found.push(found);
+        Ok(())
+    }
+
+    async fn act_alone(&mut self, frame: &Frame, origin: &Origin) -> Result<(), Cause> {
+        let mut wish = None;
+        match frame.command {
+            Command::Subscribe => wish = Some(self.wish(frame).await?),
+            Command::Unsubscribe => self.unsubscribe(frame).await?,
+            Command::Disconnect => self.end_subscriptions().await,
+            Command::Connect | Command::Stomp => {
+                return Err("the client is connected already; send CONNECT only once".into());
+            }
+            _ => return Err(NO_TRANSACTIONS.into()),
+        }
+        let mut receipt = Vec::new();
+        origin.confirm(&mut receipt, self.terms.version);
+        self.outbox.push(Kind::Replies, receipt);
+        // Only now, so that no message overtakes the RECEIPT.
+        if let Some(wish) = wish {
+            let (caller, faults) = (self.terms.caller.clone(), self.faults.0.clone());
+            self.subscriptions.push(wish.start(caller, self.outbox.clone(), faults));
+        }
+        Ok(())
+    }
+
+    /// In 1.0 the destination can stand in for the id.
+    fn subscription_id<'f>(&self, frame: &'f Frame) -> Result<&'f str, Cause> {
+        let stand_in = frame.header("destination").filter(|_| self.terms.version == Version::V1_0);
+        required(frame, "id").or_else(|missing| stand_in.ok_or(missing))
+    }
+
+    async fn wish(&self, frame: &Frame) -> Result<Wish, Cause> {
+        let id = self.subscription_id(frame)?;
+        if self.subscriptions.iter().any(|subscription| subscription.id == id) {
+            return Err("a subscription has this id already; choose another".into());
+        }
+        if self.subscriptions.len() >= MOST_SUBSCRIPTIONS {
+            let limit = format!("a connection has at most {MOST_SUBSCRIPTIONS} subscriptions");
+            return Err(format!("{limit}; end one, or open another connection").into());
+        }
+        let Terms { version, caller, .. } = &self.terms;
+        Wish::checked(frame, id, *version, &self.broker, caller, &self.options).await
+    }
+
+    async fn unsubscribe(&mut self, frame: &Frame) -> Result<(), Cause> {
+        let id = self.subscription_id(frame)?;
+        let at = self.subscriptions.iter().position(|subscription| subscription.id == id);
+        let at = at.ok_or("no subscription has this id; give the one from SUBSCRIBE")?;
+        let subscription = self.subscriptions.swap_remove(at);
+        self.former.retain(|place| *place != subscription.place);
+        self.former.push_front(subscription.place.clone());
+        self.former.truncate(MOST_SUBSCRIPTIONS);
+        subscription.end().await;
+        Ok(())
+    }
+
+    async fn end_subscriptions(&mut self) {
+        while let Some(subscription) = self.subscriptions.pop() {
+            subscription.end().await;
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! A subscription: one long poll after another, for as long as the rules allow it.
+//!
+//! Invariant: nothing is awaited between receiving a batch and handing it to the outbox, so ending
+//! a subscription costs no message a delivery.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fanq_access::{Caller, Denied, Operation};
+use fanq_broker::{Broker, CallError};
+use fanq_engine::Poll;
+use fanq_filter::Filter;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep};
+
+use crate::Options;
+use crate::destination::{Destination, Place, hidden};
+use crate::fault::{Cause, Fault};
+use crate::message::Heading;
+use crate::outbox::{Kind, Outbox};
+use crate::window::Window;
+use crate::wire::{Frame, Version};
+
+const NEED: Operation = Operation::GetMessages;
+/// Small, because a lease runs while its message waits in the client.
+const DEFAULT_PREFETCH: u32 = 20;
+const MOST_PREFETCH: u32 = 1000;
+const OCI_VISIBILITY_SECONDS: u32 = 43_200;
+const POLL_BYTES: u64 = 256 << 10;
+const POLL_TIME: Duration = Duration::from_secs(30);
+/// After this a queue is looked up again before a poll, since a move changes who may read it.
+const LOOK_UP_LASTS: Duration = Duration::from_millis(10);
+/// A broker that is stopping answers every poll at once.
+const EMPTY_PAUSE: Duration = Duration::from_millis(10);
+
+/// What a SUBSCRIBE asks for.
+pub(crate) struct Wish {
+    pub(crate) place: Place,
+    heading: Heading,
+    channel: Option<String>,
+    selector: Option<Filter>,
+    visibility: Option<Duration>,
+    window: Arc<Window>,
+}
+
+impl Wish {
+    pub(crate) async fn checked(
+        frame: &Frame,
+        id: &str,
+        version: Version,
+        broker: &Broker,
+        caller: &Caller,
+        options: &Options,
+    ) -> Result<Self, Cause> {
+        if frame.header("ack") != Some("client-individual") {
+            return Err("each message must be acknowledged; set ack to client-individual".into());
+        }
+        let destination = Destination::of(frame, options)?;
+        let longest = if options.oci_limits { OCI_VISIBILITY_SECONDS } else { i32::MAX as u32 };
+        let visibility = number(frame, "visibility", longest)?;
+        let prefetch = number(frame, "prefetch-count", MOST_PREFETCH)?.unwrap_or(DEFAULT_PREFETCH);
+        let selector = frame.header("selector").map(|text| Filter::parse(text, options.syntax));
+        let selector = selector.transpose().map_err(|error| format!("selector: {error}"))?;
+
+        let group = frame.header("consumer-group-id").filter(|group| !group.is_empty());
+        let place = destination.place(broker, group).map_err(|it| hidden(caller, NEED, it))?;
+        caller.check(NEED, &place.look_up(caller, NEED).await?.target(NEED))?;
+        // Deleting nothing is refused as a poll would be, and here that comes before the RECEIPT.
+        let source = place.source;
+        place.cell.run(move |engine| engine.delete(source, &[])).await??;
+        Ok(Self {
+            place,
+            heading: Heading { version, subscription: id.into(), queue: destination.queue.into() },
+            channel: destination.channel.map(Into::into),
+            selector,
+            visibility: visibility.map(|seconds| Duration::from_secs(seconds.into())),
+            window: Arc::new(Window::new(prefetch as usize)),
+        })
+    }
+
+    pub(crate) fn start(
+        self,
+        caller: Caller,
+        outbox: Outbox,
+        faults: mpsc::Sender<Fault>,
+    ) -> Subscription {
+        let (id, place) = (self.heading.subscription.clone(), self.place.clone());
+        let window = Arc::clone(&self.window);
+        let task = tokio::spawn(async move {
+            let Err(cause) = self.deliver(&caller, &outbox).await;
+            let id = &self.heading.subscription;
+            // The first fault ends the connection, so a second needs no room.
+            _ = faults.try_send(Fault::new(format_args!("subscription {id:?}: {cause}")));
+        });
+        Subscription { id, place, window, task }
+    }
+
+    async fn deliver(&self, caller: &Caller, outbox: &Outbox) -> Result<Infallible, Cause> {
+        loop {
+            let found = self.place.look_up(caller, NEED).await?;
+            let target = found.target(NEED);
+            let visibility = self.visibility.unwrap_or(found.queue.settings.visibility);
+            tokio::select! {
+                biased;
+                () = caller.revoked(|caller| caller.may(NEED, &target)) => {
+                    // Asked again for the log.
+                    return Err(caller.check(NEED, &target).err().unwrap_or(Denied(NEED)).into());
+                }
+                turn = self.take_turn(outbox, visibility) => turn?,
+            }
+        }
+    }
+
+    /// Polls once, unless the wait for room was long.
+    async fn take_turn(&self, outbox: &Outbox, visibility: Duration) -> Result<(), CallError> {
+        let began = Instant::now();
+        let limit = self.window.room().await;
+        outbox.room(Kind::Messages).await;
+        if began.elapsed() > LOOK_UP_LASTS {
+            return Ok(());
+        }
+        let poll = Poll {
+            source: self.place.source,
+            limit,
+            max_bytes: POLL_BYTES,
+            visibility: Some(visibility),
+            wait: Some(POLL_TIME),
+            channel: self.channel.clone(),
+            selector: self.selector.clone(),
+        };
+        let messages = match self.place.cell.receive(poll).await {
+            // The broker has logged it and keeps it leased, so the next poll gets past it.
+            Err(CallError::Damaged(_)) => Vec::new(),
+            other => other?,
+        };
+        if messages.is_empty() {
+            sleep(EMPTY_PAUSE).await;
+            return Ok(());
+        }
+        let leases = messages.iter().map(|(delivery, _)| delivery.lease);
+        self.window.hold(leases, Instant::now() + visibility);
+        let mut out = Vec::new();
+        for (delivery, payload) in &messages {
+            self.heading.write(&mut out, &self.place.cell, delivery, payload);
+        }
+        outbox.push(Kind::Messages, out);
+        Ok(())
+    }
+}
+
+fn number(frame: &Frame, name: &str, most: u32) -> Result<Option<u32>, String> {
+    let read = |text: &str| text.trim().parse().ok().filter(|it| (1..=most).contains(it));
+    let wrong = || format!("{name} must be a whole number from 1 to {most}");
+    frame.header(name).map(|text| read(text).ok_or_else(wrong)).transpose()
+}
+
+pub(crate) struct Subscription {
+    pub(crate) id: String,
+    pub(crate) place: Place,
+    pub(crate) window: Arc<Window>,
+    task: JoinHandle<()>,
+}
+
+impl Subscription {
+    /// No message of it follows. Its leases run on.
+    pub(crate) async fn end(mut self) {
+        self.task.abort();
+        _ = (&mut self.task).await;
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.task.abort();
+    }
+}
