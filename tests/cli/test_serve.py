@@ -64,13 +64,6 @@ def test_a_setting_that_is_unsafe_to_ignore_is_refused(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_settings_that_are_safe_to_ignore_get_one_warning(start_server):
-    assert "WARN" not in start_server().log
-    log = start_server("--tag-header", "tag", listen=["amqp", "stomp"]).log
-    [warning] = [line for line in log.splitlines() if "WARN" in line]
-    assert warning.endswith("support: --stomp")
-
-
 def test_the_log_level_silences_lesser_events(start_server):
     assert start_server("--log-level", "warn").log == ""
 

@@ -18,7 +18,7 @@ def fanq_binary() -> Path:
 def fanq_environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
     """The environment without the developer's FANQ_* settings, which fanq would obey."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("FANQ_")}
-    # Servers of parallel tests would otherwise compete for AMQP's default port.
+    # Servers of parallel tests would otherwise compete for the default ports.
     return {**inherited, "FANQ_AMQP": "off", "FANQ_STOMP": "off", **(extra or {})}
 
 

@@ -75,13 +75,13 @@ def test_the_newest_common_version_is_taken(wire):
 
 def test_frames_may_come_a_byte_at_a_time(wire, queue):
     client = wire()
-    sent = f"\r\n\nSEND\r\ndestination:{queue.id}\r\nk:1\r\nk:2\r\nreceipt:r\r\n\r\nhi\0"
+    sent = f"\r\n\nSEND\r\ndestination:{queue.id}\r\nk\\c:1\r\nk\\c:2\r\nreceipt:r\r\n\r\nhi\0"
     for byte in sent.encode():
         client.write(bytes([byte]))
         time.sleep(0.002)
     client.expect("RECEIPT")
     message = queue.get_one()
-    assert (message.content, message.metadata.custom_properties) == ("hi", {"k": "1"})
+    assert (message.content, message.metadata.custom_properties) == ("hi", {"k:": "1"})
 
 
 def test_damaged_frames_harm_only_their_connection(wire, queue):

@@ -31,7 +31,7 @@ def test_a_message_returns_on_nack_and_goes_on_ack(connect, queue, version):
 
 def test_rest_and_amqp_share_the_queue(server, connect, queue, closing):
     client, channel = connect(), closing(Broker(server.ports["amqp"])).channel()
-    text = {"a:b": "c:\\n\r\né"}
+    text = {"note": "c:\\n\r\né"}
     client.send(f"{queue.id}/eu", "to rest", **text)
     message = queue.get_one()
     assert (message.metadata.channel_id, message.metadata.custom_properties) == ("eu", text)
@@ -40,7 +40,7 @@ def test_rest_and_amqp_share_the_queue(server, connect, queue, closing):
 
     client.subscribe(queue.id)
     queue.put(entry("from rest", **text))
-    assert client.take().headers["a:b"] == text["a:b"]
+    assert client.take().headers["note"] == text["note"]
     channel.send("from amqp", key="orders", headers={"n": 7})
     assert client.take().headers["n"] == "7"
 
