@@ -46,7 +46,8 @@ class Server:
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.ports['http']}"
         self.process: subprocess.Popen[bytes] | None = None
 
-    def start(self) -> None:
+    def launch(self) -> None:
+        """Starts the process, and does not wait for it to serve."""
         assert self.process is None, "the server is already running"
         command = [str(fanq_binary()), "serve", "--data", str(self.data)]
         for listener in LISTENERS:
@@ -60,6 +61,9 @@ class Server:
                 stdout=log,
                 stderr=log,
             )
+
+    def start(self) -> None:
+        self.launch()
         try:
             eventually(self._is_healthy, "/healthz", timeout=60)
         except BaseException:

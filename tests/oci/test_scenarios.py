@@ -1,4 +1,4 @@
-"""Whole stories, as users tell them. The one about `kill -9` is in test_crash.py."""
+"""Whole stories, as users tell them. The one about `kill -9` is in tests/durability."""
 
 import time
 

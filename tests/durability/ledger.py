@@ -1,28 +1,19 @@
-"""`kill -9` under load. Clients record every answer, and the restarted server must honour each.
+"""Clients that record every answer, so that a restarted server can be held to each.
 
-A request that was under way at the kill may or may not have happened, but never in part.
+A request that was under way at a kill may or may not have happened, but never in part.
 """
 
 import itertools
 import random
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-import oci
-import pytest
-
-from tests.harness import eventually
 from tests.harness.sdk import Sdk, entry
 
-MIB = 1 << 20
 BATCH = 10
 # A lease that the kill kept from its consumer has to run out before the audit can end.
-SHORT_LEASE = 2
+SHORT_LEASE = 1
 LONG_LEASE = 3600
-# Message size and bytes to publish. The large round passes the 64 MiB that start a checkpoint.
-ROUNDS = [(100, 60_000), (5000, 3 * MIB), (128 * 1024, 80 * MIB), (100, 60_000)]
 
 
 def body(key, size):
@@ -38,22 +29,38 @@ class Published:
         self.confirmed_bytes = 0
         self.batch_numbers = itertools.count()
 
-    def publish(self, queue, size):
-        number = next(self.batch_numbers)
-        keys = [f"{number}.{index}" for index in range(BATCH)]
-        self.sizes.update(dict.fromkeys(keys, size))
-        self.unanswered.append(keys)
+    def put(self, queue, size):
+        keys = self._begin(range(BATCH), size)
         answers = queue.put(*(entry(body(key, size), key=key, index=key[-1]) for key in keys))
-        self.unanswered.remove(keys)
+        self._confirm(keys, size)
         for key, answer in zip(keys, answers, strict=True):
             assert self.ids.setdefault(key, answer.id) == answer.id
+
+    def publish(self, channel, size):
+        """`channel` is in confirm mode."""
+        [key] = keys = self._begin([random.randrange(BATCH)], size)
+        channel.send(body(key, size), headers={"key": key, "index": key[-1]})
+        self._confirm(keys, size)
+
+    def _begin(self, indexes, size):
+        number = next(self.batch_numbers)
+        keys = [f"{number}.{index}" for index in indexes]
+        self.sizes.update(dict.fromkeys(keys, size))
+        self.unanswered.append(keys)
+        return keys
+
+    def _confirm(self, keys, size):
+        self.unanswered.remove(keys)
         self.confirmed.update(keys)
-        self.confirmed_bytes += size * BATCH
+        self.confirmed_bytes += size * len(keys)
+
+    def check_body(self, key, content):
+        intact = content == body(key, self.sizes[key])
+        assert intact, f"the body of {key} is damaged"
 
     def identify(self, message):
         key = message.metadata.custom_properties["key"]
-        intact = message.content == body(key, self.sizes[key])
-        assert intact, f"the body of {key} is damaged"
+        self.check_body(key, message.content)
         assert self.ids.setdefault(key, message.id) == message.id
         return key
 
@@ -63,10 +70,10 @@ class Published:
             if seen.intersection(keys):
                 self.confirmed.update(keys)
         self.unanswered.clear()
-        assert len({self.ids.get(key, key) for key in self.confirmed}) == len(self.confirmed)
+        assert len(set(self.ids.values())) == len(self.ids), "an id was used twice"
 
 
-class Consumer:
+class RestConsumer:
     """The only consumer of one group, so it knows what that group must hold."""
 
     def __init__(self, group, takes, published):
@@ -131,11 +138,11 @@ class Consumer:
         self.held = drained
         for batch in batches(old_leases):
             self.release(batch)
-        assert self.drain().keys() == old_leases.keys()
+        assert self.drain().keys() == old_leases.keys(), "a leased message is lost"
 
     def audit(self):
         expected = {key for key in self.published.confirmed if self.takes(key)}
-        assert self.held.keys() | self.deleted == expected
+        assert self.held.keys() | self.deleted == expected, "a message is lost or made up"
         ledger = {"accepted": len(expected), "leased": len(self.held), "deleted": len(self.deleted)}
         assert self.group.ledger() == {name: count for name, count in ledger.items() if count}
 
@@ -147,6 +154,67 @@ class Consumer:
             self.delete(batch)
 
 
+class AmqpConsumer:
+    """The only consumer of a group that takes everything.
+
+    An ack has no answer. It counts as confirmed once a later publish on its channel is.
+    """
+
+    def __init__(self, group, name, published):
+        self.group = group
+        self.name = name
+        self.published = published
+        self.deliveries = set()
+        self.deleted = set()
+        self.acked = set()
+        self.inbox = []
+
+    def connect(self, broker):
+        self.acked, self.inbox = set(), []
+        self.channel = broker.channel()
+        self.channel.confirm_delivery()
+        self.channel.basic_qos(prefetch_count=5 * BATCH)
+        self.channel.basic_consume(self.name, lambda _, *delivery: self.inbox.append(delivery))
+
+    def work(self):
+        if self.acknowledge():
+            self.confirm_acks()
+
+    def acknowledge(self, *, recovered=False):
+        self.channel.connection.process_data_events(0.05)
+        batch, self.inbox = self.inbox, []
+        for method, properties, content in batch:
+            key = properties.headers["key"]
+            self.published.check_body(key, content.decode())
+            assert key not in self.deleted, f"{key} came back after its ack was synced"
+            assert key not in self.acked, f"{key} came twice"
+            assert method.redelivered or not recovered, f"{key} is not flagged redelivered"
+            self.deliveries.add(key)
+            self.acked.add(key)
+            self.channel.basic_ack(method.delivery_tag)
+        return batch
+
+    def confirm_acks(self):
+        self.channel.send("", key="barrier")
+        self.deleted |= self.acked
+        self.acked = set()
+
+    def recover(self, broker):
+        """Drains the group. An ack that the kill undid is made again."""
+        backlog = broker.channel().count(self.name)
+        self.connect(broker)
+        deadline = time.monotonic() + 120
+        while len(self.acked) < backlog:
+            assert time.monotonic() < deadline, "the backlog does not drain"
+            self.acknowledge(recovered=True)
+        self.confirm_acks()
+        self.deleted |= self.deliveries
+
+    def audit(self):
+        assert self.deliveries == self.published.confirmed, "a message is lost or made up"
+        assert self.group.ledger() == dict.fromkeys(["accepted", "deleted"], len(self.deliveries))
+
+
 def succeeded(result):
     assert (result.client_failures, result.server_failures) == (0, 0), result
 
@@ -154,64 +222,3 @@ def succeeded(result):
 def batches(receipts):
     pairs = list(receipts.items())
     return [dict(pairs[start : start + 500]) for start in range(0, len(pairs), 500)]
-
-
-def kill_under_load(server, steps, enough):
-    killed = threading.Event()
-
-    def repeat(step):
-        while not killed.is_set():
-            try:
-                step()
-            except (AssertionError, oci.exceptions.ServiceError):
-                raise
-            except Exception:
-                # The SDK reports a broken connection through several unrelated types.
-                if not killed.is_set():
-                    raise
-
-    with ThreadPoolExecutor(len(steps)) as pool:
-        loops = [pool.submit(repeat, step) for step in steps]
-        try:
-            eventually(lambda: enough() or any(loop.done() for loop in loops), "load", timeout=120)
-        finally:
-            killed.set()
-            server.kill()
-    for loop in loops:
-        loop.result()
-
-
-@pytest.mark.timeout(400)
-def test_every_answer_survives_kill_9(server, sdk, fanout):
-    published = Published()
-    consumers = [
-        Consumer(fanout, lambda key: True, published),
-        Consumer(fanout.add_group("low", ":index < 3"), lambda key: key[-1] < "3", published),
-    ]
-    producers = [replace(fanout, sdk=Sdk(server)) for _ in range(2)]
-    groups, group_numbers = {}, itertools.count()
-
-    def add_group():
-        expression = f":absent = {next(group_numbers)}"
-        groups[fanout.add_group(expression, expression).id] = expression
-        time.sleep(0.1)
-
-    for size, total in ROUNDS:
-        goal = published.confirmed_bytes + total
-        steps = [lambda q=queue, size=size: published.publish(q, size) for queue in producers]
-        steps += [consumer.work for consumer in consumers] + [add_group]
-        kill_under_load(server, steps, lambda goal=goal: published.confirmed_bytes >= goal)
-        server.start()
-        time.sleep(SHORT_LEASE + 0.2)
-
-        for consumer in consumers:
-            consumer.recover()
-        published.settle({key for consumer in consumers for key in consumer.deliveries})
-        for consumer in consumers:
-            consumer.audit()
-            consumer.delete_most()
-        listed = oci.pagination.list_call_get_all_results(sdk.admin.list_consumer_groups).data
-        assert groups.items() <= {group.id: group.filter for group in listed}.items()
-
-    assert groups
-    assert list(server.data.rglob("*.checkpoint")), "the load no longer reaches a checkpoint"
