@@ -11,7 +11,9 @@ async function load(url, signal) {
 
 // Changes only what differs, so that focus, a selection and animations carry on.
 function morph(old, fresh) {
-  if (old.nodeName !== fresh.nodeName) return old.replaceWith(fresh);
+  // A control that has the focus must not turn into another row's.
+  const aim = (node) => node.getAttribute?.("href") ?? node.getAttribute?.("action");
+  if (old.nodeName !== fresh.nodeName || aim(old) !== aim(fresh)) return old.replaceWith(fresh);
   if (old.isEqualNode(fresh)) return;
   if (!(old instanceof Element)) {
     old.nodeValue = fresh.nodeValue;
@@ -59,10 +61,15 @@ function checkAsTyped(editor) {
   let timer;
   let pending;
   const check = async () => {
-    pending = new AbortController();
+    const { signal } = (pending = new AbortController());
     const query = new URLSearchParams({ filter: editor.value });
-    const answer = await load(`${editor.dataset.check}?${query}`, pending.signal).catch(() => null);
-    if (!answer) return;
+    const answer = await load(`${editor.dataset.check}?${query}`, signal).catch(() => null);
+    if (signal.aborted) return;
+    if (!answer) {
+      verdict.textContent = "The filter cannot be checked just now.";
+      editor.ariaInvalid = null;
+      return;
+    }
     marks.replaceChildren(...answer.querySelector("[data-marks]").childNodes);
     marks.scrollTop = editor.scrollTop;
     verdict.replaceChildren(...answer.querySelector("[data-verdict]").childNodes);

@@ -75,6 +75,10 @@ fn to_group(queue: &Queue, group: &GroupReport, rate: f64) -> Edge {
     let (settings, live) = (&group.info.settings, &group.live);
     let state = match (settings.enabled, group.backfilling) {
         (false, _) => "disabled".into(),
+        // A REST consumer is known only while it waits, and not while it works.
+        (true, 0) if live.consumers == 0 && live.stats.leased > 0 => {
+            format!("{} in flight", words::count(live.stats.leased))
+        }
         (true, 0) => counted(live.consumers as u64, "consumer"),
         (true, _) => "backfilling".into(),
     };

@@ -24,6 +24,7 @@ fanq receive $QUEUE"
         r#"import oci
 from oci.queue.models import PutMessagesDetails, PutMessagesDetailsEntry
 
+# Needs ~/.oci/config. Any API key will do unless the server has users.
 queue = "{ocid}"
 client = oci.queue.QueueClient(oci.config.from_file(), service_endpoint={url})
 client.put_messages(queue, PutMessagesDetails(messages=[PutMessagesDetailsEntry(content="hello")]))
