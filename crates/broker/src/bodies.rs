@@ -181,8 +181,10 @@ impl Bodies {
         let follows = |block: &Block| first.position < block.end() + BRIDGED_GAP_BYTES;
         let in_sequence = self.cache.lock().read.at_or_before(first.position).is_some_and(follows);
         let len = (end - first.position) as u32 + if in_sequence { READ_AHEAD_BYTES } else { 0 };
-        let bytes = self.archive.read(Position(first.position), first.len, len);
-        let bytes = bytes.map_err(|error| error.to_string())?;
+        let read = |len| self.archive.read(Position(first.position), first.len, len);
+        // What cannot be read is passed over, so neither a passing fault nor a bad sector under the
+        // neighbours may count against this one.
+        let bytes = read(len).or_else(|_| read(first.len)).map_err(|error| error.to_string())?;
         let block = Block { start: first.position, bytes, was_read: true };
         let read = &mut self.cache.lock().read;
         read.insert(block.clone());

@@ -154,12 +154,17 @@ impl Cell {
         Ok(published?)
     }
 
-    /// Dropping the future before it is done takes nothing and costs no delivery.
-    pub async fn receive(&self, poll: Poll) -> Result<Vec<(Delivery, Payload)>, CallError> {
+    pub(crate) fn start_poll(&self, poll: Poll) -> Result<(PollId, PollAnswer), Unavailable> {
         let id = PollId(self.new_id());
         let (reply, answer) = oneshot::channel();
         let handover = Handover { cell: self.clone(), source: poll.source, reply };
         self.inbox().send(Event::Poll(id, poll, handover))?;
+        Ok((id, answer))
+    }
+
+    /// Dropping the future before it is done takes nothing and costs no delivery.
+    pub async fn receive(&self, poll: Poll) -> Result<Vec<(Delivery, Payload)>, CallError> {
+        let (id, answer) = self.start_poll(poll)?;
         let waiting = Waiting { cell: self, id };
         let answer = answer.await;
         std::mem::forget(waiting);
@@ -195,6 +200,8 @@ impl Drop for Waiting<'_> {
     }
 }
 
+pub(crate) type PollAnswer = oneshot::Receiver<Result<(Undelivered, Reading), Refusal>>;
+
 /// The way back to the caller of a poll.
 pub(crate) struct Handover {
     cell: Cell,
@@ -211,10 +218,10 @@ impl Handover {
 }
 
 /// Leases that their caller has yet to get. They are taken back if it never does.
-struct Undelivered {
+pub(crate) struct Undelivered {
     cell: Cell,
     source: Source,
-    deliveries: Vec<Delivery>,
+    pub(crate) deliveries: Vec<Delivery>,
 }
 
 impl Drop for Undelivered {

@@ -156,6 +156,11 @@ pub struct Mail {
 }
 
 impl Mail {
+    #[cfg(test)]
+    pub(crate) fn open_blocking(self) -> (Vec<(u16, Notice)>, Vec<crate::bodies::Loaded>) {
+        (self.notices, self.reading.load_blocking())
+    }
+
     /// The notices, and a payload for each `Notice::Delivered`. `None` if the server is stopping.
     pub async fn open(self) -> Option<(Vec<(u16, Notice)>, Payloads)> {
         Some((self.notices, self.reading.fetch().await?))

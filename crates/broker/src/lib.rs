@@ -2,6 +2,7 @@
 //!
 //! Invariant: no answer leaves before the records behind it are synced.
 
+mod appending;
 mod bodies;
 mod broker;
 mod browse;
@@ -18,6 +19,8 @@ mod inbox;
 mod receipt;
 mod replay;
 mod runner;
+#[cfg(test)]
+mod simulation;
 mod upkeep;
 mod writer;
 

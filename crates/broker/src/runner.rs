@@ -8,15 +8,16 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
 use fanq_engine::{Identity, Timestamp};
-use fanq_journal::{Appender, JournalError};
+use fanq_journal::Appender;
 
+use crate::appending::{Appending, Write};
 use crate::bodies::Bodies;
 use crate::errand::Errand;
 use crate::error::StartError;
 use crate::gate::Gate;
 use crate::inbox::Inbox;
 use crate::replay::Origin;
-use crate::writer::{Effect, Event, Status, Write, Writer};
+use crate::writer::{Effect, Event, Status, Writer};
 
 const BETWEEN_RECOVERIES: Duration = Duration::from_secs(1);
 
@@ -163,37 +164,17 @@ fn serve(
     }
 }
 
-/// Group commit: all that was sent during one sync is written together, and synced by the next.
 fn append(
-    mut appender: Box<dyn Appender>,
+    appender: Box<dyn Appender>,
     writes: Receiver<Write>,
     gate: &Gate,
     inbox: &Inbox,
-) -> Box<dyn Appender> {
-    let mut appended = None;
-    while let Ok(mut write) = writes.recv() {
-        for more in writes.try_iter() {
-            write.batches.extend(more.batches);
-            write.sync |= more.sync;
-        }
-        appended = write.batches.last().map(|batch| batch.at.sequence).or(appended);
-        let mut attempt = || -> Result<(), JournalError> {
-            if !write.batches.is_empty() {
-                appender.append(&write.batches)?;
-            }
-            if let (true, Some(sequence)) = (write.sync, appended) {
-                appender.sync()?;
-                gate.open(sequence);
-                _ = inbox.send(Event::Synced(sequence));
-            }
-            Ok(())
-        };
-        if let Err(error) = attempt() {
-            _ = inbox.send(Event::AppendFailed(error));
-            break;
-        }
-    }
-    appender
+) -> Appending {
+    let mut appending = Appending::new(appender);
+    while let Ok(first) = writes.recv()
+        && appending.write(&writes.try_iter().fold(first, Write::joined), gate, inbox)
+    {}
+    appending
 }
 
 fn run(bodies: &Bodies, errands: Receiver<Errand>, inbox: &Inbox) {

@@ -8,6 +8,7 @@ use fanq_engine::{Answer, ClientId, Engine, MessageId, Notice, Poll, PollId, Pro
 use fanq_journal::{Batch, Cursor, JournalError, Sequence};
 use foldhash::HashMap;
 
+use crate::appending::Write;
 use crate::cell::Handover;
 use crate::chores::Chores;
 use crate::client::{Address, Calls};
@@ -41,13 +42,6 @@ pub(crate) enum Event {
 pub(crate) enum Effect {
     Write(Write),
     Run(Errand),
-}
-
-#[derive(Default)]
-pub(crate) struct Write {
-    pub(crate) batches: Vec<Batch>,
-    /// Sync these and all before them, open the gate, and report it.
-    pub(crate) sync: bool,
 }
 
 pub(crate) enum Status {
@@ -106,6 +100,11 @@ impl Writer {
     pub(crate) fn next_turn(&self) -> Option<Timestamp> {
         let upkeep = self.chores.next_due().filter(|_| !self.stopping);
         [self.engine.next_turn(), upkeep, self.commits.sync_due()].into_iter().flatten().min()
+    }
+
+    #[cfg(test)]
+    pub(crate) fn last_sealed(&self) -> Sequence {
+        self.commits.last_sealed()
     }
 
     pub(crate) fn gate(&self) -> &Arc<Gate> {

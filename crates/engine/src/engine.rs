@@ -138,8 +138,9 @@ impl Engine {
         self.awaited_from.get_or_insert(self.next_message());
     }
 
+    /// The id that the next message will get.
     #[inline]
-    pub(crate) fn next_message(&self) -> MessageId {
+    pub fn next_message(&self) -> MessageId {
         MessageId(self.state.last.message.0 + 1)
     }
 

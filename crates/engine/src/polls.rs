@@ -1,5 +1,6 @@
 //! Polls: consumers that take one batch under leases with a deadline, waiting for it if need be.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fanq_filter::Filter;
@@ -98,7 +99,7 @@ impl Engine {
 
     /// Gives every waiting poll an empty answer.
     pub fn end_polls(&mut self) {
-        for id in self.polls.keys().copied().collect::<Vec<_>>() {
+        for id in self.polls.keys().copied().collect::<BTreeSet<_>>() {
             self.answer_poll(id, Ok(Vec::new()));
         }
     }

@@ -27,7 +27,8 @@ impl Engine {
         if !selectors.contains_key(filter) {
             let unused = || selectors.iter().filter(|(_, selector)| selector.users == 0);
             if (selectors.len() >= limit || unused().count() >= MOST_UNUSED)
-                && let Some((oldest, _)) = unused().min_by_key(|(_, selector)| selector.last_used)
+                && let Some((oldest, _)) =
+                    unused().min_by_key(|(filter, it)| (it.last_used, filter.source()))
             {
                 selectors.remove(&oldest.clone());
             }
@@ -50,12 +51,16 @@ impl Engine {
     #[inline]
     pub(crate) fn continue_passes(&mut self, id: BacklogId) {
         let Some(backlog) = self.state.groups.backlog_mut(id) else { return };
+        let mut due = Vec::new();
         for (filter, selector) in &mut backlog.selectors {
             if selector.users > 0 && !selector.unseen.is_empty() && !selector.scanning {
                 selector.scanning = true;
-                self.scans.push_back(Pass::Selector(id, filter.clone()));
+                due.push(filter.clone());
             }
         }
+        // In an order that does not depend on the hasher, so that a run can be repeated.
+        due.sort_unstable_by(|one, other| one.source().cmp(other.source()));
+        self.scans.extend(due.into_iter().map(|filter| Pass::Selector(id, filter)));
     }
 
     /// Returns when the next sweep is due.

@@ -1,0 +1,234 @@
+//! What consumers do, and what must be true of each delivery as its consumer sees it.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fanq_engine::{
+    Consume, GroupId, Lease, MessageId, Notice, Poll, Profile, Request, Side, Source, Timestamp,
+    Verdict,
+};
+
+use super::message::{Rule, TAGS};
+use super::users::call;
+use super::world::World;
+use crate::bodies::Loaded;
+use crate::cell::PollAnswer;
+use crate::client::{Client, Mailbox};
+
+const MOST_SUBSCRIBERS: usize = 3;
+const FOR_EVER: Timestamp = Timestamp(u64::MAX);
+
+#[derive(Clone, Copy)]
+struct Want {
+    queue: usize,
+    source: Source,
+    selector: Rule,
+    tag: Option<&'static str>,
+}
+
+struct Subscriber {
+    want: Want,
+    client: Client,
+    mailbox: Mailbox,
+    unacked: Vec<(u64, MessageId)>,
+}
+
+#[derive(Default)]
+pub(super) struct Consumers {
+    polls: Vec<(Want, PollAnswer)>,
+    subscribers: Vec<Subscriber>,
+    receipts: Vec<(Want, Lease)>,
+    /// Until when a consumer is sure to have each message to itself, and under which receipt.
+    exclusive: BTreeMap<(GroupId, MessageId), (Timestamp, Option<Lease>)>,
+}
+
+impl Consumers {
+    /// A lease with a receipt outlives a restart, and nothing else does.
+    pub(super) fn disconnect(&mut self) {
+        (self.polls, self.subscribers) = Default::default();
+        self.exclusive.retain(|_, (_, receipt)| receipt.is_some());
+    }
+
+    pub(super) fn has_receipts(&self) -> bool {
+        !self.receipts.is_empty()
+    }
+}
+
+impl World {
+    fn want(&self, (queue, group): (usize, GroupId), selector: Rule) -> Want {
+        let source =
+            Source { queue: self.shared.lock().model.queues[queue].id, group, side: Side::Live };
+        Want { queue, source, selector, tag: None }
+    }
+
+    pub(super) fn poll(&mut self, group: (usize, GroupId), selector: Rule, limit: usize) {
+        let want = self.want(group, selector);
+        let [visibility, wait] =
+            [1..3000, 0..500].map(|ms| Some(Duration::from_millis(self.dice.u64(ms))));
+        let (selector, channel) = (Some(selector.filter()), None);
+        let poll = Poll {
+            source: want.source,
+            limit,
+            max_bytes: u64::MAX,
+            visibility,
+            wait,
+            channel,
+            selector,
+        };
+        self.consumers
+            .polls
+            .extend(self.machine.cell().start_poll(poll).map(|(_, answer)| (want, answer)));
+    }
+
+    /// Deletes or releases a message by a receipt that may be stale, or from before a crash.
+    pub(super) fn use_receipt(&mut self, deletes: bool) {
+        let receipts = &mut self.consumers.receipts;
+        let Some(at) = self.dice.choice(0..receipts.len()) else { return };
+        let (Want { queue, source, .. }, lease) = receipts.swap_remove(at);
+        let key = (source.group, lease.message);
+        let is_latest =
+            self.consumers.exclusive.get(&key).is_some_and(|(_, latest)| *latest == Some(lease));
+        let until = is_latest
+            .then(|| self.consumers.exclusive.remove(&key))
+            .flatten()
+            .map(|(until, _)| until);
+        self.ask(move |engine, _, shared| {
+            let queue = &mut shared.model.queues[queue];
+            if !deletes {
+                _ = engine.extend(source, &[(lease, Duration::ZERO)]);
+            } else if engine.delete(source, &[lease]).is_ok_and(|each| each[0].is_ok()) {
+                assert!(
+                    queue.remove(source.group, lease.message).is_some(),
+                    "{lease:?} was deleted twice"
+                );
+                shared.counts.deleted += 1;
+            } else if until.is_some_and(|until| engine.now() < until) {
+                let held = queue
+                    .groups
+                    .get(&source.group)
+                    .and_then(|group| group.held.get(&lease.message));
+                assert_eq!(held, None, "{lease:?} was refused while it ran");
+            }
+        });
+    }
+
+    pub(super) fn subscribe(&mut self) {
+        if self.consumers.subscribers.len() == MOST_SUBSCRIBERS {
+            let gone = self.consumers.subscribers.swap_remove(self.dice.usize(..MOST_SUBSCRIBERS));
+            gone.unacked.iter().for_each(|&(_, id)| {
+                _ = self.consumers.exclusive.remove(&(gone.want.source.group, id))
+            });
+        }
+        let (group, selector, tag) =
+            (self.pick_group(), Rule::random(&mut self.dice), TAGS[self.dice.usize(..3)]);
+        let mut want = self.want(group, selector);
+        let queue = &self.shared.lock().model.queues[group.0];
+        want.tag = queue.has_tags.then_some(tag);
+        let name = Some(queue.groups[&group.1].name.clone()).filter(|name| !name.is_empty());
+        let (queue, tag, selector) =
+            (queue.name.clone(), format!("{tag}-9f2c"), Some(selector.filter()));
+        let consume = Consume { queue, tag, group: name, selector, ..Consume::default() };
+        let Ok((client, mailbox)) = self.machine.cell().connect(Profile::default()) else { return };
+        let prefetch = Request::Qos { count: self.dice.u16(1..6), global: false };
+        [Request::Open, prefetch, Request::Consume(consume.into())]
+            .into_iter()
+            .for_each(|it| client.tell(call(it)));
+        self.consumers.subscribers.push(Subscriber { want, client, mailbox, unacked: Vec::new() });
+    }
+
+    pub(super) fn settle_delivery(&mut self) {
+        let Some(at) = self.dice.choice(0..self.consumers.subscribers.len()) else { return };
+        let subscriber = &mut self.consumers.subscribers[at];
+        let Some(which) = self.dice.choice(0..subscriber.unacked.len()) else { return };
+        let ((tag, id), Want { queue, source, .. }) =
+            (subscriber.unacked.remove(which), subscriber.want);
+        self.consumers.exclusive.remove(&(source.group, id));
+        let verdict =
+            [Verdict::Ack, Verdict::Ack, Verdict::Requeue, Verdict::Reject][self.dice.usize(..4)];
+        self.beside_next_call(move |_, shared| {
+            let queue = &mut shared.model.queues[queue];
+            if verdict == Verdict::Ack || (verdict == Verdict::Reject && !queue.has_dead_letters) {
+                queue.remove(source.group, id);
+            }
+        });
+        self.consumers.subscribers[at].client.tell(call(match verdict {
+            Verdict::Ack => Request::Acks { first: tag, last: tag },
+            verdict => Request::Settle { tag, multiple: false, verdict },
+        }));
+    }
+
+    /// Takes what has come. It may have waited through trims and copies.
+    pub(super) fn collect_deliveries(&mut self) {
+        for (want, mut answer) in std::mem::take(&mut self.consumers.polls) {
+            match answer.try_recv() {
+                Ok(Ok((mut undelivered, reading))) => {
+                    for (it, loaded) in std::mem::take(&mut undelivered.deliveries)
+                        .into_iter()
+                        .zip(reading.load_blocking())
+                    {
+                        self.check_delivery(
+                            want,
+                            it.lease.message,
+                            &loaded,
+                            (it.visible_after, Some(it.lease)),
+                        );
+                        self.consumers.receipts.push((want, it.lease));
+                    }
+                }
+                Ok(Err(_)) => {}
+                Err(_) => self.consumers.polls.push((want, answer)),
+            }
+        }
+        for at in 0..self.consumers.subscribers.len() {
+            while let Some(mail) = self.consumers.subscribers[at].mailbox.try_recv() {
+                let (notices, payloads) = mail.open_blocking();
+                let deliveries = notices.iter().filter_map(|(_, notice)| match notice {
+                    Notice::Delivered(delivered) => Some(delivered),
+                    _ => None,
+                });
+                for (it, loaded) in deliveries.zip(payloads) {
+                    self.check_delivery(
+                        self.consumers.subscribers[at].want,
+                        it.id,
+                        &loaded,
+                        (FOR_EVER, None),
+                    );
+                    self.consumers.subscribers[at].unacked.push((it.tag, it.id));
+                }
+            }
+        }
+    }
+
+    fn check_delivery(
+        &mut self,
+        want: Want,
+        id: MessageId,
+        loaded: &Loaded,
+        lease: (Timestamp, Option<Lease>),
+    ) {
+        let mut shared = self.shared.lock();
+        let (message, turn) = shared.stored[&id];
+        match loaded {
+            Ok(payload) => assert!(payload.body() == message.body(), "{id:?} has another body"),
+            Err(why) => assert!(self.is_disk_dead, "{id:?} cannot be read: {why}"),
+        }
+        assert!(want.selector.takes(&message), "{message:?} went to {:?}", want.selector);
+        assert!(
+            want.tag.zip(message.tag).is_none_or(|(wanted, its)| wanted == its),
+            "{message:?} went to {:?}",
+            want.tag
+        );
+        assert!(self.now >= message.published + message.delay, "{message:?} came early");
+        if !message.transient {
+            shared.promise(turn);
+        }
+        shared.counts.delivered += 1;
+        if self.now < lease.0 {
+            let earlier = self.consumers.exclusive.insert((want.source.group, id), lease);
+            assert!(
+                earlier.is_none_or(|(until, _)| until <= self.now),
+                "{id:?} has two leases: {earlier:?} and {lease:?}"
+            );
+        }
+    }
+}

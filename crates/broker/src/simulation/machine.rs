@@ -1,0 +1,124 @@
+//! One cell and its disk. What the runner's threads do at once is done here a step at a time.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use fanq_engine::{CellId, Engine, Identity, Timestamp};
+use fanq_journal::{FileOptions, FileStore, JournalError, Sequence, SimDisk};
+
+use crate::appending::{Appending, Write};
+use crate::cell::Cell;
+use crate::config::Config;
+use crate::errand::Errand;
+use crate::inbox::Inbox;
+use crate::replay::Origin;
+use crate::writer::{Effect, Event, Status, Writer};
+
+/// Small, so that a few dozen messages bring new segments, checkpoints, trims and copies.
+const SEGMENT_BYTES: u32 = 8 * 1024;
+
+pub(super) struct Machine {
+    pub(super) disk: SimDisk,
+    running: Option<Running>,
+}
+
+struct Running {
+    writer: Writer,
+    /// `None` after it has failed.
+    appending: Option<Appending>,
+    cell: Cell,
+    writes: VecDeque<Write>,
+    /// The short ones and the long ones, as on the runner's two threads.
+    errands: [VecDeque<Errand>; 2],
+}
+
+impl Machine {
+    pub(super) fn new(seed: u64) -> Self {
+        Self { disk: SimDisk::new(seed), running: None }
+    }
+
+    /// Returns the last batch that was recovered.
+    pub(super) fn start(&mut self, wall_time: Timestamp) -> Result<Sequence, JournalError> {
+        let files = FileOptions { segment_bytes: SEGMENT_BYTES, max_spares: 2 };
+        let store = FileStore::open(Arc::new(self.disk.clone()), Path::new("/data"), files)?;
+        let mut config = Config {
+            cache_bytes: 2048,
+            min_free_bytes: 4096,
+            checkpoint_after_bytes: 6000,
+            ..Config::default()
+        };
+        config.limits.consumer_timeout = Duration::from_secs(u32::MAX.into());
+        let identity = Identity { id: CellId(1), secret: [1; 16], name: "/".into() };
+        let origin = Origin {
+            store: Arc::new(store),
+            journal: "cell".into(),
+            identity,
+            config,
+            gauges: Arc::default(),
+        };
+        let (writer, appender) = origin.open(|| wall_time)?;
+        let (recovered, inbox) = (writer.last_sealed(), Arc::new(Inbox::default()));
+        inbox.open();
+        let cell = Cell::new(origin.identity, inbox, origin.gauges);
+        let (appending, (writes, errands)) = (Some(Appending::new(appender)), Default::default());
+        self.running = Some(Running { writer, appending, cell, writes, errands });
+        Ok(recovered)
+    }
+
+    /// Forgets all that is in memory.
+    pub(super) fn halt(&mut self) {
+        if let Some(running) = self.running.take() {
+            running.cell.inbox().close();
+        }
+        self.disk.kill();
+    }
+
+    /// For when the writer loop has stopped by request.
+    pub(super) fn close(&mut self) {
+        _ = self.running().appending.take().map(Appending::close);
+    }
+
+    fn running(&mut self) -> &mut Running {
+        self.running.as_mut().expect("a machine that runs")
+    }
+
+    pub(super) fn cell(&self) -> &Cell {
+        &self.running.as_ref().expect("a machine that runs").cell
+    }
+
+    pub(super) fn engine(&self) -> &Engine {
+        self.running.as_ref().expect("a machine that runs").writer.engine()
+    }
+
+    /// Also returns the last batch that is sealed.
+    pub(super) fn turn(&mut self, now: Timestamp) -> (Status, Sequence) {
+        let Running { writer, cell, writes, errands, .. } = self.running();
+        let mut events = Vec::new();
+        cell.inbox().take(&mut events, Instant::now());
+        let status = writer.turn(now, events.into_iter(), &mut |effect| match effect {
+            Effect::Write(write) => writes.push_back(write),
+            Effect::Run(errand) => errands[usize::from(errand.is_long())].push_back(errand),
+        });
+        (status, writer.last_sealed())
+    }
+
+    /// Writes up to `count` of the writes that wait, as one.
+    pub(super) fn write(&mut self, count: usize) {
+        let Running { writer, appending, cell, writes, .. } = self.running();
+        let write = writes.drain(..count.min(writes.len())).fold(Write::default(), Write::joined);
+        appending.take_if(|it| !it.write(&write, writer.gate(), cell.inbox()));
+    }
+
+    pub(super) fn run_errand(&mut self, is_long: bool) {
+        let Running { writer, cell, errands, .. } = self.running();
+        if let Some(errand) = errands[usize::from(is_long)].pop_front() {
+            _ = cell.inbox().send(Event::Ran(errand.run(writer.chores().bodies().archive())));
+        }
+    }
+
+    pub(super) fn files(&self) -> Vec<(Vec<u8>, PathBuf)> {
+        self.disk.files().into_iter().map(|path| (self.disk.contents(&path), path)).collect()
+    }
+}

@@ -1,0 +1,191 @@
+//! Which group must hold which message, worked out from the rules alone, with no engine code.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use fanq_engine::{
+    BacklogReport, Engine, GroupId, MessageId, QueueId, QueueSettings, Scope, Side, Source,
+    Timestamp,
+};
+
+use super::message::{Message, Rule};
+
+pub(super) type Held = BTreeMap<MessageId, Message>;
+
+#[derive(Clone, Debug)]
+pub(super) struct Group {
+    pub(super) name: String,
+    pub(super) rule: Rule,
+    pub(super) enabled: bool,
+    /// Live or dead.
+    pub(super) held: Held,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Queue {
+    pub(super) id: QueueId,
+    pub(super) name: String,
+    retention: Option<Duration>,
+    dedup_window: Duration,
+    keeps_unmatched: bool,
+    pub(super) has_dead_letters: bool,
+    pub(super) has_tags: bool,
+    pub(super) is_bound: bool,
+    pub(super) groups: BTreeMap<GroupId, Group>,
+    pub(super) unmatched: Held,
+    seen: BTreeMap<u8, (Timestamp, MessageId)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Model {
+    pub(super) queues: Vec<Queue>,
+}
+
+impl Queue {
+    pub(super) fn new(id: QueueId, settings: &QueueSettings) -> Self {
+        let primary =
+            Group { name: String::new(), rule: Rule::All, enabled: true, held: Held::new() };
+        Self {
+            id,
+            name: settings.display_name.clone(),
+            retention: settings.retention,
+            dedup_window: settings.dedup_window,
+            keeps_unmatched: settings.keep_unmatched,
+            has_dead_letters: settings.max_deliveries > 0,
+            has_tags: settings.tag_header.is_some(),
+            is_bound: false,
+            groups: [(id.primary(), primary)].into(),
+            unmatched: Held::new(),
+            seen: BTreeMap::new(),
+        }
+    }
+
+    /// Returns the id that the publisher must be told, and whether the message was stored.
+    pub(super) fn publish(&mut self, id: MessageId, message: Message) -> (MessageId, bool) {
+        let now = message.published;
+        let earlier = message.dedup_id.and_then(|key| self.seen.get(&key));
+        if let Some(&(_, first)) = earlier.filter(|(at, _)| now < *at + self.dedup_window) {
+            return (first, false);
+        }
+        let is_taken = self.fan_out(id, message);
+        if !is_taken && self.keeps_unmatched {
+            self.unmatched.insert(id, message);
+        }
+        let is_stored = is_taken || self.keeps_unmatched;
+        self.seen.extend(message.dedup_id.filter(|_| is_stored).map(|key| (key, (now, id))));
+        (id, is_stored)
+    }
+
+    fn fan_out(&mut self, id: MessageId, message: Message) -> bool {
+        let takers = self.groups.values_mut().filter(|it| it.enabled && it.rule.takes(&message));
+        takers.map(|group| group.held.insert(id, message)).count() > 0
+    }
+
+    pub(super) fn rematch(&mut self, id: MessageId) {
+        if self.unmatched.get(&id).copied().is_some_and(|message| self.fan_out(id, message)) {
+            self.unmatched.remove(&id);
+        }
+    }
+
+    /// What a new group with this rule gets.
+    pub(super) fn backfill(&mut self, rule: Rule) -> Held {
+        let mut held: Held =
+            self.unmatched.extract_if(.., |_, message| rule.takes(message)).collect();
+        held.extend(
+            self.groups.values().flat_map(|group| &group.held).filter(|(_, it)| rule.takes(it)),
+        );
+        held
+    }
+
+    pub(super) fn remove(&mut self, group: GroupId, id: MessageId) -> Option<Message> {
+        self.groups.get_mut(&group)?.held.remove(&id)
+    }
+
+    fn unexpired<'a>(
+        &self,
+        held: &'a Held,
+        now: Timestamp,
+    ) -> impl Iterator<Item = MessageId> + use<'a> {
+        let retention = self.retention;
+        let lasts =
+            move |message: &Message| retention.is_none_or(|kept| now < message.published + kept);
+        held.iter().filter(move |(_, message)| lasts(message)).map(|(&id, _)| id)
+    }
+
+    pub(super) fn is_empty(&self, now: Timestamp) -> bool {
+        let mut all = self.groups.values().map(|group| &group.held).chain([&self.unmatched]);
+        all.all(|held| self.unexpired(held, now).next().is_none())
+    }
+
+    fn compare(&self, engine: &Engine) {
+        let report = engine.queue_report(self.id).expect("a queue is lost");
+        let groups = report.groups.iter().map(|group| (group.info.id, group.info.settings.enabled));
+        assert!(
+            groups.eq(self.groups.iter().map(|(&id, group)| (id, group.enabled))),
+            "the groups of {}",
+            self.name
+        );
+        for (actual, expected) in report.groups.iter().zip(self.groups.values()) {
+            assert_eq!(actual.info.settings.filter, expected.rule.filter());
+            assert!(self.has_dead_letters || actual.dead.ledger.accepted == 0);
+            [&actual.live, &actual.dead].into_iter().for_each(check_ledger);
+            if actual.backfilling == 0 {
+                self.compare_held(
+                    engine,
+                    actual.info.id,
+                    &[Side::Live, Side::Dead],
+                    &expected.held,
+                );
+            }
+        }
+        check_ledger(&report.unmatched);
+        if report.groups.iter().all(|group| group.backfilling == 0) {
+            self.compare_held(engine, self.id.primary(), &[Side::Unmatched], &self.unmatched);
+        }
+    }
+
+    fn compare_held(&self, engine: &Engine, group: GroupId, sides: &[Side], expected: &Held) {
+        let mut actual = Vec::new();
+        for &side in sides {
+            let scope = Scope::Backlog(Source { queue: self.id, group, side });
+            let ids = engine.select(scope).unwrap().after(MessageId(0), usize::MAX);
+            let listed = engine.list(scope, &ids).unwrap().into_iter();
+            actual.extend(
+                listed
+                    .filter(|it| it.expires_at.is_none_or(|at| engine.now() < at))
+                    .map(|it| it.id),
+            );
+        }
+        actual.sort();
+        let expected: Vec<_> = self.unexpired(expected, engine.now()).collect();
+        assert_eq!(actual, expected, "what {group:?} of {} holds in {sides:?}", self.name);
+    }
+}
+
+fn check_ledger(report @ BacklogReport { stats, ledger, .. }: &BacklogReport) {
+    let gone = ledger.deleted
+        + ledger.dead_lettered
+        + ledger.expired
+        + ledger.purged
+        + ledger.discarded
+        + ledger.rescued;
+    let held = stats.waiting + stats.delayed + stats.leased;
+    assert_eq!(ledger.accepted + ledger.redriven, held + gone, "{report:?}");
+}
+
+impl Model {
+    pub(super) fn restart(&mut self) {
+        for queue in &mut self.queues {
+            let all = queue
+                .groups
+                .values_mut()
+                .map(|group| &mut group.held)
+                .chain([&mut queue.unmatched]);
+            all.for_each(|held| held.retain(|_, message| !message.transient));
+        }
+    }
+
+    pub(super) fn compare(&self, engine: &Engine) {
+        self.queues.iter().for_each(|queue| queue.compare(engine));
+    }
+}

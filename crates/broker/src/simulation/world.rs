@@ -1,0 +1,343 @@
+//! Takes random steps, brings the faults, and holds each recovery to what clients were told.
+//!
+//! The model is kept as of every batch that a crash could end on. Recovery must arrive at exactly one
+//! of those, and not before the latest that an answer has vouched for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fanq_engine::{Engine, MessageId, Notice, Profile, Request, Timestamp};
+use fanq_journal::{JournalError, Sequence};
+use fastrand::Rng;
+use parking_lot::Mutex;
+
+use super::consumers::Consumers;
+use super::machine::Machine;
+use super::message::{Message, Rule};
+use super::model::Model;
+use super::users::call;
+use crate::client::{Client, Mailbox};
+use crate::writer::{Event, Status};
+
+const ROOMY: u64 = 1 << 30;
+
+macro_rules! counts {
+    ($($name:ident),+) => {
+        /// How often the rare things came about, to show that a run means something.
+        #[derive(Clone, Debug, Default)]
+        pub(super) struct Counts { $(pub(super) $name: u64),+ }
+
+        impl Counts {
+            pub(super) fn add(&mut self, other: &Self) { $(self.$name += other.$name;)+ }
+            pub(super) fn are_all_reached(&self) -> bool { $(self.$name > 0)&&+ }
+        }
+    };
+}
+
+counts!(
+    crashes,
+    clean_stops,
+    failed_writes,
+    failed_recoveries,
+    lost_batches,
+    checkpoints,
+    copied_bytes,
+    stored,
+    delivered,
+    deleted,
+    redriven,
+    rematched,
+    backfilled
+);
+
+/// What both the steps of the writer loop and the clients work on.
+#[derive(Default)]
+pub(super) struct Shared {
+    pub(super) model: Model,
+    pub(super) counts: Counts,
+    pub(super) turn: usize,
+    /// The last batch that was sealed by the end of each turn.
+    sealed_by: Vec<Sequence>,
+    /// The latest turn that a client knows the outcome of.
+    promised: usize,
+    /// Each with the turn in which it was stored.
+    pub(super) stored: BTreeMap<MessageId, (Message, usize)>,
+    /// For each of the publisher's messages: the turn that its confirm vouches for, if any.
+    pub(super) unconfirmed: Vec<Option<usize>>,
+}
+
+impl Shared {
+    pub(super) fn promise(&mut self, turn: usize) {
+        self.promised = self.promised.max(turn);
+    }
+
+    /// The latest turn that has made records so far.
+    pub(super) fn turn_of_records(&self, engine: &Engine) -> usize {
+        if engine.records_len() > 0 { self.turn } else { self.turn.saturating_sub(1) }
+    }
+
+    /// Returns the id that the publisher must be told, and whether any queue stored the message.
+    pub(super) fn publish(
+        &mut self,
+        queues: &[usize],
+        id: MessageId,
+        message: Message,
+    ) -> (MessageId, bool) {
+        let outcomes = queues.iter().map(|&queue| self.model.queues[queue].publish(id, message));
+        let (told, is_stored) =
+            outcomes.fold((id, false), |(_, any), (told, is_stored)| (told, any || is_stored));
+        if is_stored {
+            assert_eq!(
+                self.stored.insert(id, (message, self.turn)),
+                None,
+                "{id:?} was given out twice"
+            );
+            self.counts.stored += 1;
+        }
+        (told, is_stored)
+    }
+}
+
+pub(super) struct World {
+    pub(super) dice: Rng,
+    pub(super) machine: Machine,
+    pub(super) shared: Arc<Mutex<Shared>>,
+    pub(super) consumers: Consumers,
+    pub(super) publisher: Option<(Client, Mailbox)>,
+    pub(super) now: Timestamp,
+    pub(super) messages: u64,
+    /// Every operation fails from some point until the next crash.
+    pub(super) is_disk_dead: bool,
+    pub(super) counts: Counts,
+    as_of: BTreeMap<Sequence, Model>,
+}
+
+impl World {
+    pub(super) fn new(seed: u64) -> Self {
+        let (shared, consumers, publisher, messages, is_disk_dead, counts) = Default::default();
+        let (dice, machine, now) = (Rng::with_seed(seed), Machine::new(seed), Timestamp(1 << 40));
+        let as_of = [(Sequence(0), Model::default())].into();
+        let mut world = Self {
+            dice,
+            machine,
+            shared,
+            consumers,
+            publisher,
+            now,
+            messages,
+            is_disk_dead,
+            counts,
+            as_of,
+        };
+        world.recover();
+        world.create_queues();
+        world.catch_up();
+        world
+    }
+
+    fn turn(&mut self) -> Status {
+        let (status, sealed) = self.machine.turn(self.now);
+        let mut shared = self.shared.lock();
+        shared.sealed_by.push(sealed);
+        shared.turn += 1;
+        // A turn that fails seals nothing, whatever it had changed.
+        if !matches!(status, Status::Failed(_)) {
+            self.as_of.entry(sealed).or_insert_with(|| shared.model.clone());
+            if !self.is_disk_dead && self.dice.u8(..4) == 0 {
+                shared.model.compare(self.machine.engine());
+            }
+        }
+        status
+    }
+
+    fn collect(&mut self) {
+        self.collect_deliveries();
+        while let Some(mail) = self.publisher.as_mut().and_then(|(_, mailbox)| mailbox.try_recv()) {
+            for (_, notice) in mail.open_blocking().0 {
+                let Notice::Confirmed { up_to, accepted: true } = notice else {
+                    panic!("{notice:?}")
+                };
+                let mut shared = self.shared.lock();
+                let latest = shared.unconfirmed[..up_to as usize].iter().flatten().max().copied();
+                shared.promise(latest.unwrap_or_default());
+            }
+        }
+    }
+
+    /// For when nothing fails.
+    fn catch_up(&mut self) {
+        for _ in 0..3 {
+            assert!(matches!(self.turn(), Status::Serving));
+            self.machine.write(usize::MAX);
+            [false, false, true].into_iter().for_each(|is_long| self.machine.run_errand(is_long));
+        }
+        self.collect();
+    }
+
+    /// Says whether the cell still serves.
+    fn step(&mut self) -> bool {
+        let (group, rule, either) =
+            (self.pick_group(), Rule::random(&mut self.dice), self.dice.u8(..4) > 0);
+        match self.dice.u8(..200) {
+            0..40 => return matches!(self.turn(), Status::Serving),
+            40..62 => self.machine.write(self.dice.usize(1..5)),
+            62..80 => self.machine.run_errand(!either),
+            80..98 => self.collect(),
+            98..112 => self.now = self.now + Duration::from_millis(self.dice.u64(..400)),
+            112..122 => self.put(),
+            122..136 => self.publish(),
+            136..150 => self.poll(group, if either { Rule::All } else { rule }, 6),
+            150..175 => self.use_receipt(either),
+            175..186 => self.settle_delivery(),
+            186..190 => self.subscribe(),
+            190..192 => self.update_group(group, either),
+            192 => self.create_group(),
+            193 => self.delete_group(),
+            194 => self.purge(),
+            195 => self.redrive(group),
+            196 => self.rematch(group.0),
+            197 | 198 => self.rebind(),
+            _ if self.dice.u8(..8) == 0 => {
+                self.now = self.now + Duration::from_secs(self.dice.u64(..60))
+            }
+            _ => self.create_group(),
+        }
+        true
+    }
+
+    fn bring_a_fault(&mut self) {
+        let (disk, after) = (&self.machine.disk, self.dice.u64(..25));
+        match self.dice.u8(..8) {
+            0 => disk.fail_once_after(after),
+            1 => disk.fail_next_sync(),
+            2 => disk.set_capacity(disk.used_bytes() + after * 300),
+            3..6 => {
+                disk.fail_after(after);
+                self.is_disk_dead = true;
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn work_until_a_crash(&mut self) {
+        assert!((0..self.dice.u32(..250)).all(|_| self.step()), "the cell failed for no reason");
+        self.bring_a_fault();
+        let serves = (0..self.dice.u32(..120)).all(|_| self.step());
+        self.counts.failed_writes += u64::from(!serves);
+        if serves && self.dice.u8(..10) == 0 {
+            self.stop();
+        }
+        self.collect();
+        let storage = self.machine.cell().storage();
+        self.counts.checkpoints += storage.checkpoints;
+        self.counts.copied_bytes += storage.copied_bytes;
+        self.counts.crashes += 1;
+        self.crash();
+        self.recover();
+    }
+
+    fn stop(&mut self) {
+        _ = self.machine.cell().inbox().send(Event::Stop);
+        while let Status::Serving = {
+            self.machine.write(usize::MAX);
+            self.turn()
+        } {}
+        self.machine.close();
+        self.counts.clean_stops += 1;
+    }
+
+    fn crash(&mut self) {
+        self.machine.halt();
+        self.consumers.disconnect();
+        self.publisher = None;
+        if self.dice.u8(..3) > 0 {
+            self.machine.disk.power_cut();
+        }
+        self.is_disk_dead = false;
+    }
+
+    fn recover(&mut self) {
+        // The wall clock may have been set back or forward meanwhile.
+        let wall_time = Timestamp(self.now.0 + self.dice.u64(..6000) - 3000);
+        let recovered = loop {
+            let is_troubled = self.dice.u8(..4) == 0;
+            match (is_troubled, self.dice.bool()) {
+                (true, true) => self.machine.disk.fail_after(self.dice.u64(..40)),
+                (true, false) => self.machine.disk.fail_next_sync(),
+                (false, _) => {}
+            }
+            match self.machine.start(wall_time) {
+                Ok(recovered) => break recovered,
+                Err(JournalError::Io { .. } | JournalError::Unwritable { .. }) if is_troubled => {}
+                Err(error) => panic!("the start was refused: {error}"),
+            }
+            self.counts.failed_recoveries += 1;
+            self.crash();
+        };
+        self.machine.disk.heal();
+        self.machine.disk.set_capacity(ROOMY);
+        self.now = self.machine.engine().now();
+        self.resume_from(recovered);
+        let (client, mailbox) = self.machine.cell().connect(Profile::default()).unwrap();
+        [Request::Open, Request::SelectConfirms].into_iter().for_each(|it| client.tell(call(it)));
+        self.publisher = Some((client, mailbox));
+    }
+
+    fn resume_from(&mut self, recovered: Sequence) {
+        let mut shared = self.shared.lock();
+        let promised = shared.sealed_by.get(shared.promised).copied().unwrap_or_default();
+        assert!(
+            recovered >= promised,
+            "{promised:?} was vouched for, and recovery ends at {recovered:?}"
+        );
+        self.counts.lost_batches += self.as_of.split_off(&Sequence(recovered.0 + 1)).len() as u64;
+        self.as_of = self.as_of.split_off(&recovered);
+        shared.model =
+            self.as_of.get(&recovered).expect("recovery went back past an earlier one").clone();
+        shared.model.restart();
+        shared.model.compare(self.machine.engine());
+
+        // Nobody has heard of what was lost, or the promise would have been broken.
+        let Shared { stored, sealed_by, unconfirmed, .. } = &mut *shared;
+        stored.retain(|_, &mut (_, turn)| sealed_by[turn] <= recovered);
+        sealed_by.iter_mut().for_each(|sealed| *sealed = recovered.min(*sealed));
+        unconfirmed.clear();
+    }
+
+    /// With nothing new published, consumers must get to the end of every backlog.
+    pub(super) fn drain(&mut self) {
+        for round in 0.. {
+            let model = self.shared.lock().model.clone();
+            if model.queues.iter().all(|queue| queue.is_empty(self.now)) {
+                break;
+            }
+            assert!(round < 500, "a backlog is stuck: {model:#?}");
+            for (at, queue) in model.queues.iter().enumerate() {
+                self.rematch(at);
+                for (&id, group) in &queue.groups {
+                    if !group.enabled {
+                        self.update_group((at, id), true);
+                    }
+                    self.redrive((at, id));
+                    self.poll((at, id), Rule::All, 100);
+                }
+            }
+            self.catch_up();
+            while self.consumers.has_receipts() {
+                self.use_receipt(true);
+            }
+            self.catch_up();
+            self.now = self.now + Duration::from_millis(100);
+        }
+        self.catch_up();
+        let shared = self.shared.lock();
+        shared.model.compare(self.machine.engine());
+        assert_eq!(
+            self.machine.engine().live_bytes().count(),
+            0,
+            "the journal is kept for nothing"
+        );
+        self.counts.add(&shared.counts);
+    }
+}
