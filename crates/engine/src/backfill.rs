@@ -48,6 +48,10 @@ impl Engine {
         let (mut taken, mut through) = (Vec::new(), MessageId::default());
         for (id, delay) in judged {
             through = id;
+            // The claim has carried it over a restart, which a transient message must not outlive.
+            if id < self.first_since_start && self.state.messages.held(id).class.transient {
+                continue;
+            }
             if delay.is_some_and(|delay| self.add_stored(backlog, id, Step::Backfilled, delay)) {
                 taken.push(id);
             }

@@ -43,6 +43,8 @@ pub struct Engine {
     /// Those with more to read.
     pub(crate) scans: VecDeque<Pass>,
     pub(crate) condemned: VecDeque<Condemned>,
+    /// Messages below this one are from before the last restart.
+    pub(crate) first_since_start: MessageId,
     pub(crate) unroutable: u64,
     pub(crate) changes: Changes,
     awaited_from: Option<MessageId>,
@@ -64,6 +66,7 @@ impl Engine {
             sessions: Sessions::default(),
             scans: VecDeque::new(),
             condemned: VecDeque::new(),
+            first_since_start: MessageId::default(),
             unroutable: 0,
             changes: Changes::default(),
             awaited_from: None,

@@ -75,6 +75,7 @@ impl Recovery {
             let next_message = MessageId(engine.state.last.message.0 + IDS_SKIPPED_AFTER_A_CRASH);
             engine.commit(&Record::Recovered { next_message });
         }
+        engine.first_since_start = engine.next_message();
         engine.drop_what_does_not_last();
         engine.scans.extend(engine.state.messages.claims().keys().copied().map(Pass::Backfill));
         for queue in engine.state.queues.keys().copied().collect::<Vec<_>>() {

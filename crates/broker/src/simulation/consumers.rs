@@ -123,10 +123,11 @@ impl World {
             (self.pick_group(), Rule::random(&mut self.dice), TAGS[self.dice.usize(..3)]);
         let mut want = self.want(group, selector);
         let queue = &self.shared.lock().model.queues[group.0];
-        want.tag = queue.has_tags.then_some(tag);
+        // A selector wins over the consumer tag.
+        want.tag = (queue.has_tags && selector == Rule::All).then_some(tag);
         let name = Some(queue.groups[&group.1].name.clone()).filter(|name| !name.is_empty());
-        let (queue, tag, selector) =
-            (queue.name.clone(), format!("{tag}-9f2c"), Some(selector.filter()));
+        let selector = (selector != Rule::All).then(|| selector.filter());
+        let (queue, tag) = (queue.name.clone(), format!("{tag}-9f2c"));
         let consume = Consume { queue, tag, group: name, selector, ..Consume::default() };
         let Ok((client, mailbox)) = self.machine.cell().connect(Profile::default()) else { return };
         let prefetch = Request::Qos { count: self.dice.u16(1..6), global: false };
@@ -222,6 +223,7 @@ impl World {
         if !message.transient {
             shared.promise(turn);
         }
+        shared.seen = shared.seen.max(id);
         shared.counts.delivered += 1;
         if self.now < lease.0 {
             let earlier = self.consumers.exclusive.insert((want.source.group, id), lease);

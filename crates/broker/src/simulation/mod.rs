@@ -14,17 +14,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use self::world::{Counts, World};
 
 const CRASHES_EACH: u64 = 20;
+const MOST_FAILURES: usize = 10;
 
-fn run(seed: u64) -> World {
+/// `None` after a check has failed and said why.
+fn run(seed: u64) -> Option<World> {
     let simulate = || {
         let mut world = World::new(seed);
         (0..CRASHES_EACH).for_each(|_| world.work_until_a_crash());
         world.drain();
         world
     };
-    catch_unwind(AssertUnwindSafe(simulate)).unwrap_or_else(|_| {
-        panic!("seed {seed} failed; FANQ_SEEDS={seed}..{} replays it", seed + 1)
-    })
+    let outcome = catch_unwind(AssertUnwindSafe(simulate));
+    outcome.inspect_err(|_| eprintln!("FANQ_SEEDS={seed}..{} replays that", seed + 1)).ok()
 }
 
 #[test]
@@ -33,7 +34,9 @@ fn no_fault_loses_a_confirmed_message_or_brings_a_deleted_one_back() {
     let (first, end) = seeds.split_once("..").expect("FANQ_SEEDS is a range, such as 0..100");
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut counts = Counts::default();
-    seeds.clone().for_each(|seed| counts.add(&run(seed).counts));
+    let fails = |&seed: &u64| run(seed).inspect(|world| counts.add(&world.counts)).is_none();
+    let failed: Vec<_> = seeds.clone().filter(fails).take(MOST_FAILURES).collect();
+    assert_eq!(failed, [0; 0], "the seeds that failed");
     println!("{counts:#?}");
     if seeds.count() >= 20 {
         assert!(counts.are_all_reached(), "the work no longer reaches something: {counts:#?}");
@@ -43,6 +46,7 @@ fn no_fault_loses_a_confirmed_message_or_brings_a_deleted_one_back() {
 #[test]
 fn a_seed_leaves_the_same_bytes_on_the_disk_each_time() {
     for seed in 1000..1003 {
-        assert!(run(seed).machine.files() == run(seed).machine.files(), "seed {seed}");
+        let files = || run(seed).expect("a seed that passes").machine.files();
+        assert!(files() == files(), "seed {seed}");
     }
 }

@@ -158,7 +158,16 @@ impl Queue {
         }
         actual.sort();
         let expected: Vec<_> = self.unexpired(expected, engine.now()).collect();
-        assert_eq!(actual, expected, "what {group:?} of {} holds in {sides:?}", self.name);
+        let only_in = |these: &[MessageId], those: &[MessageId]| -> Vec<_> {
+            these.iter().filter(|id| !those.contains(id)).copied().collect()
+        };
+        assert!(
+            actual == expected,
+            "{sides:?} of {group:?} in {} lacks {:?} and has {:?} besides",
+            self.name,
+            only_in(&expected, &actual),
+            only_in(&actual, &expected),
+        );
     }
 }
 

@@ -63,6 +63,8 @@ pub(super) struct Shared {
     promised: usize,
     /// Each with the turn in which it was stored.
     pub(super) stored: BTreeMap<MessageId, (Message, usize)>,
+    /// The highest id that a consumer has seen. A transient message's may be lost in a crash.
+    pub(super) seen: MessageId,
     /// For each of the publisher's messages: the turn that its confirm vouches for, if any.
     pub(super) unconfirmed: Vec<Option<usize>>,
 }
@@ -88,11 +90,8 @@ impl Shared {
         let (told, is_stored) =
             outcomes.fold((id, false), |(_, any), (told, is_stored)| (told, any || is_stored));
         if is_stored {
-            assert_eq!(
-                self.stored.insert(id, (message, self.turn)),
-                None,
-                "{id:?} was given out twice"
-            );
+            let earlier = self.stored.insert(id, (message, self.turn));
+            assert!(earlier.is_none() && id > self.seen, "{id:?} was given out twice");
             self.counts.stored += 1;
         }
         (told, is_stored)
