@@ -48,6 +48,10 @@ impl Tls {
 }
 
 impl Files {
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but needs no large C build"
+    )]
     fn read(&self) -> Result<TlsAcceptor, TlsError> {
         let wrong = |flag, path: &Path, problem: &dyn Display| TlsError {
             flag,
