@@ -167,5 +167,21 @@ def test_a_password_in_the_wrong_place_is_not_repeated(tmp_path):
     assert "hunter2" not in refusal_to_start(access)
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "password_hash = 271828",
+        'groups = "a, expected 271828"',
+        'public_keys = ["-----BEGIN PRIVATE KEY-----271828"]',
+    ],
+)
+def test_no_misplaced_secret_is_repeated(tmp_path, entry):
+    access = AccessFile(tmp_path)
+    access.path.write_text(f"[users.ann]\n{entry}\n")
+    refusal = refusal_to_start(access)
+    assert "line 2" in refusal
+    assert "271828" not in refusal
+
+
 def test_a_missing_access_file_is_named(tmp_path):
     assert "cannot read" in refusal_to_start(AccessFile(tmp_path))

@@ -35,7 +35,7 @@ struct Written {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a table such as [users.NAME]")]
 struct WrittenUser {
     id: Option<String>,
     #[serde(default)]
@@ -73,7 +73,7 @@ impl Rules {
             };
             file.wrong(
                 error.span().unwrap_or_default(),
-                format_args!("{}{advice}", error.message()),
+                format_args!("{}{advice}", without_value(error.message())),
             )
         })?;
         let mut rules = Self::default();
@@ -100,6 +100,16 @@ impl Rules {
         }
         Ok(rules)
     }
+}
+
+/// Serde quotes a value of the wrong type, and that may be a password.
+fn without_value(message: &str) -> String {
+    let quoting = message.starts_with("invalid type") || message.starts_with("invalid value");
+    let Some((found, expected)) = message.rsplit_once(", expected ").filter(|_| quoting) else {
+        return message.into();
+    };
+    let kind = found.split(['"', '`']).next().unwrap_or_default().trim_end();
+    format!("{kind}, expected {expected}")
 }
 
 impl File<'_> {
@@ -133,6 +143,11 @@ impl File<'_> {
     }
 
     fn key(&self, written: &Spanned<PathBuf>) -> Result<PublicKey, FileError> {
+        // The error below names the path, which here may be a private key.
+        if written.get_ref().to_string_lossy().contains("-----BEGIN") {
+            let problem = "public_keys takes the names of files; save the key in one";
+            return Err(self.wrong(written.span(), problem));
+        }
         let path = self.path.parent().unwrap_or(Path::new("")).join(written.get_ref());
         let wrong = |why: &dyn Display| {
             self.wrong(written.span(), format_args!("the key {}: {why}", path.display()))
