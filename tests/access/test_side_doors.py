@@ -131,6 +131,17 @@ def test_renaming_the_primary_through_its_queue_gains_nothing(world):
     assert is_denied(world.ask("GET", f"{messages_of(queue)}?timeoutInSeconds=0"))
 
 
+def test_turning_groups_off_renames_the_primary_too(world):
+    queue = world.queue()
+    path = f"{API}/queues/{queue.id}"
+    capability = {"type": "CONSUMER_GROUPS", "primaryConsumerGroupDisplayName": "theirs"}
+    world.allow(f"use queues {on(queue.name)}")
+    assert passes(world.ask("PUT", path, {"capabilities": [capability]}))
+    world.allow("use queues in tenancy where request.operation = 'UpdateQueue'")
+    assert passes(world.ask("PUT", path, {"capabilities": [capability]}))
+    assert is_denied(world.ask("PUT", path, {"capabilities": []}))
+
+
 @pytest.mark.parametrize("scope", ["in compartment id c", "in tenancy where target.cell = '/'"])
 def test_a_topology_needs_the_whole_server(world, scope):
     world.allow(f"manage queues {scope}")

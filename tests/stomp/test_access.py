@@ -65,6 +65,16 @@ def test_what_is_forbidden_and_what_is_missing_look_alike(server, wire, queue):
         assert len(answers) == 1
 
 
+def test_a_waiting_subscription_gets_nothing_from_a_renamed_group(wire, queue):
+    mine = queue.add_group("mine")
+    subscriber = wire(**BOB)
+    subscriber.subscribe(queue.id, consumer_group_id=mine.id)
+    mine.update(display_name="theirs")
+    queue.put("later")
+    subscriber.refused("QUEUE_CONSUME")
+    assert mine.counts()[:2] == (1, 0)
+
+
 def test_new_rules_reach_open_connections(server, wire, queue):
     mine = queue.add_group("mine")
     holder, subscriber, sender = wire(**BOB), wire(**BOB), wire(**BOB)

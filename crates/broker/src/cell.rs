@@ -164,27 +164,31 @@ impl Cell {
 
     /// Dropping the future before it is done takes nothing and costs no delivery.
     pub async fn receive(&self, poll: Poll) -> Result<Vec<(Delivery, Payload)>, CallError> {
+        self.receive_if(poll, async { Ok::<_, CallError>(()) }).await?
+    }
+
+    /// Awaits `allowed` once there are messages. If it fails they go back, at no cost of a delivery.
+    pub async fn receive_if<E>(
+        &self,
+        poll: Poll,
+        allowed: impl Future<Output = Result<(), E>>,
+    ) -> Result<Result<Vec<(Delivery, Payload)>, CallError>, E> {
+        let (undelivered, reading) = match self.wait_for(poll).await {
+            Ok(leased) => leased,
+            Err(error) => return Ok(Err(error)),
+        };
+        if !undelivered.deliveries.is_empty() {
+            allowed.await?;
+        }
+        Ok(undelivered.load(reading).await)
+    }
+
+    async fn wait_for(&self, poll: Poll) -> Result<(Undelivered, Reading), CallError> {
         let (id, answer) = self.start_poll(poll)?;
         let waiting = Waiting { cell: self, id };
         let answer = answer.await;
         std::mem::forget(waiting);
-        let (mut undelivered, reading) = answer.map_err(|_| Unavailable)??;
-        let loaded = reading.load().await;
-        // A damaged message stays leased, so that it holds up neither its batch nor the next.
-        let (mut intact, mut damage) = (Vec::with_capacity(loaded.len()), None);
-        for (delivery, payload) in undelivered.deliveries.drain(..).zip(loaded) {
-            match payload {
-                Ok(payload) => intact.push((delivery, payload)),
-                Err(error) => {
-                    tracing::error!(id = delivery.lease.message.0, error, "cannot deliver");
-                    damage = Some(error);
-                }
-            }
-        }
-        match damage {
-            Some(error) if intact.is_empty() => Err(CallError::Damaged(error)),
-            _ => Ok(intact),
-        }
+        Ok(answer.map_err(|_| Unavailable)??)
     }
 }
 
@@ -222,6 +226,27 @@ pub(crate) struct Undelivered {
     cell: Cell,
     source: Source,
     pub(crate) deliveries: Vec<Delivery>,
+}
+
+impl Undelivered {
+    async fn load(mut self, reading: Reading) -> Result<Vec<(Delivery, Payload)>, CallError> {
+        let loaded = reading.load().await;
+        // A damaged message stays leased, so that it holds up neither its batch nor the next.
+        let (mut intact, mut damage) = (Vec::with_capacity(loaded.len()), None);
+        for (delivery, payload) in self.deliveries.drain(..).zip(loaded) {
+            match payload {
+                Ok(payload) => intact.push((delivery, payload)),
+                Err(error) => {
+                    tracing::error!(id = delivery.lease.message.0, error, "cannot deliver");
+                    damage = Some(error);
+                }
+            }
+        }
+        match damage {
+            Some(error) if intact.is_empty() => Err(CallError::Damaged(error)),
+            _ => Ok(intact),
+        }
+    }
 }
 
 impl Drop for Undelivered {

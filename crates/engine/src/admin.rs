@@ -103,11 +103,14 @@ impl Engine {
         self.commit(&Record::QueueSaved(info.into()));
         self.sweep_sightings(id);
         self.backlog_mut(id.primary().side(Side::Unmatched));
+        let mut renamed = false;
         if let Some(primary) = primary {
-            let backoff = self.group(id.primary())?.settings.backoff;
+            let before = &self.group(id.primary())?.settings;
+            renamed = primary.name != before.name;
+            let backoff = before.backoff;
             self.save_group(id.primary(), id, GroupSettings { backoff, ..primary });
         }
-        if moved {
+        if moved || renamed {
             self.review_access();
         }
         Ok(())
@@ -217,6 +220,17 @@ impl Engine {
         let now = self.now();
         let revision = self.group(id).map_or(Revision::first(now), |old| old.revision.next(now));
         self.commit(&Record::GroupSaved(GroupInfo { id, queue, revision, settings }.into()));
+    }
+}
+
+impl QueueSettings {
+    /// The name that an update to `new` gives the primary group, if it turns groups on or off.
+    pub fn primary_name_after(&self, new: &Self) -> Option<String> {
+        let options = new.primary_options();
+        if options.is_some() == self.primary_options().is_some() {
+            return None;
+        }
+        primary_settings(options).ok().map(|primary| primary.name)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use fanq_access::{Denied, Operation as Need, Target};
+use fanq_access::{Caller, Denied, Operation as Need, Target};
 use fanq_broker::{CallError, Cell};
 use fanq_engine::{GroupInfo, QueueInfo, Refusal, WorkRequest};
 
@@ -43,6 +43,7 @@ enum Rule {
     /// On the path's queue and the group in the query, which is the primary if there is none.
     Backlog(Need),
     /// The rest need a look at the request.
+    Activity,
     NewQueue,
     Move,
     Purge,
@@ -90,7 +91,7 @@ fn rule_of(operation: Operation) -> Rule {
             Rule::Everywhere(&[Need::GetCell, Need::GetQueue, Need::GetConsumerGroup])
         }
         V(V1::ApplyTopology) => Rule::Everywhere(APPLYING),
-        V(V1::ListActivity) => Rule::Listing(Need::GetStats),
+        V(V1::ListActivity) => Rule::Activity,
         V(V1::PeekMessages) => Rule::Peek,
         V(V1::RedriveMessages) => Rule::Redrive,
         V(V1::ExplainMessage) => Rule::Queue(Need::ExplainMessage),
@@ -140,10 +141,11 @@ pub(crate) async fn check(
         Rule::Queue(need) => _ = find(call, need, in_path, None).await?.checked(call)?,
         Rule::Group(need) => _ = find_group(call, need).await?.checked(call)?,
         Rule::Work(need) => check_work(call, need).await?,
-        Rule::Backlog(need) => {
-            let group = call.query().text("consumerGroupId").unwrap_or_default();
-            return Ok(Some(find(call, need, in_path, Some(&group)).await?.checked(call)?));
-        }
+        Rule::Backlog(need) => return Ok(Some(check_backlog(call, need).await?)),
+        Rule::Activity => match call.query().text("queueId") {
+            Some(queue) => _ = find(call, Need::GetStats, &queue, None).await?.checked(call)?,
+            None => caller.check_somewhere(Need::GetStats, None)?,
+        },
         Rule::NewQueue => {
             let [compartment, name] =
                 [required(call, "compartmentId")?, required(call, "displayName")?];
@@ -170,9 +172,8 @@ pub(crate) async fn check(
         }
         Rule::GroupUpdate => {
             let group = find_group(call, Need::UpdateConsumerGroup).await?.checked(call)?;
-            // Policies go by names, so a new name must be one that the caller has too.
             if let Some(name) = given("displayName")? {
-                caller.check(group.need, &group.target().new_group(&name))?;
+                check_rename(caller, group.target(), &name)?;
             }
         }
         Rule::NewCell => caller.check(Need::CreateCell, &Target::cell(&required(call, "name")?))?,
@@ -198,6 +199,25 @@ pub(crate) async fn check(
         }
     }
     Ok(None)
+}
+
+/// Policies go by names, so the caller needs the group under its new name too.
+pub(crate) fn check_rename(caller: &Caller, group: Target<'_>, name: &str) -> Result<(), Denied> {
+    caller.check(Need::UpdateConsumerGroup, &group)?;
+    caller.check(Need::UpdateConsumerGroup, &group.new_group(name))
+}
+
+/// While a poll waited, its queue may have moved or its group been renamed.
+pub(crate) async fn check_poll_again(call: &Call<'_>) -> Result<(), ApiError> {
+    if !call.caller.is_unrestricted() {
+        Box::pin(check_backlog(call, Need::GetMessages)).await?;
+    }
+    Ok(())
+}
+
+async fn check_backlog(call: &Call<'_>, need: Need) -> Result<Allowed, ApiError> {
+    let group = call.query().text("consumerGroupId").unwrap_or_default();
+    find(call, need, call.id(), Some(&group)).await?.checked(call)
 }
 
 fn given(call: &Call<'_>, name: &'static str) -> Result<Option<String>, ApiError> {

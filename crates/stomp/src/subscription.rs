@@ -108,13 +108,18 @@ impl Wish {
                     // Asked again for the log.
                     return Err(caller.check(NEED, &target).err().unwrap_or(Denied(NEED)).into());
                 }
-                turn = self.take_turn(outbox, visibility) => turn?,
+                turn = self.take_turn(caller, outbox, visibility) => turn?,
             }
         }
     }
 
     /// Polls once, unless the wait for room was long.
-    async fn take_turn(&self, outbox: &Outbox, visibility: Duration) -> Result<(), CallError> {
+    async fn take_turn(
+        &self,
+        caller: &Caller,
+        outbox: &Outbox,
+        visibility: Duration,
+    ) -> Result<(), Cause> {
         let began = Instant::now();
         let limit = self.window.room().await;
         outbox.room(Kind::Messages).await;
@@ -130,7 +135,14 @@ impl Wish {
             channel: self.channel.clone(),
             selector: self.selector.clone(),
         };
-        let messages = match self.place.cell.receive(poll).await {
+        // While the poll waits, its queue may move or its group be renamed.
+        let still_allowed = async {
+            if !caller.is_unrestricted() {
+                caller.check(NEED, &self.place.look_up(caller, NEED).await?.target(NEED))?;
+            }
+            Ok::<_, Cause>(())
+        };
+        let messages = match self.place.cell.receive_if(poll, still_allowed).await? {
             // The broker has logged it and keeps it leased, so the next poll gets past it.
             Err(CallError::Damaged(_)) => Vec::new(),
             other => other?,

@@ -10,6 +10,7 @@ use super::common::Listing;
 use super::queue_fields::{self as fields, common};
 use crate::call::{Call, group_in};
 use crate::error::ApiError;
+use crate::guard::check_rename;
 use crate::input::Field;
 use crate::reply::Reply;
 use crate::rules::Rules;
@@ -84,12 +85,19 @@ async fn edit(
     operation: Operation,
     change: impl FnOnce(&mut QueueSettings) + Send + 'static,
 ) -> Result<Reply, ApiError> {
-    let if_match = IfMatch::of(call);
+    let (if_match, caller, home) = (IfMatch::of(call), call.caller.clone(), cell.clone());
     commit(call, cell, operation, None, move |engine| {
         let queue = engine.queue(id)?;
         if_match.check(queue.revision)?;
         let mut settings = queue.settings.clone();
         change(&mut settings);
+        // Here and not in the guard, since another request could turn groups off in between.
+        if let Some(name) = queue.settings.primary_name_after(&settings) {
+            let primary = engine.group(id.primary())?;
+            if name != primary.settings.name {
+                check_rename(&caller, Target::of(&home, queue).group(primary), &name)?;
+            }
+        }
         engine.update_queue(id, settings).map_err(name_the_field)?;
         Ok(Changed::queue(engine.queue(id)?))
     })

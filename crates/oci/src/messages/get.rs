@@ -9,6 +9,7 @@ use fanq_message::Payload;
 use super::{Target, metadata};
 use crate::call::Call;
 use crate::error::{ApiError, Code};
+use crate::guard::check_poll_again;
 use crate::reply::{JsonText, Reply};
 use crate::time::{NEVER, TimeText};
 
@@ -30,7 +31,7 @@ pub(super) async fn get(call: &Call<'_>, target: &Target) -> Result<Reply, ApiEr
         channel: query.text_of("channelFilter", rules.channel_chars)?,
         selector,
     };
-    let messages = target.cell.receive(poll).await?;
+    let messages = target.cell.receive_if(poll, check_poll_again(call)).await??;
     Ok(write_messages(&target.cell, &messages).into())
 }
 
