@@ -3,6 +3,7 @@
 import pytest
 from pika.exceptions import ProbableAccessDeniedError, ProbableAuthenticationError
 
+from tests.harness import eventually
 from tests.harness.access import User
 from tests.harness.sdk import API
 
@@ -57,6 +58,41 @@ def test_changes_name_their_user(world):
 def test_an_exchange_change_names_the_exchange(world):
     world.channel(world.root).exchange_declare(name := unique("e"))
     assert is_logged(world, "administrative change", 'user="root"', name)
+
+
+def test_an_exchange_change_says_what_it_is(world):
+    root, queue, source, other = world.channel(world.root), unique(), unique("e"), unique("e")
+    root.declare(queue)
+    root.exchange_declare(source)
+    root.exchange_declare(other)
+    root.queue_bind(queue, source)
+    root.exchange_bind(other, source)
+    root.exchange_unbind(other, source)
+    root.exchange_delete(source)
+    for action, end in [("declare", ""), ("bind", queue), ("unbind", other), ("delete", "")]:
+        assert is_logged(world, "administrative change", f'={action} exchange "{source}"', end)
+
+
+def test_refused_dead_letters_share_one_line(world):
+    source, hidden = unique(), world.queue()
+    world.allow(f"manage queues {on(source)}")
+    channel = world.channel()
+    channel.declare(source, dead_letter_exchange="", dead_letter_routing_key=hidden.name)
+    for _ in range(20):
+        channel.send("m", key=source)
+        channel.basic_reject(channel.get(source).delivery_tag, requeue=False)
+
+    def buried():
+        items = world.ask("GET", "/v1/activity").json["items"]
+        return items[0]["groups"][0]["dead"] == 20
+
+    eventually(buried, "the refused dead letters")
+    assert sum("denied" in it and hidden.name in it for it in world.server.log.splitlines()) == 1
+
+
+def test_a_refused_signature_names_the_address(world):
+    world.server.request("GET", "/v1/cells", headers={"authorization": "Signature x"})
+    assert is_logged(world, "signature refused", "peer=127.0.0.1")
 
 
 def test_no_secret_or_body_is_logged(world):

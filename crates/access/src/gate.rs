@@ -3,13 +3,17 @@
 use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use fanq_broker::{Broker, Cell};
 use fanq_engine::{Authority, Identity, Need};
+use parking_lot::Mutex;
 use tokio::sync::watch;
+use tracing::field::display;
 
 use crate::operation::Operation;
 use crate::password::Passwords;
+use crate::repeats::Repeats;
 use crate::rules::{Rules, User, Verdict};
 use crate::signature::{BodyDigest, SignedRequest};
 use crate::target::Target;
@@ -26,6 +30,7 @@ pub struct Denied(pub Operation);
 struct Guarded {
     rules: watch::Sender<Arc<Rules>>,
     passwords: Passwords,
+    dead_letter_denials: Mutex<Repeats<(String, String)>>,
 }
 
 /// The default lets everybody do everything.
@@ -41,7 +46,11 @@ impl fmt::Debug for Gate {
 impl Gate {
     pub fn guarded(rules: Rules) -> Self {
         let rules = watch::Sender::new(Arc::new(rules));
-        Self(Some(Arc::new(Guarded { rules, passwords: Passwords::new() })))
+        Self(Some(Arc::new(Guarded {
+            rules,
+            passwords: Passwords::new(),
+            dead_letter_denials: Mutex::default(),
+        })))
     }
 
     pub fn is_open(&self) -> bool {
@@ -99,11 +108,12 @@ impl Gate {
     pub fn verify(
         &self,
         request: &SignedRequest<'_>,
+        peer: IpAddr,
     ) -> Result<(Caller, BodyDigest), NotAuthenticated> {
         let Some(rules) = self.rules() else { return Ok((self.anyone()?, BodyDigest::default())) };
         let verified = request.verify(&rules);
         let (user, fingerprint, body) =
-            verified.inspect_err(|why| tracing::warn!(why = ?why.0, "signature refused"))?;
+            verified.inspect_err(|why| tracing::warn!(why = ?why.0, %peer, "signature refused"))?;
         Ok((
             Caller { gate: self.clone(), user: Some((user, Proof::Key(fingerprint.into()))) },
             body,
@@ -116,31 +126,62 @@ fn allows(rules: &Rules, user: Option<&User>, operation: Operation, target: &Tar
 }
 
 fn deny(user: &str, operation: Operation, target: &Target<'_>) -> Denied {
-    tracing::warn!(?user, %operation, permission = operation.permission().name(), %target, "denied");
+    log_denial(user, operation, target, None);
     Denied(operation)
+}
+
+fn log_denial(
+    user: &str,
+    operation: Operation,
+    target: &Target<'_>,
+    detail: Option<&dyn fmt::Display>,
+) {
+    let (permission, detail) = (operation.permission().name(), detail.map(display));
+    tracing::warn!(?user, %operation, permission, %target, detail, "denied");
+}
+
+impl Guarded {
+    /// One line a minute for each user and queue, since a whole backlog can expire at once.
+    fn log_dead_letter_denial(&self, user: &str, target: &Target<'_>) {
+        let key = (user.into(), target.to_string());
+        let due = self.dead_letter_denials.lock().note(key, Instant::now());
+        if let Some(count) = due {
+            let detail = format_args!("dead letters refused since the last such line: {count}");
+            log_denial(user, Operation::PutMessages, target, Some(&detail));
+        }
+    }
 }
 
 impl Authority for Gate {
     fn check(&self, user: &str, cell: &Identity, need: Need<'_>) -> Result<(), String> {
-        let Some(rules) = self.rules() else { return Ok(()) };
+        let (Some(guarded), Some(rules)) = (&self.0, self.rules()) else { return Ok(()) };
         let on = |queue| Target::queue(&cell.name, cell.id, queue);
         let (operation, target) = match need {
-            Need::Produce(queue) => (Operation::PutMessages, on(queue)),
+            Need::Produce(queue) | Need::DeadLetter(queue) => (Operation::PutMessages, on(queue)),
             Need::Consume(queue, group) => (Operation::GetMessages, on(queue).group(group)),
             Need::Purge(queue, group) => (Operation::PurgeQueue, on(queue).group(group)),
             Need::Delete(queue) => (Operation::DeleteQueue, on(queue)),
-            Need::Bind(queue) => (Operation::BindQueue, on(queue)),
+            Need::Bind(queue, _) => (Operation::BindQueue, on(queue)),
             Need::Create(name) => {
                 (Operation::CreateQueue, Target::new_queue(&cell.name, &cell.name, name))
             }
-            Need::ChangeExchanges => (Operation::ChangeExchange, Target::cell(&cell.name)),
+            Need::ChangeExchanges(_) => (Operation::ChangeExchange, Target::cell(&cell.name)),
+        };
+        let detail: Option<&dyn fmt::Display> = match &need {
+            Need::Bind(_, change) | Need::ChangeExchanges(change) => Some(change),
+            _ => None,
         };
         if !allows(&rules, rules.user(user), operation, &target) {
-            return Err(deny(user, operation, &target).to_string());
+            match need {
+                Need::DeadLetter(_) => guarded.log_dead_letter_denial(user, &target),
+                _ => log_denial(user, operation, &target, detail),
+            }
+            return Err(Denied(operation).to_string());
         }
         // The engine cannot log, and asks just before it makes a change.
-        if !matches!(need, Need::Produce(_) | Need::Consume(..)) {
-            tracing::info!(?user, %operation, %target, "administrative change allowed");
+        if !matches!(need, Need::Produce(_) | Need::DeadLetter(_) | Need::Consume(..)) {
+            let detail = detail.map(display);
+            tracing::info!(?user, %operation, %target, detail, "administrative change allowed");
         }
         Ok(())
     }
@@ -221,6 +262,16 @@ impl Caller {
         let Some(rules) = self.gate.rules() else { return true };
         let holds = |compartment: &str| broker.cell_for_compartment(compartment).id() == cell.id();
         self.current(&rules).is_some_and(|user| rules.grants_anything(user, cell.name(), holds))
+    }
+
+    /// As `may_enter`, but a refusal is logged.
+    pub fn enter(&self, broker: &Broker, cell: &Cell) -> bool {
+        let allowed = self.may_enter(broker, cell);
+        if !allowed {
+            let (user, target) = (self.name().unwrap_or_default(), Target::cell(cell.name()));
+            tracing::warn!(?user, %target, detail = "no grant in the virtual host", "denied");
+        }
+        allowed
     }
 
     /// Resolves when `still_allowed` fails, which is asked now and after each change of the rules.

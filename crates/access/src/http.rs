@@ -37,13 +37,16 @@ impl Gate {
                 })?;
                 self.sign_in(&user, &password, Peer::of(request)).await.map(without_digest)
             }
-            _ => self.verify(&SignedRequest {
-                method: request.method.as_str(),
-                target: request.uri.path_and_query().map_or("/", |target| target.as_str()),
-                authorization,
-                header: &|name| request.headers.get(name).map(|value| value.as_bytes()),
-                now: SystemTime::now(),
-            }),
+            _ => self.verify(
+                &SignedRequest {
+                    method: request.method.as_str(),
+                    target: request.uri.path_and_query().map_or("/", |target| target.as_str()),
+                    authorization,
+                    header: &|name| request.headers.get(name).map(|value| value.as_bytes()),
+                    now: SystemTime::now(),
+                },
+                Peer::of(request),
+            ),
         }
     }
 }

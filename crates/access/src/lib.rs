@@ -3,6 +3,7 @@
 //! Invariant: every front end, and the engine for AMQP, asks `Rules::decide`. With an access file,
 //! nothing is allowed until a statement allows it.
 
+mod attempts;
 mod file;
 mod gate;
 mod http;
@@ -10,6 +11,7 @@ mod key;
 mod operation;
 mod password;
 mod policy;
+mod repeats;
 mod rules;
 mod signature;
 mod signer;

@@ -16,16 +16,13 @@ use ring::rand::SystemRandom;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use crate::attempts::Sources;
 use crate::rules::{Rules, User};
 
 /// Each takes about 19 MiB and a core.
 const HASHES_AT_ONCE: usize = 2;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// An attempt that has not had its turn by then fails.
 const PATIENCE: Duration = Duration::from_secs(8);
-const FAILURES_REMEMBERED_FOR: Duration = Duration::from_secs(60);
-const MOST_SOURCES: usize = 10_000;
 
 pub fn hash_password(password: &str) -> Result<String, argon2::password_hash::Error> {
     Ok(Argon2::default().hash_password(password.as_bytes())?.to_string())
@@ -37,21 +34,12 @@ pub(crate) fn is_hash(text: &str) -> bool {
     text.starts_with("$argon2") && PasswordHash::new(text).is_ok_and(complete)
 }
 
-/// The attempts at one name from one address, which go one at a time.
-struct Attempts {
-    failures: u32,
-    not_before: Instant,
-}
-
-/// The name is hashed, since it can be long and may be a password typed in the wrong field.
-type Source = (IpAddr, Vec<u8>);
-
 pub(crate) struct Passwords {
     hashing: Arc<Semaphore>,
     secret: hmac::Key,
     /// By the stored hash, so that a changed password is not found.
     verified: Mutex<HashMap<String, hmac::Tag>>,
-    sources: Mutex<HashMap<Source, Arc<tokio::sync::Mutex<Attempts>>>>,
+    sources: Mutex<Sources>,
 }
 
 impl Passwords {
@@ -85,49 +73,33 @@ impl Passwords {
     ) -> Option<Arc<User>> {
         let user = rules.users.get(name);
         let hash = user.and_then(|user| user.password_hash.as_ref());
-        let source = (peer, digest::digest(&SHA256, name.as_bytes()).as_ref().to_vec());
+        let name = digest::digest(&SHA256, name.as_bytes()).as_ref().to_vec();
         let is_cached = || readings.iter().any(|password| self.is_cached(hash, password));
         // Once a source has failed or is waiting, it queues even for the cache, or the cache would
         // answer its guesses at full speed.
-        if !self.sources.lock().contains_key(&source) && is_cached() {
+        if self.sources.lock().find(peer, &name, Instant::now()).is_none() && is_cached() {
             return user.cloned();
         }
-        let attempts = self.attempts_of(&source)?;
+        let line = self.sources.lock().join(peer, &name, Instant::now());
         let attempt = async {
-            let mut attempts = attempts.lock().await;
-            if attempts.failures > 0 {
-                sleep_until(attempts.not_before).await;
+            let mut attempts = line.lock().await;
+            if let Some(until) = attempts.paused_until() {
+                sleep_until(until).await;
             }
             // Counted first, so that hanging up does not escape it.
-            let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(attempts.failures));
-            attempts.not_before = Instant::now() + pause.min(LONGEST_PAUSE);
-            attempts.failures += 1;
+            let before = *attempts;
+            attempts.fail(Instant::now());
             let mut good = is_cached();
             for password in readings {
                 good = good || self.verify(rules, hash, password).await;
             }
             if good {
-                attempts.failures = 0;
-                self.sources.lock().remove(&source);
+                *attempts = before.after_success();
             }
             good
         };
         let good = timeout(PATIENCE, attempt).await.unwrap_or(false);
         user.filter(|_| good).cloned()
-    }
-
-    fn attempts_of(&self, source: &Source) -> Option<Arc<tokio::sync::Mutex<Attempts>>> {
-        let (mut sources, now) = (self.sources.lock(), Instant::now());
-        if sources.len() >= MOST_SOURCES && !sources.contains_key(source) {
-            let is_recent =
-                |attempts: &Attempts| now < attempts.not_before + FAILURES_REMEMBERED_FOR;
-            sources.retain(|_, attempts| attempts.try_lock().ok().is_none_or(|it| is_recent(&it)));
-            if sources.len() >= MOST_SOURCES {
-                return None;
-            }
-        }
-        let fresh = || Arc::new(Attempts { failures: 0, not_before: now }.into());
-        Some(Arc::clone(sources.entry(source.clone()).or_insert_with(fresh)))
     }
 
     async fn verify(&self, rules: &Rules, hash: Option<&String>, password: &[u8]) -> bool {

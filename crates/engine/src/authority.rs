@@ -1,7 +1,7 @@
 //! Permissions that only the engine can check, since only it knows which queues a session's request
 //! reaches. It asks, and holds no policy itself.
 
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use crate::engine::Engine;
@@ -11,13 +11,37 @@ use crate::settings::{GroupInfo, Identity, QueueInfo};
 #[derive(Clone, Copy, Debug)]
 pub enum Need<'a> {
     Produce(&'a QueueInfo),
+    /// To produce through a dead-letter exchange, which no client is waiting on.
+    DeadLetter(&'a QueueInfo),
     Consume(&'a QueueInfo, &'a GroupInfo),
     Purge(&'a QueueInfo, &'a GroupInfo),
     Delete(&'a QueueInfo),
-    Bind(&'a QueueInfo),
+    Bind(&'a QueueInfo, ExchangeChange<'a>),
     /// A queue of this name.
     Create(&'a str),
-    ChangeExchanges,
+    ChangeExchanges(ExchangeChange<'a>),
+}
+
+/// For the log.
+#[derive(Clone, Copy, Debug)]
+pub struct ExchangeChange<'a> {
+    pub(crate) action: &'static str,
+    pub(crate) exchange: &'a str,
+    /// The exchange at the other end of a binding.
+    pub(crate) destination: Option<&'a str>,
+}
+
+impl<'a> ExchangeChange<'a> {
+    pub(crate) fn new(action: &'static str, exchange: &'a str) -> Self {
+        Self { action, exchange, destination: None }
+    }
+}
+
+impl fmt::Display for ExchangeChange<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} exchange {:?}", self.action, self.exchange)?;
+        self.destination.map_or(Ok(()), |name| write!(f, " to exchange {name:?}"))
+    }
 }
 
 pub trait Authority: Debug + Send + Sync {
@@ -38,7 +62,7 @@ impl Engine {
     pub(crate) fn may_dead_letter(&self, from: &QueueInfo, to: &[QueueId]) -> bool {
         let user = from.settings.declared_by.as_deref();
         to.iter().all(|queue| {
-            self.check_access(user, Need::Produce(&self.state.queues[queue].info)).is_ok()
+            self.check_access(user, Need::DeadLetter(&self.state.queues[queue].info)).is_ok()
         })
     }
 

@@ -68,7 +68,7 @@ mod settings;
 
 pub use activity::{Activity, QueueActivity, Totals};
 pub use admin::Purge;
-pub use authority::{Authority, Need};
+pub use authority::{Authority, ExchangeChange, Need};
 pub use backlog::Death;
 pub use browse::{Listed, Scope, Selection, Status};
 pub use codec::BadRecord;

@@ -214,7 +214,7 @@ async fn log_in(
 fn enter(broker: &Broker, caller: &Caller, vhost: &str) -> Result<Cell, Close> {
     let missing = || Code::NotAllowed.because(format!("vhost {vhost} not found"));
     let cell = broker.cell_named(vhost).ok_or_else(missing)?;
-    if caller.may_enter(broker, &cell) {
+    if caller.enter(broker, &cell) {
         return Ok(cell);
     }
     let user = caller.name().unwrap_or_default();

@@ -93,7 +93,7 @@ async fn converse(
         tokio::select! {
             ending = &mut reading => ending,
             _ = stopping.changed() => Close::shutdown().into(),
-            () = caller.revoked(|caller| caller.may_enter(broker, &cell)) => {
+            () = caller.revoked(|caller| caller.enter(broker, &cell)) => {
                 Code::AccessRefused.because("the user's access has been withdrawn").into()
             }
             written = &mut writing => {

@@ -12,11 +12,12 @@ impl Engine {
             let what = match need {
                 Need::Produce(queue)
                 | Need::Delete(queue)
-                | Need::Bind(queue)
+                | Need::DeadLetter(queue)
+                | Need::Bind(queue, _)
                 | Need::Consume(queue, _)
                 | Need::Purge(queue, _) => self.describe("queue", &queue.name),
                 Need::Create(name) => self.describe("queue", name),
-                Need::ChangeExchanges => {
+                Need::ChangeExchanges(_) => {
                     format!("the exchanges in vhost '{}'", self.identity().name)
                 }
             };

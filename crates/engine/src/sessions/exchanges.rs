@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Bind, Fault, FaultKind, Handled, SessionId, reserved_name};
-use crate::authority::Need;
+use crate::authority::{ExchangeChange, Need};
 use crate::declaration::{Difference, compare};
 use crate::engine::Engine;
 use crate::record::Record;
@@ -47,7 +47,8 @@ impl Engine {
                 Err(reserved_name("exchange", &info.name))
             }
             None => {
-                session.map_or(Ok(()), |session| self.require(session, Need::ChangeExchanges))?;
+                let need = Need::ChangeExchanges(ExchangeChange::new("declare", &info.name));
+                session.map_or(Ok(()), |session| self.require(session, need))?;
                 self.commit(&Record::ExchangeSaved(info.into()));
                 Ok(())
             }
@@ -61,7 +62,7 @@ impl Engine {
         if_unused: bool,
     ) -> Handled<()> {
         check_not_default(name)?;
-        self.require(session, Need::ChangeExchanges)?;
+        self.require(session, Need::ChangeExchanges(ExchangeChange::new("delete", name)))?;
         let what = self.describe("exchange", name);
         if name.starts_with(RESERVED_PREFIX) {
             let detail = format!("deletion of system {what} not allowed");
@@ -100,7 +101,12 @@ impl Engine {
     }
 
     /// The binding, or else the fault that names its missing destination.
-    fn binding_of(&mut self, session: Option<SessionId>, bind: Bind) -> Handled<Handled<Binding>> {
+    fn binding_of(
+        &mut self,
+        session: Option<SessionId>,
+        action: &'static str,
+        bind: Bind,
+    ) -> Handled<Handled<Binding>> {
         let Bind { source, destination, mut key, .. } = bind;
         check_not_default(&source)?;
         let target = if bind.to_exchange {
@@ -118,11 +124,14 @@ impl Engine {
             queue.map(Target::Queue).ok_or_else(|| self.not_found("queue", &name))
         };
         if let (Some(session), Ok(target)) = (session, &target) {
+            let change = ExchangeChange::new(action, &source);
             self.require(
                 session,
                 match target {
-                    Target::Queue(queue) => Need::Bind(&self.state.queues[queue].info),
-                    Target::Exchange(_) => Need::ChangeExchanges,
+                    Target::Queue(queue) => Need::Bind(&self.state.queues[queue].info, change),
+                    Target::Exchange(name) => {
+                        Need::ChangeExchanges(ExchangeChange { destination: Some(name), ..change })
+                    }
                 },
             )?;
         }
@@ -132,7 +141,7 @@ impl Engine {
 
     pub(crate) fn bind(&mut self, session: Option<SessionId>, bind: Bind) -> Handled<()> {
         let name = bind.source.clone();
-        let binding = self.binding_of(session, bind)?;
+        let binding = self.binding_of(session, "bind", bind)?;
         let source = self.named_exchange(&name)?;
         let binding = binding?;
         if source.info.kind == ExchangeKind::Headers {
@@ -145,7 +154,7 @@ impl Engine {
     }
 
     pub(super) fn unbind(&mut self, session: SessionId, bind: Bind) -> Handled<()> {
-        let Ok(binding) = self.binding_of(Some(session), bind)? else { return Ok(()) };
+        let Ok(binding) = self.binding_of(Some(session), "unbind", bind)? else { return Ok(()) };
         let source = self.state.routes.exchange(&binding.source);
         let existing = source.and_then(|source| source.bindings.get(&binding)).cloned();
         let unused = self.remove_bindings(existing);
