@@ -136,12 +136,12 @@ pub(crate) struct Settings {
     #[arg(default_value = "off", value_parser = size_quota)]
     pub(super) max_queue_bytes: Quota,
 
-    /// Requests a second, for each queue and operation
+    /// REST requests a second, for each queue and operation
     #[arg(long, value_name = "N", help_heading = LIMITS)]
     #[arg(default_value = "off", value_parser = count_quota)]
     pub(super) max_requests_per_second: Quota,
 
-    /// Message bytes a second, for each queue and direction
+    /// REST message bytes a second, for each queue and direction
     #[arg(long, value_name = "SIZE", help_heading = LIMITS)]
     #[arg(default_value = "off", value_parser = size_quota)]
     pub(super) max_bytes_per_second: Quota,
