@@ -164,7 +164,7 @@ impl Bodies {
 
     fn damage(&self, location: Location, corrupt: Corrupt) -> String {
         let place = self.archive.describe(Position(location.position));
-        format!("{corrupt} at {place}; restore that file from a backup")
+        format!("{corrupt} at {place}; stop fanq, then run `fanq check` and `fanq repair`")
     }
 
     /// Reads the first of `wanted`, its neighbours, and on from there if a backlog is being drained.

@@ -16,7 +16,7 @@ use crate::runner::Runner;
 use crate::writer::Event;
 
 pub const DEFAULT_CELL: &str = "/";
-const DEFAULT_JOURNAL: &str = "default";
+pub(crate) const DEFAULT_JOURNAL: &str = "default";
 /// A virtual host's name is an AMQP short string.
 pub(crate) const MAX_CELL_NAME_BYTES: usize = 255;
 /// Each has four threads and some open files.
@@ -210,7 +210,7 @@ impl Broker {
     }
 }
 
-fn new_identity(name: &str) -> Result<Identity, StartError> {
+pub(crate) fn new_identity(name: &str) -> Result<Identity, StartError> {
     let mut secret = [0; 16];
     getrandom::fill(&mut secret).map_err(StartError::Random)?;
     let id = CellId(getrandom::u64().map_err(StartError::Random)?);

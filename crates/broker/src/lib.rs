@@ -17,6 +17,7 @@ mod explain;
 mod gate;
 mod inbox;
 mod receipt;
+mod repair;
 mod replay;
 mod runner;
 #[cfg(test)]
@@ -32,4 +33,5 @@ pub use client::{Client, Mail, Mailbox};
 pub use config::Config;
 pub use error::{CallError, CellError, StartError, Unavailable};
 pub use receipt::{Receipt, ReceiptError};
+pub use repair::{Findings, LostBatches, RepairError, check, journals, repair};
 pub use upkeep::StorageReport;

@@ -10,9 +10,9 @@ pub enum BadRecord {
          run that version or a later one"
     )]
     Unknown { what: &'static str, code: u64 },
-    #[error("a record is cut short or malformed; restore the data from a backup")]
+    #[error("a record is cut short or malformed; restore a backup or run `fanq repair`")]
     Malformed,
-    #[error("a record contradicts the ones before it ({0}); restore the data from a backup")]
+    #[error("a record contradicts the ones before it ({0}); restore a backup or run `fanq repair`")]
     Inconsistent(&'static str),
 }
 

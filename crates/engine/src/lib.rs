@@ -31,6 +31,7 @@ mod log;
 mod record;
 mod recovery;
 mod restore;
+mod salvage;
 mod snapshot;
 
 // The decisions.
@@ -91,6 +92,7 @@ pub use refusal::Refusal;
 pub use report::{BacklogReport, GroupReport, QueueReport, TagReport};
 pub use restore::RestoreError;
 pub use routing::{ExchangeInfo, ExchangeKind};
+pub use salvage::{LostRun, Salvage};
 pub use scan::Scan;
 pub use sessions::{
     Bind, Call, ClientId, ClientReport, Consume, ConsumerReport, DeclareQueue, Delivered, Fault,

@@ -224,6 +224,11 @@ impl Messages {
         self.segments.iter().map(|(&segment, used)| (segment, used.bytes))
     }
 
+    pub(crate) fn all_from(&self, from: MessageId) -> impl Iterator<Item = (MessageId, Stored)> {
+        let chunks = self.chunks.range(split(from).0..=u64::MAX);
+        chunks.flat_map(|(number, chunk)| entries(number, chunk)).filter(move |&(id, _)| id >= from)
+    }
+
     /// The messages from `from` upward that may be in `segment`.
     pub(crate) fn candidates_in(
         &self,

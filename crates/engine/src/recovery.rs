@@ -13,7 +13,7 @@ use crate::settings::Identity;
 use crate::state::State;
 
 /// Far more ids than back-pressure lets a cell give out ahead of a sync.
-const IDS_SKIPPED_AFTER_A_CRASH: u64 = 1 << 24;
+pub(crate) const IDS_SKIPPED_AFTER_A_CRASH: u64 = 1 << 24;
 
 #[derive(Debug, Default)]
 pub struct Recovery {

@@ -12,7 +12,7 @@ use crate::commands::{
     cell, explain, filter, group, peek, queue, receive, redrive, send, top, topology,
 };
 use crate::output::Format;
-use crate::{bench, serve};
+use crate::{bench, data, serve};
 
 const EXAMPLES: &str = r#"Examples:
   fanq demo
@@ -44,6 +44,8 @@ enum Command {
     Demo(serve::demo::Command),
     #[command(flatten)]
     Client(ClientCommand),
+    #[command(flatten)]
+    Data(data::Command),
     User(user::Command),
     Policy(policy::Command),
     Completions(completions::Command),
@@ -110,6 +112,13 @@ pub(crate) fn run() -> Result<()> {
             }
             let client = options.client()?;
             runtime()?.block_on(command.run(client, format))
+        }
+        (Command::Data(command), _) => {
+            ensure!(
+                !options.has_url_flag(),
+                "this command works on files, not through a server; name the directory with --data"
+            );
+            command.run(format)
         }
         (Command::User(user), _) => user.run(&options, format),
         (Command::Policy(policy), _) => runtime()?.block_on(policy.run(&options, format)),

@@ -4,6 +4,7 @@ mod bench;
 mod cli;
 mod client;
 mod commands;
+mod data;
 mod output;
 mod password;
 mod serve;

@@ -27,6 +27,22 @@ pub trait Disk: Send + Sync {
     /// Opens an existing file for reading and writing.
     fn open(&self, path: &Path) -> io::Result<Box<dyn DiskFile>>;
 
+    /// Opens an existing file without needing the right to write it.
+    fn open_to_read(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
+        self.open(path)
+    }
+
+    /// Waits for a lock on a directory that others may share, held until the result is dropped.
+    /// A disk that no other process sees needs none.
+    fn share_dir(&self, _dir: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        Ok(Box::new(()))
+    }
+
+    /// Takes that lock alone, or fails with `WouldBlock`.
+    fn claim_dir(&self, _dir: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        Ok(Box::new(()))
+    }
+
     /// Renames within one directory, atomically.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
 

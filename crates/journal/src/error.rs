@@ -19,16 +19,23 @@ pub enum JournalError {
     )]
     Unwritable { dir: PathBuf, cause: io::Error },
 
+    #[error("{dir} is not a data directory of fanq; name the right one with --data")]
+    NoData { dir: PathBuf },
+
+    #[error("{dir} is not empty, and a backup overwrites nothing; name a new or empty directory")]
+    NotEmpty { dir: PathBuf },
+
     #[error(
         "{file} is damaged at offset {offset}: {reason}; \
-         nothing was changed, so keep a copy of the data directory and restore it from a backup"
+         nothing was changed, so run `fanq check`, then restore a backup or run `fanq repair`"
     )]
     Damaged { file: PathBuf, offset: u64, reason: &'static str },
 
     /// Damage that took a whole file.
     #[error(
         "{file} is missing, and the journal needs it; \
-         nothing was changed, so put the file back or restore the data directory from a backup"
+         nothing was changed, so put it back, or run `fanq check`, then restore a backup or run \
+         `fanq repair`"
     )]
     Missing { file: PathBuf },
 

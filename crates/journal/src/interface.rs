@@ -144,7 +144,8 @@ pub trait Archive: Send + Sync {
         snapshot: &mut dyn FnMut(&mut dyn Write) -> io::Result<()>,
     ) -> Result<u64, JournalError>;
 
-    /// Lets go of those of `dead` that no retained checkpoint needs for its replay.
+    /// Lets go of those of `dead` that no retained checkpoint needs for its replay. During a
+    /// backup it lets go of none.
     fn trim(&self, dead: &[SegmentId]) -> Result<(), JournalError>;
 
     /// Gives back the space that is kept for reuse.

@@ -15,7 +15,7 @@ mod tests;
 
 pub use disk::{Disk, DiskEntry, DiskFile, DiskSpace};
 pub use error::JournalError;
-pub use files::{FileOptions, FileStore};
+pub use files::{Fault, FileOptions, FileStore, Salvager, StoppedStore, Survey, back_up};
 pub use interface::*;
 pub use os_disk::OsDisk;
 #[cfg(any(test, feature = "simulation"))]

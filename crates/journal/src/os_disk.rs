@@ -58,6 +58,22 @@ impl Disk for OsDisk {
         Ok(Box::new(OsFile(read_write().open(path)?)))
     }
 
+    fn open_to_read(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
+        Ok(Box::new(OsFile(File::open(path)?)))
+    }
+
+    fn share_dir(&self, dir: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        let file = File::open(dir)?;
+        file.lock_shared()?;
+        Ok(Box::new(file))
+    }
+
+    fn claim_dir(&self, dir: &Path) -> io::Result<Box<dyn Send + Sync>> {
+        let file = File::open(dir)?;
+        file.try_lock()?;
+        Ok(Box::new(file))
+    }
+
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         fs::rename(from, to)
     }

@@ -176,7 +176,14 @@ impl Archive for FileArchive {
             return Err(file.damaged(offset, "the segment ends before the bytes that are needed"));
         }
         let mut bytes = vec![0; available.min(wanted.max(needed).into()) as usize];
-        file.read(offset, &mut bytes)?;
+        match file.read(offset, &mut bytes) {
+            // A file that has lost its end may still have the bytes that are needed.
+            Err(JournalError::Damaged { .. }) if bytes.len() > needed as usize => {
+                bytes.truncate(needed as usize);
+                file.read(offset, &mut bytes)?;
+            }
+            result => result?,
+        }
         // If the segment was trimmed meanwhile, its file may already hold another's bytes.
         self.extent(id)?;
         Ok(bytes.into())
@@ -219,6 +226,11 @@ impl Archive for FileArchive {
     fn trim(&self, dead: &[SegmentId]) -> Result<(), JournalError> {
         let _trimming = self.trimming.lock();
         self.ensure_current()?;
+        // A backup is reading. Where the lock cannot be had at all, no backup has it either.
+        let _alone = match self.dir.disk.claim_dir(&self.dir.path) {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => return Ok(()),
+            claimed => claimed.ok(),
+        };
         let replay_from = self.catalog.lock().replay_from();
         let mut spares = Vec::new();
         let released = (dead.iter().filter(|id| **id < replay_from))

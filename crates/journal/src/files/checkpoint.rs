@@ -154,6 +154,10 @@ impl BlockReader<'_> {
         if len > MAX_PAYLOAD_BYTES {
             return Err(self.file.damaged(offset, "a block has an impossible length"));
         }
+        // The length may be what is damaged, so the block is named and not its payload.
+        if offset + (BLOCK_HEADER_BYTES + len) as u64 > self.file.size()? {
+            return Err(self.file.damaged(offset, "the file ends too early"));
+        }
         self.payload.resize(len, 0);
         self.file.read(offset + BLOCK_HEADER_BYTES as u64, &mut self.payload)?;
         if block_checksum(self.salt, offset, &self.payload) != u32_at(&header, 0) {

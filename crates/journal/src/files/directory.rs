@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{ErrorKind, IoSlice};
+use std::io::{self, ErrorKind, IoSlice};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -81,12 +81,37 @@ impl Directory {
 
     pub(super) fn open(&self, name: Name) -> Result<File, JournalError> {
         let path = self.path_of(name);
-        match self.disk.open(&path) {
-            Ok(inner) => Ok(File { inner, path }),
-            Err(cause) if cause.kind() == ErrorKind::NotFound => {
-                Err(JournalError::Missing { file: path })
-            }
-            Err(cause) => Err(JournalError::Io { action: "open", path, cause }),
+        File::opened(self.disk.open(&path), path)
+    }
+
+    pub(super) fn open_to_read(&self, name: Name) -> Result<File, JournalError> {
+        let path = self.path_of(name);
+        File::opened(self.disk.open_to_read(&path), path)
+    }
+
+    /// The names of all entries, for the directory that holds the journals.
+    pub(super) fn children(&self) -> Result<Vec<String>, JournalError> {
+        let entries = self.disk.list(&self.path).map_err(JournalError::io("list", &self.path))?;
+        Ok(entries.into_iter().map(|entry| entry.name).collect())
+    }
+
+    pub(super) fn child(&self, name: &str) -> Self {
+        Self { disk: Arc::clone(&self.disk), path: self.path.join(name) }
+    }
+
+    /// Renames durably.
+    pub(super) fn move_child(&self, from: &str, to: &str) -> Result<(), JournalError> {
+        let from = self.path.join(from);
+        self.disk.rename(&from, &self.path.join(to)).map_err(JournalError::io("rename", &from))?;
+        self.sync()
+    }
+
+    /// Removes a child with all that it holds, if it is there.
+    pub(super) fn clear(&self, child: &str) -> Result<(), JournalError> {
+        let path = self.path.join(child);
+        match self.disk.remove_dir_all(&path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
+            result => result.map_err(JournalError::io("remove", &path)),
         }
     }
 
@@ -123,6 +148,12 @@ impl Directory {
         self.disk.random().map_err(JournalError::io("draw a salt for", &self.path))
     }
 
+    pub(super) fn create_seal(&self, journal: JournalId, seal: Seal) -> Result<(), JournalError> {
+        let file = self.create(Name::Seal)?;
+        file.write(0, &seal.encode(journal))?;
+        file.sync()
+    }
+
     /// Overwrites one sector in place, which is atomic and needs no free space.
     pub(super) fn write_seal(&self, journal: JournalId, seal: Seal) -> Result<(), JournalError> {
         let file = self.open(Name::Seal)?;
@@ -145,6 +176,16 @@ pub(super) struct File {
 }
 
 impl File {
+    fn opened(result: io::Result<Box<dyn DiskFile>>, path: PathBuf) -> Result<Self, JournalError> {
+        match result {
+            Ok(inner) => Ok(Self { inner, path }),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => {
+                Err(JournalError::Missing { file: path })
+            }
+            Err(cause) => Err(JournalError::Io { action: "open", path, cause }),
+        }
+    }
+
     pub(super) fn size(&self) -> Result<u64, JournalError> {
         self.inner.size().map_err(JournalError::io("measure", &self.path))
     }

@@ -161,6 +161,11 @@ impl BatchHeader {
         }
     }
 
+    /// A quick test that nearly all other bytes fail.
+    pub(super) fn claims_offset(raw: &[u8], offset: u64) -> bool {
+        raw[32..36] == (offset as u32).to_le_bytes()
+    }
+
     /// The header at the start of `raw`, if it is intact and was written at this very place.
     pub(super) fn decode(raw: &[u8], salt: u64, offset: u64) -> Option<Self> {
         let header = Self::peek(raw);

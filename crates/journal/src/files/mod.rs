@@ -2,12 +2,18 @@
 
 mod appender;
 mod archive;
+mod backup;
 mod checkpoint;
 mod directory;
 mod format;
 mod recovery;
 mod segment;
+mod stopped;
 mod store;
+mod survey;
 mod torn;
 
+pub use backup::back_up;
+pub use stopped::StoppedStore;
 pub use store::{FileOptions, FileStore};
+pub use survey::{Fault, Salvager, Survey};

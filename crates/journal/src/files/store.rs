@@ -13,14 +13,15 @@ use parking_lot::Mutex;
 
 use super::appender::FileAppender;
 use super::archive::FileArchive;
-use super::directory::{Directory, Name};
-use super::format::{FileHeader, JournalId, START, Seal};
+use super::directory::Directory;
+use super::format::{JournalId, START, Seal};
 use super::recovery;
 use super::segment::Segment;
+use super::stopped::finish_repairs;
 use crate::{Disk, JournalError, Opened, Replay, Sequence, Store};
 
 const MAX_SEGMENT_BYTES: u32 = 1 << 30;
-const NEW_SUFFIX: &str = ".new";
+pub(super) const NEW_SUFFIX: &str = ".new";
 const REMOVED_SUFFIX: &str = ".removed";
 
 #[derive(Clone, Copy, Debug)]
@@ -82,28 +83,22 @@ impl FileStore {
         };
         // A journal must not be emptied while a crash could still give it its name back.
         store.cells.sync()?;
-        for entry in store.entries()? {
+        finish_repairs(&store.cells)?;
+        for entry in store.cells.children()? {
             let stem = entry.strip_suffix(NEW_SUFFIX).or(entry.strip_suffix(REMOVED_SUFFIX));
             if stem.is_some_and(is_journal_name) {
-                store.clear(&store.cells.path.join(entry))?;
+                store.cells.clear(&entry)?;
             }
         }
         Ok(store)
     }
 
-    fn entries(&self) -> Result<Vec<String>, JournalError> {
-        let Directory { disk, path } = &self.cells;
-        let entries = disk.list(path).map_err(JournalError::io("list", path))?;
-        Ok(entries.into_iter().map(|entry| entry.name).collect())
-    }
-
     fn exists(&self, name: &str) -> Result<bool, JournalError> {
-        Ok(self.entries()?.iter().any(|entry| entry == name))
+        Ok(self.cells.children()?.iter().any(|entry| entry == name))
     }
 
     fn directory(&self, name: &str, suffix: &str) -> Directory {
-        let path = self.cells.path.join(format!("{name}{suffix}"));
-        Directory { disk: Arc::clone(&self.cells.disk), path }
+        self.cells.child(&format!("{name}{suffix}"))
     }
 
     fn slot(&self, name: &str) -> Result<Slot, JournalError> {
@@ -115,13 +110,11 @@ impl FileStore {
 
     fn create(&self, name: &str) -> Result<(), JournalError> {
         let new = self.directory(name, NEW_SUFFIX);
-        self.clear(&new.path)?;
+        self.cells.clear(&format!("{name}{NEW_SUFFIX}"))?;
         new.disk.create_dir_all(&new.path).map_err(JournalError::io("create", &new.path))?;
         let journal = JournalId(new.random()?);
         let seal = Seal { segment: START.position.segment(), synced: Sequence(0), clean: true };
-        let file = new.create(Name::Seal)?;
-        file.write(0, &seal.encode(journal))?;
-        file.sync()?;
+        new.create_seal(journal, seal)?;
         // This syncs the directory, and so the seal's name too.
         Segment::start(&new, journal, START, None)?;
         self.rename(&new.path, &self.directory(name, "").path)
@@ -130,18 +123,11 @@ impl FileStore {
     fn rename(&self, from: &Path, to: &Path) -> Result<(), JournalError> {
         self.cells.disk.rename(from, to).map_err(JournalError::io("rename", from))
     }
-
-    fn clear(&self, path: &Path) -> Result<(), JournalError> {
-        match self.cells.disk.remove_dir_all(path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
-            result => result.map_err(JournalError::io("remove", path)),
-        }
-    }
 }
 
 impl Store for FileStore {
     fn list(&self) -> Result<Vec<String>, JournalError> {
-        let mut names = self.entries()?;
+        let mut names = self.cells.children()?;
         names.retain(|name| is_journal_name(name));
         names.sort();
         Ok(names)
@@ -182,13 +168,13 @@ impl Store for FileStore {
         let slot = self.slot(name)?;
         let latest = slot.lock();
         retire(&latest)?;
-        let removed = self.directory(name, REMOVED_SUFFIX).path;
+        let removed = format!("{name}{REMOVED_SUFFIX}");
         if self.exists(name)? {
-            self.clear(&removed)?;
-            self.rename(&self.directory(name, "").path, &removed)?;
+            self.cells.clear(&removed)?;
+            self.rename(&self.directory(name, "").path, &self.cells.path.join(&removed))?;
         }
         self.cells.sync()?;
-        self.clear(&removed)
+        self.cells.clear(&removed)
     }
 }
 
@@ -201,12 +187,12 @@ fn retire(latest: &Weak<FileArchive>) -> Result<(), JournalError> {
     Ok(())
 }
 
-fn is_journal_name(name: &str) -> bool {
+pub(super) fn is_journal_name(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
 }
 
 /// Makes the path to `dir` durable, however much of it is new.
-fn sync_ancestors(disk: &dyn Disk, dir: &Path) -> Result<(), JournalError> {
+pub(super) fn sync_ancestors(disk: &dyn Disk, dir: &Path) -> Result<(), JournalError> {
     // We made no entry in a directory that is closed to us or that cannot be synced at all.
     let not_ours = |cause: &io::Error| {
         use ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};

@@ -5,6 +5,7 @@ mod crashes;
 mod damage;
 mod golden;
 mod real_disk;
+mod salvage;
 mod scripts;
 
 use std::collections::BTreeMap;

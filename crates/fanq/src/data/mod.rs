@@ -1,0 +1,114 @@
+//! `fanq check`, `repair` and `backup`: the commands that work on a data directory's files.
+
+mod report;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
+use fanq_journal::{OsDisk, StoppedStore, back_up};
+
+use self::report::Report;
+use crate::output::{self, Format, OutputError};
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Verify a stopped server's data directory, and name each fault; nothing is changed
+    #[command(after_help = "Examples:
+  fanq check --data /var/lib/fanq")]
+    Check(Data),
+    /// Rebuild a stopped server's damaged cells from all that is intact, keeping the originals
+    #[command(after_help = "Examples:
+  fanq repair --data /var/lib/fanq")]
+    Repair(Data),
+    /// Copy a data directory, also while its server runs, and verify the copy
+    #[command(after_help = "Examples:
+  fanq backup --data /var/lib/fanq /backups/monday
+  fanq serve --data /backups/monday")]
+    Backup {
+        /// Where the copy goes: a new or empty directory
+        target: PathBuf,
+        #[command(flatten)]
+        data: Data,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Data {
+    /// The data directory [default: $FANQ_DATA, else ./fanq-data]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+}
+
+impl Data {
+    fn dir(self) -> PathBuf {
+        let variable = || std::env::var_os("FANQ_DATA").filter(|dir| !dir.is_empty());
+        self.data.or_else(|| variable().map(PathBuf::from)).unwrap_or_else(|| "./fanq-data".into())
+    }
+}
+
+impl Command {
+    pub(crate) fn run(self, format: Format) -> Result<()> {
+        match self {
+            Self::Check(data) => {
+                let dir = data.dir();
+                let report = check(&dir, format)?;
+                ensure!(
+                    !report.damaged,
+                    "{0} is damaged; restore a backup, or keep all that is intact with \
+                     `fanq repair --data {0}`",
+                    dir.display()
+                );
+                Ok(())
+            }
+            Self::Repair(data) => repair(&data.dir(), format),
+            Self::Backup { target, data } => {
+                let dir = data.dir();
+                back_up(Arc::new(OsDisk), &dir, &target)?;
+                ensure!(
+                    !check(&target, format)?.damaged,
+                    "the copy in {} is complete but damaged; stop the server and run \
+                     `fanq check --data {}`",
+                    target.display(),
+                    dir.display()
+                );
+                Ok(())
+            }
+        }
+    }
+}
+
+fn check(dir: &Path, format: Format) -> Result<Report> {
+    let store = StoppedStore::open_to_read(Arc::new(OsDisk), dir)?;
+    let mut report = Report::default();
+    for journal in fanq_broker::journals(&store)? {
+        report.add(fanq_broker::check(&store, &journal)?);
+    }
+    print(&report, format)?;
+    Ok(report)
+}
+
+fn repair(dir: &Path, format: Format) -> Result<()> {
+    let store = StoppedStore::open_to_repair(Arc::new(OsDisk), dir)?;
+    let mut report = Report::default();
+    let outcome = fanq_broker::journals(&store)?.iter().try_for_each(|journal| {
+        fanq_broker::repair(&store, journal).map(|findings| report.add(findings))
+    });
+    // A second run could not tell what the cells repaired so far have lost.
+    if outcome.is_ok() || report.damaged {
+        print(&report, format)?;
+    }
+    if outcome.is_ok() && !report.damaged && format == Format::Table {
+        output::note("Nothing needed repair.");
+    }
+    Ok(outcome?)
+}
+
+/// A closed pipe must not turn the verdict into success.
+fn print(report: &Report, format: Format) -> Result<()> {
+    match format.print(report, Report::to_string) {
+        Err(error) if matches!(error.downcast_ref(), Some(OutputError::Closed)) => Ok(()),
+        result => result,
+    }
+}
