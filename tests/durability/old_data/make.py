@@ -1,0 +1,135 @@
+"""Makes a data directory with every kind of record and of state, and notes what it holds.
+
+    python -m tests.durability.old_data.make NAME
+
+writes NAME.tar.xz and NAME.json here. Add a pair when the format gains a version or a kind, and
+never replace one. Both cells are set to the year 2200: a cell's time never goes backward, so
+nothing in them expires.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from tests.harness import Server, eventually
+from tests.harness.amqp import Broker
+
+from ..directories import lines, report, run, serving
+from ..journal_files import append_batch, batches, number, records
+
+HERE = Path(__file__).parent
+YEAR_2200 = 7_258_118_400_000
+CELLS = ("/", "log")
+CLOCK, PUBLISHED, COPIED_FORWARD, BACKFILL_STARTED = 2, 9, 13, 21
+
+
+def contents(server: Server) -> dict:
+    """The topology, and every message in every backlog."""
+    backlogs = {}
+    for queue in json.loads(run(server, "--json", "queue", "list")):
+        listing = ("--json", "group", "list", queue["id"])
+        eventually(lambda it=listing: not backfilling(run(server, *it)), "the backfills")
+        groups = [group["displayName"] for group in json.loads(run(server, *listing))]
+        places = [("--group", group) for group in groups] or [()]
+        for place in [*places, *[(*it, "--dead") for it in places], ("--unmatched",)]:
+            if messages := lines(server, "peek", queue["id"], *place):
+                backlogs[" ".join([queue["id"], *place])] = messages
+    return {"topology": run(server, "export").splitlines(), "backlogs": backlogs}
+
+
+def backfilling(groups: str) -> bool:
+    return any(group.get("backfillingMessages") for group in json.loads(groups))
+
+
+def work(server: Server, cell: str) -> None:
+    def fanq(command: str) -> None:
+        run(server, *command.split(), "--cell", cell)
+
+    fanq("queue create orders --retention 7d --visibility 12h --keep-unmatched --dedup-window 1h")
+    fanq("group create orders eu --filter :eu --max-deliveries 1")
+    fanq("group create orders gone --filter :eu --backoff 1s..5m")
+    for body in ("dead", "leased", "deleted"):
+        fanq(f"send orders {body} -a eu=1 --channel {body}")
+    for body in ("once", "twice"):
+        fanq(f"send orders {body} -a eu=1 --dedup-id a")
+    fanq("send orders delayed --delay 1d -a eu=1")
+    fanq("receive orders --group eu --channel dead --no-ack --visibility 1s")
+    eventually(lambda: lines(server, *f"peek orders --group eu --dead --cell {cell}".split()), "it")
+    fanq("receive orders --group eu --channel leased --no-ack")
+    fanq("receive orders --group eu --channel deleted")
+    fanq("queue purge orders --group gone")
+    fanq("group delete orders gone")
+    fanq("group update orders primary --disable")
+    fanq("send orders unmatched -a late=1")
+    fanq("send orders unwanted")
+    fanq("queue create gone")
+    fanq("group create gone none --filter :never")
+    fanq("group update gone primary --disable")
+    fanq("send gone dropped")
+    fanq("queue delete gone")
+    with contextlib.closing(Broker(server.ports["amqp"])) as broker:
+        channel = broker.channel(cell)
+        channel.confirm_delivery()
+        channel.declare("jobs", max_priority=5, dead_letter_exchange="events", tag_header="tag")
+        for exchange in ("events", "gone"):
+            channel.exchange_declare(exchange, "topic", durable=True)
+            channel.queue_bind("jobs", exchange, "job.*")
+        channel.exchange_delete("gone")
+        channel.exchange_bind("events", "amq.fanout")
+        channel.send("job", exchange="events", key="job.a", priority=3, headers={"tag": "t"})
+    fanq("group create orders late --filter :late --backfill")
+
+
+def make(directory: Path) -> None:
+    data = directory / "data"
+
+    def segments() -> list[Path]:
+        return sorted(data.glob("cells/*/*.segment"))
+
+    with serving(directory) as server:
+        run(server, "cell", "create", "log")
+    for segment in segments():
+        append_batch(segment, number(CLOCK) + number(YEAR_2200))
+    with serving(directory) as server:
+        for cell in CELLS:
+            work(server, cell)
+        server.kill()
+
+    # A repair checkpoints the default cell, here as a crash in its backfill would have left it.
+    (segment,) = data.glob("cells/default/*.segment")
+    os.truncate(segment, next(it for it in batches(segment) if BACKFILL_STARTED in it.kinds).end)
+    (segment.parent / "seal").unlink()
+    report("repair", data)
+    shutil.rmtree(data / "cells/default.damaged-1")
+    with serving(directory) as server:
+        run(server, "send", "orders", "after the checkpoint", "-a", "eu=1", "--cell", "/")
+        contents(server)
+
+    # A server copies forward only after hundreds of megabytes.
+    (segment,) = (it for it in segments() if it.parent.name != "default")
+    found = (record for batch in batches(segment) for record in records(batch.records))
+    id, *_, payload = next(values for kind, values in found if kind == PUBLISHED)
+    append_batch(segment, number(COPIED_FORWARD) + number(id) + number(len(payload)) + payload)
+
+
+def main(name: str) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        make(Path(scratch))
+        with tarfile.open(HERE / f"{name}.tar.xz", "x:xz") as archive:
+            archive.add(Path(scratch, "data"), "data", filter=anonymous)
+        with serving(Path(scratch)) as server:
+            (HERE / f"{name}.json").write_text(json.dumps(contents(server), indent=1) + "\n")
+
+
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid, member.gid, member.uname, member.gname, member.mtime = 0, 0, "", "", 0
+    return member
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

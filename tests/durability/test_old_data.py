@@ -1,0 +1,74 @@
+"""Data directories that earlier releases wrote open whole. old_data/make.py makes them."""
+
+import json
+import re
+import tarfile
+
+import pytest
+
+from tests.harness import ROOT
+
+from .directories import flip, report, serving
+from .journal_files import batches, records, sections
+from .old_data.make import HERE, contents
+
+NAMES = sorted(path.stem for path in HERE.glob("*.json"))
+
+
+def unpack(name, directory):
+    with tarfile.open(HERE / f"{name}.tar.xz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (directory / member.name).parent.mkdir(parents=True, exist_ok=True)
+            (directory / member.name).write_bytes(archive.extractfile(member).read())
+    return directory / "data"
+
+
+def assert_holds(directory, name):
+    expected = json.loads((HERE / f"{name}.json").read_text())
+    with serving(directory) as server:
+        found = contents(server)
+    # Later releases may print more, but never less.
+    printed = iter(found["topology"])
+    assert all(line in printed for line in expected["topology"]), found["topology"]
+    assert found["backlogs"].keys() == expected["backlogs"].keys()
+    for place, messages in expected["backlogs"].items():
+        for old, new in zip(messages, found["backlogs"][place], strict=True):
+            assert {key: new.get(key) for key in old} == old, place
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_old_data_opens_whole(tmp_path, name):
+    assert not report("check", unpack(name, tmp_path))["damaged"]
+    assert_holds(tmp_path, name)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_repair_carries_every_kind_of_state_over(tmp_path, name):
+    for seal in unpack(name, tmp_path).glob("cells/*/seal"):
+        flip(seal, 0)
+    assert all(cell["originals"] for cell in report("repair", tmp_path / "data")["cells"])
+    assert_holds(tmp_path, name)
+
+
+def numbers_in(path, pattern):
+    found = {int(it) for it in re.findall(pattern, (ROOT / "crates" / path).read_text(), re.M)}
+    assert found, f"{path} has changed its shape"
+    return found
+
+
+def test_old_data_has_every_version_record_and_section(tmp_path):
+    versions, kinds, section_kinds, catalogue = set(), set(), set(), set()
+    for name in NAMES:
+        for cell in unpack(name, tmp_path / name).glob("cells/*"):
+            versions.add(int.from_bytes((cell / "seal").read_bytes()[8:12], "little"))
+            checkpoints = sorted(cell.glob("*.checkpoint"))
+            for kind, items in sections(checkpoints[-1]) if checkpoints else ():
+                section_kinds.add(kind)
+                catalogue.update(kind for kind, _ in records(items if kind == 1 else b""))
+            # Only without a checkpoint is every batch sure to be replayed.
+            for segment in () if checkpoints else cell.glob("*.segment"):
+                kinds.update(*(batch.kinds for batch in batches(segment)))
+    assert numbers_in("journal/src/files/format.rs", r"VERSION: u32 = (\d+)") <= versions
+    assert numbers_in("engine/src/record.rs", r"^ +(\d+) => Self::") == kinds
+    assert numbers_in("engine/src/snapshot.rs", r": u8 = (\d+);") == section_kinds
+    assert catalogue >= {1, 2, 4, 6, 8, 14, 16, 19}
