@@ -55,6 +55,10 @@ impl Takers {
         }
     }
 
+    pub(crate) fn retain(&mut self, keep: impl Fn(Taker) -> bool) {
+        self.turns.retain(|&(_, taker)| keep(taker));
+    }
+
     pub(crate) fn polls(&self) -> impl Iterator<Item = PollId> {
         self.turns.iter().filter_map(|&(_, taker)| match taker {
             Taker::Poll(poll) => Some(poll),

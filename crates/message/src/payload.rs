@@ -126,6 +126,12 @@ impl Payload {
         Self { bytes: arena.split().freeze(), body_offset }
     }
 
+    /// A copy that shares no memory. Whatever keeps a payload for long and counts only its size
+    /// needs one, or it would also keep all the messages that came in the same read.
+    pub fn detached(&self) -> Self {
+        Self { bytes: Bytes::copy_from_slice(&self.bytes), body_offset: self.body_offset }
+    }
+
     #[inline]
     pub fn borrowed(&self) -> Payload<&[u8]> {
         Payload { bytes: &self.bytes, body_offset: self.body_offset }

@@ -20,6 +20,8 @@ use crate::traffic::Traffic;
 
 /// The most memory that a `Content-Length` can claim before its bytes arrive.
 const MAX_RESERVED_BYTES: usize = 1 << 20;
+/// So that a client that crawls claims next to nothing.
+const RESERVED_PER_BYTE_READ: usize = 64;
 const BODY_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Api {
@@ -144,7 +146,9 @@ async fn read_body(mut body: Body, max_bytes: usize) -> Result<Bytes, ApiError> 
             if chunk.len() == announced && body.is_end_stream() {
                 return Ok(chunk);
             }
-            whole.reserve(announced.min(MAX_RESERVED_BYTES));
+            whole.reserve(
+                announced.min(MAX_RESERVED_BYTES).min(chunk.len() * RESERVED_PER_BYTE_READ),
+            );
         }
         if chunk.len() > max_bytes - whole.len() {
             return Err(too_large());

@@ -66,10 +66,22 @@ async fn read_all(
 }
 
 async fn submit(client: &Client, calls: Vec<Call>) -> Result<(), Close> {
-    if calls.is_empty() {
-        return Ok(());
+    let send = async |calls| client.submit(calls).await.map_err(|_| Close::unavailable());
+    let is_get = |call: &Call| matches!(call.request, Request::Get { .. });
+    if !calls.iter().any(is_get) {
+        return if calls.is_empty() { Ok(()) } else { send(calls).await };
     }
-    client.submit(calls).await.map_err(|_| Close::unavailable())
+    // The answers to a batch are read into memory together, and each get may bring a large message.
+    let mut batch = Vec::new();
+    let mut calls = calls.into_iter().peekable();
+    while let Some(call) = calls.next() {
+        let is_last = is_get(&call) || calls.peek().is_none();
+        batch.push(call);
+        if is_last {
+            send(std::mem::take(&mut batch)).await?;
+        }
+    }
+    Ok(())
 }
 
 async fn read_more(

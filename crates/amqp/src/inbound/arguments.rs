@@ -12,6 +12,7 @@ use super::precondition_failed;
 /// Ten years, as in RabbitMQ.
 const MAX_MILLIS: i64 = 315_360_000_000;
 const MAX_NAME_BYTES: usize = u8::MAX as usize;
+const MAX_NAMES: usize = 1024;
 
 /// Each reader gives `None` for an argument that is not there.
 pub(super) struct Arguments<'a> {
@@ -98,16 +99,18 @@ impl<'a> Arguments<'a> {
 
     /// Text that fits where the protocol has a short string.
     pub(super) fn name(&self, key: &str) -> Result<Option<String>, Fault> {
-        self.read(key, format_args!("a string of at most {MAX_NAME_BYTES} bytes"), |field| {
-            as_text(field).filter(|text| text.len() <= MAX_NAME_BYTES).map(String::from)
-        })
+        self.read(key, format_args!("a string of at most {MAX_NAME_BYTES} bytes"), as_name)
     }
 
-    pub(super) fn texts(&self, key: &str) -> Result<Option<Vec<String>>, Fault> {
-        let owned = |field| as_text(field).map(String::from);
-        self.read(key, "a string, or an array of one or more strings", |field| match field {
-            Field::Array(array) if !array.0.is_empty() => array.items().map(owned).collect(),
-            _ => owned(field).map(|text| vec![text]),
+    pub(super) fn names(&self, key: &str) -> Result<Option<Vec<String>>, Fault> {
+        let wanted = format_args!(
+            "a string, or an array of 1 to {MAX_NAMES} strings, of at most {MAX_NAME_BYTES} bytes each"
+        );
+        self.read(key, wanted, |field| match field {
+            Field::Array(array) if (1..=MAX_NAMES).contains(&array.items().count()) => {
+                array.items().map(as_name).collect()
+            }
+            _ => as_name(field).map(|name| vec![name]),
         })
     }
 
@@ -132,6 +135,10 @@ fn as_integer(field: Field<'_>) -> Option<i64> {
         Field::Integer(number) => Some(number),
         _ => None,
     }
+}
+
+fn as_name(field: Field<'_>) -> Option<String> {
+    as_text(field).filter(|text| text.len() <= MAX_NAME_BYTES).map(String::from)
 }
 
 fn as_text(field: Field<'_>) -> Option<&str> {

@@ -122,7 +122,7 @@ pub(super) fn consumer(arguments: &Arguments<'_>, syntax: Syntax) -> Result<Cons
     Ok(Consume {
         priority: arguments.integer("x-priority")?.unwrap_or_default(),
         group: arguments.text("x-consumer-group")?.map(String::from),
-        tags: arguments.texts("x-tags")?,
+        tags: arguments.names("x-tags")?,
         selector: selector.transpose().map_err(|cause| arguments.invalid("x-filter", cause))?,
         timeout: arguments.millis("x-consumer-timeout", 1)?,
         ..Consume::default()

@@ -12,6 +12,8 @@ use crate::engine::Engine;
 use crate::ids::{BacklogId, Side};
 use crate::tags::{TagChoice, TagRule};
 
+const MAX_SUBSCRIBERS_PER_CLIENT: usize = 16_384;
+
 impl Engine {
     pub(super) fn consume(&mut self, session: SessionId, consume: Consume) -> Handled {
         let open = self.sessions.get(session);
@@ -22,6 +24,13 @@ impl Engine {
         }
         if let Some(address) = consume.reply_address.clone() {
             return self.consume_replies(session, consume, address);
+        }
+        if self.sessions.client(session.client).subscribers >= MAX_SUBSCRIBERS_PER_CLIENT {
+            let detail = format!(
+                "the connection has its limit of {MAX_SUBSCRIBERS_PER_CLIENT} consumers; \
+                 cancel some, or open another connection"
+            );
+            return Err(Fault::new(FaultKind::NotAllowed, detail));
         }
         let backlog = self.backlog_to_consume(session, &consume)?;
         let want = self.want_of(backlog, &consume)?;
@@ -44,6 +53,7 @@ impl Engine {
             listed: false,
         };
         self.sessions.subscribers.insert(id, subscriber);
+        self.sessions.client(session.client).subscribers += 1;
         self.takers_of(backlog).subscribers.insert(id);
         self.use_of(self.group_of(backlog).queue.id).subscribers += 1;
         self.offer_turn(id);

@@ -69,6 +69,9 @@ pub(crate) struct Client {
     profile: Arc<Profile>,
     may_produce: HashSet<QueueId>,
     pub(crate) exclusive_queues: BTreeSet<QueueId>,
+    /// This and the next are sums over its sessions, so that opening more of them gains nothing.
+    subscribers: usize,
+    staged_bytes: usize,
     notices: Vec<(u16, Notice)>,
     /// The cost of the deliveries that have not reached the socket.
     undrained: u64,
@@ -258,9 +261,12 @@ impl Engine {
             return;
         };
         let replies = session.reply_consumer.iter().map(|consumer| consumer.tag.clone());
-        for tag in session.subscribers.keys().cloned().chain(replies).collect::<Vec<_>>() {
+        let tags: Vec<_> = session.subscribers.keys().cloned().chain(replies).collect();
+        self.unlist_all(id);
+        for tag in tags {
             self.cancel(id, tag);
         }
+        _ = self.take_transaction(id);
         self.sessions.get(id).unacked.unstage();
         self.recover(id);
         if let Some(due) = self.sessions.get(id).armed {

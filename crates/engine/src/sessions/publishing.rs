@@ -5,7 +5,7 @@ use fanq_message::Head;
 use super::{Fault, FaultKind, Handled, Notice, Publish, REPLY_TO, SessionId, Verdict};
 use crate::engine::Engine;
 
-/// What an open transaction may hold, unless one message is allowed to be larger.
+/// What a client's open transactions may hold together, unless it is all one message.
 const MAX_TRANSACTION_BYTES: usize = 64 * 1024 * 1024;
 
 #[derive(Debug, Default)]
@@ -39,7 +39,7 @@ impl Engine {
                 *published += 1;
                 Some(*published)
             }
-            Mode::Transaction(transaction) => return transaction.stage(publish),
+            Mode::Transaction(_) => return self.stage(id, publish),
         };
         let accepted = self.route_and_store(id, &publish, &head)?;
         if let Some(up_to) = number {
@@ -82,7 +82,7 @@ impl Engine {
         if queues.is_empty() {
             self.unroutable += 1;
             if publish.mandatory {
-                self.sessions.notify(id, Notice::Returned(publish.draft.payload.clone()));
+                self.sessions.notify(id, Notice::Returned(publish.draft.payload.detached()));
             }
         }
         let (drafts, routed) = (std::slice::from_ref(&publish.draft), queues.len());
@@ -106,7 +106,7 @@ impl Engine {
         let session = self.sessions.get(caller);
         session.last_tag += 1;
         let to = session.reply_consumer.as_ref().expect("an address goes with its consumer").id;
-        let (tag, payload) = (session.last_tag, publish.draft.payload.clone().into());
+        let (tag, payload) = (session.last_tag, publish.draft.payload.detached().into());
         self.sessions.notify(caller, Notice::Relayed { to, tag, payload });
     }
 
@@ -144,11 +144,32 @@ impl Engine {
         Ok(())
     }
 
-    fn take_transaction(&mut self, id: SessionId) -> Handled<Transaction> {
-        match &mut self.sessions.get(id).mode {
-            Mode::Transaction(transaction) => Ok(std::mem::take(transaction)),
-            _ => Err(Fault::precondition("channel is not transactional")),
+    pub(super) fn take_transaction(&mut self, id: SessionId) -> Handled<Transaction> {
+        let Mode::Transaction(transaction) = &mut self.sessions.get(id).mode else {
+            return Err(Fault::precondition("channel is not transactional"));
+        };
+        let transaction = std::mem::take(transaction);
+        self.sessions.client(id.client).staged_bytes -= transaction.bytes;
+        Ok(transaction)
+    }
+
+    fn stage(&mut self, id: SessionId, mut publish: Publish) -> Handled<()> {
+        let bytes = size_of::<Publish>() + publish.draft.payload.as_bytes().len();
+        let staged = &mut self.sessions.client(id.client).staged_bytes;
+        if *staged > 0 && *staged + bytes > MAX_TRANSACTION_BYTES {
+            return Err(Fault::precondition(format!(
+                "the connection's transactions hold more than {MAX_TRANSACTION_BYTES} bytes; \
+                 commit more often"
+            )));
         }
+        *staged += bytes;
+        let Mode::Transaction(transaction) = &mut self.sessions.get(id).mode else {
+            unreachable!("checked by the caller")
+        };
+        publish.draft.payload = publish.draft.payload.detached();
+        transaction.bytes += bytes;
+        transaction.publishes.push(publish);
+        Ok(())
     }
 
     /// All its records go in one batch, so a crash leaves the whole transaction or none of it.
@@ -184,19 +205,6 @@ impl Engine {
         if let Some(deadline) = unacked.open().map(|held| held.deadline).min() {
             self.expect_acknowledgement(id, deadline);
         }
-        Ok(())
-    }
-}
-
-impl Transaction {
-    fn stage(&mut self, publish: Publish) -> Handled<()> {
-        self.bytes += size_of::<Publish>() + publish.draft.payload.as_bytes().len();
-        if self.bytes > MAX_TRANSACTION_BYTES && !self.publishes.is_empty() {
-            return Err(Fault::precondition(format!(
-                "the transaction holds more than {MAX_TRANSACTION_BYTES} bytes; commit more often"
-            )));
-        }
-        self.publishes.push(publish);
         Ok(())
     }
 }

@@ -243,6 +243,7 @@ impl Engine {
         let Some(subscriber) = self.sessions.subscribers.remove(&id) else { return };
         let Terms { session, backlog, .. } = subscriber.terms;
         self.sessions.get(session).subscribers.remove(&subscriber.tag);
+        self.sessions.client(session.client).subscribers -= 1;
         self.sessions.notify(session, Notice::Unsubscribed { subscriber: id, by_server });
         if let Some(selector) = &subscriber.want.selector {
             self.leave_selector(backlog, selector);
@@ -262,6 +263,24 @@ impl Engine {
         *left -= 1;
         if auto_delete && *left == 0 && !by_server {
             self.remove_queue(queue);
+        }
+    }
+
+    /// Takes a session's subscribers off their lists in one pass. Finding each in turn would hold
+    /// the writer loop for the square of their number.
+    pub(super) fn unlist_all(&mut self, session: SessionId) {
+        let leaving: HashSet<_> =
+            self.sessions.get(session).subscribers.values().copied().collect();
+        let mut backlogs = HashSet::default();
+        for &id in &leaving {
+            let subscriber = self.subscriber(id);
+            if take(&mut subscriber.listed) {
+                backlogs.insert(subscriber.terms.backlog);
+            }
+        }
+        for backlog in backlogs {
+            self.takers_of(backlog)
+                .retain(|taker| !matches!(taker, Taker::Subscriber(id) if leaving.contains(&id)));
         }
     }
 
