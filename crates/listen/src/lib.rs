@@ -8,8 +8,9 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::server::TlsStream;
@@ -21,6 +22,11 @@ pub use self::tls::{Tls, TlsError};
 const STOP_GRACE: Duration = Duration::from_secs(3);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 const TLS_HANDSHAKE_TIME: Duration = Duration::from_secs(10);
+/// A host that loses power sends nothing, and would keep its place and its deliveries for ever.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
+    .with_time(Duration::from_secs(60))
+    .with_interval(Duration::from_secs(10))
+    .with_retries(6);
 
 /// A write must be followed by a flush, since TLS holds bytes back.
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
@@ -30,6 +36,9 @@ pub struct Listener {
     pub tls: Option<Tls>,
     /// Further connections are closed at once.
     pub max_connections: usize,
+    /// The file descriptors that connections may take. All listeners share them, so that together
+    /// they leave enough for the journal.
+    pub descriptors: Arc<Semaphore>,
 }
 
 pub struct Connection {
@@ -57,14 +66,14 @@ impl Listener {
                 Some(_) = connections.join_next() => continue,
                 accepted = self.socket.accept() => accepted,
             };
-            let is_full = connections.len() >= self.max_connections;
-            if is_full && !was_full {
-                warn!(protocol, "refusing connections; raise --max-connections");
-            }
-            was_full = is_full;
             match accepted {
-                Ok(_) if is_full => {}
                 Ok((socket, peer)) => {
+                    let admitted = self.admit(connections.len());
+                    if let (Err(remedy), false) = (&admitted, was_full) {
+                        warn!(protocol, "refusing connections; {remedy}");
+                    }
+                    was_full = admitted.is_err();
+                    let Ok(descriptor) = admitted else { continue };
                     let (tls, stopping) = (self.tls.clone(), stopping.subscribe());
                     let converse = Arc::clone(&converse);
                     connections.spawn(async move {
@@ -73,6 +82,7 @@ impl Listener {
                             Ok(stream) => converse(Connection { stream, peer, stopping }).await,
                             Err(cause) => debug!(protocol, %peer, %cause, "no TLS handshake"),
                         }
+                        drop(descriptor);
                     });
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -92,11 +102,21 @@ impl Listener {
             connections.shutdown().await;
         }
     }
+
+    /// A place beside `open` connections, or how to make room.
+    fn admit(&self, open: usize) -> Result<OwnedSemaphorePermit, &'static str> {
+        if open >= self.max_connections {
+            return Err("raise --max-connections");
+        }
+        let descriptor = Arc::clone(&self.descriptors).try_acquire_owned();
+        descriptor.or(Err("raise the limit on open files (ulimit -Hn, or LimitNOFILE in systemd)"))
+    }
 }
 
 async fn open(socket: TcpStream, tls: Option<Tls>) -> io::Result<Stream> {
-    // This fails only on a socket that is already dead, which the first read reports.
+    // These fail only on a socket that is already dead, which the first read reports.
     _ = socket.set_nodelay(true);
+    _ = SockRef::from(&socket).set_tcp_keepalive(&KEEPALIVE);
     Ok(match tls {
         None => Either::Left(socket),
         Some(tls) => {

@@ -1,6 +1,7 @@
 //! Binds a listener for each protocol, and runs its front end until the server stops.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use fanq_access::Gate;
@@ -10,7 +11,7 @@ use tokio::sync::watch;
 use tracing::{info, warn};
 
 use super::security::Security;
-use super::{Settings, listener};
+use super::{Settings, descriptors, listener};
 use crate::signals::Stop;
 
 /// `None` is a listener that is off.
@@ -56,6 +57,7 @@ impl FrontEnds {
         security: &Security,
         settings: &Settings,
     ) -> Result<Self> {
+        let descriptors = descriptors::for_connections();
         let bind = |flag, address: &mut Option<SocketAddr>| -> Result<_> {
             let Some(address) = address else { return Ok(None) };
             let socket = listener::bind(flag, *address)?;
@@ -64,6 +66,7 @@ impl FrontEnds {
                 socket,
                 tls: security.tls.clone(),
                 max_connections: settings.max_connections,
+                descriptors: Arc::clone(&descriptors),
             }))
         };
         Ok(Self {

@@ -3,6 +3,7 @@
 //! Invariant: the settings and the ports are known to be good before the data directory is touched.
 
 pub(crate) mod demo;
+mod descriptors;
 mod file;
 mod front_ends;
 mod listener;
@@ -19,8 +20,7 @@ use fanq_broker::{Broker, Config};
 use fanq_engine::{Defaults, Limits};
 use fanq_journal::{FileOptions, FileStore, OsDisk};
 use fanq_topology::{ApplyError, Rules, Topology};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tracing::{debug, info};
+use tracing::info;
 
 use self::front_ends::{Addresses, FrontEnds};
 use self::security::Security;
@@ -45,7 +45,6 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
     let topology = Topology::read_in_configuration(&settings.config_text, rules)
         .map_err(|mistake| in_configuration(&settings, mistake.into()))?;
     logging::start(settings.log_level, settings.log_format);
-    raise_open_file_limit();
 
     // A core is left to the writer loop. On two cores that measured a quarter faster.
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
@@ -106,12 +105,4 @@ fn broker_config(settings: &Settings, gate: &Gate) -> Result<Config> {
         min_free_bytes: settings.min_free_bytes.0,
         ..Config::default()
     })
-}
-
-/// Each connection is an open file, and the usual soft limit is only 1,024.
-fn raise_open_file_limit() {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    if let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
-        debug!(%cause, "the open-file limit stays as it was");
-    }
 }
