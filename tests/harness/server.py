@@ -29,7 +29,10 @@ class Server:
         env: Mapping[str, str] | None = None,
         access: AccessFile | None = None,
         certificate: Certificate | None = None,
+        rlimits: Iterable[str] = (),
     ) -> None:
+        """`rlimits` are options of prlimit(1), such as `--nofile=64`."""
+        self.rlimits = list(rlimits)
         self.flags = list(flags)
         if access:
             self.flags += ["--access", str(access.path)]
@@ -50,6 +53,8 @@ class Server:
         """Starts the process, and does not wait for it to serve."""
         assert self.process is None, "the server is already running"
         command = [str(fanq_binary()), "serve", "--data", str(self.data)]
+        if self.rlimits:
+            command = ["prlimit", *self.rlimits, *command]
         for listener in LISTENERS:
             port = self.ports.get(listener)
             command += [f"--{listener}", f"127.0.0.1:{port}" if port else "off"]
