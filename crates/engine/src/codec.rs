@@ -18,6 +18,11 @@ pub enum BadRecord {
 
 pub(crate) type Decoded<T> = Result<T, BadRecord>;
 
+/// No real count or id comes near this, and one below it cannot overflow by counting on.
+pub(crate) fn countable(value: u64) -> Decoded<u64> {
+    if value < 1 << 62 { Ok(value) } else { Err(BadRecord::Malformed) }
+}
+
 pub(crate) trait Put {
     fn number(&mut self, value: impl Into<u64>) -> &mut Self;
     fn bytes(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self;
@@ -80,6 +85,10 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub(crate) fn number<T: TryFrom<u64>>(&mut self) -> Decoded<T> {
         T::try_from(self.u64()?).map_err(|_| BadRecord::Malformed)
+    }
+
+    pub(crate) fn counter(&mut self) -> Decoded<u64> {
+        countable(self.u64()?)
     }
 
     pub(crate) fn flag(&mut self) -> Decoded<bool> {

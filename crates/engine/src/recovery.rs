@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::codec::{BadRecord, Decoder};
+use crate::codec::{BadRecord, Decoder, countable};
 use crate::engine::{Engine, SLICE};
 use crate::ids::{BacklogId, MessageId, Side, Timestamp};
 use crate::limits::{Defaults, Limits};
@@ -36,7 +36,7 @@ pub struct Start {
 impl Recovery {
     pub fn restore(&mut self, snapshot: &mut dyn Read) -> Result<(), RestoreError> {
         self.state = restore(snapshot)?;
-        Ok(())
+        Ok(self.check_last_ids()?)
     }
 
     /// `position` is where the journal holds `records[0]`.
@@ -47,7 +47,12 @@ impl Recovery {
             self.state.apply(&record, position + (records.len() - from.0.len()) as u64)?;
         }
         self.state.messages.do_chores(SLICE);
-        Ok(())
+        self.check_last_ids()
+    }
+
+    fn check_last_ids(&self) -> Result<(), BadRecord> {
+        let last = self.state.last;
+        countable(last.object.max(last.message.0).max(last.lease.0)).map(drop)
     }
 
     /// Whether anything was stored.

@@ -72,13 +72,13 @@ impl Restoring {
                 QUEUE_COUNTS => {
                     let queue = self.state.queues.get_mut(&QueueId(from.u64()?));
                     let queue = queue.ok_or(BadRecord::Malformed)?;
-                    (queue.published, queue.dropped) = (from.u64()?, from.u64()?);
-                    queue.repeats = from.u64()?;
+                    (queue.published, queue.dropped) = (from.counter()?, from.counter()?);
+                    queue.repeats = from.counter()?;
                 }
                 LEDGERS => {
                     let (backlog, _) = self.state.groups.touch(Stow::fetch(&mut from)?)?;
                     for column in backlog.ledger.columns() {
-                        *column = from.u64()?;
+                        *column = from.counter()?;
                     }
                 }
                 COUNTERS => {
