@@ -59,7 +59,8 @@ def _panels(report: Report) -> dict[str, dict[str, Figure]]:
     panels: dict[str, dict[str, Figure]] = {}
     for result in report.results:
         if result.baseline and result.baseline.subject in (RabbitMq.name, Nats.name):
-            title = result.work + (" (shorter is better)" if result.goal.at_most else "")
+            is_shorter_better = result.goal and result.goal.at_most
+            title = result.work + (" (shorter is better)" if is_shorter_better else "")
             panel = panels.setdefault(title, {Fanq.name: result.fanq})
             panel[result.baseline.subject] = result.baseline
     return panels

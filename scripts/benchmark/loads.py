@@ -37,7 +37,7 @@ class Load:
 
     @classmethod
     def amqp(cls, server: Server, *options: object, long_setup: bool = False) -> Self:
-        uri = f"amqp://guest:guest@{LOOPBACK}:{server.port}"
+        uri = f"{server.scheme}://guest:guest@{LOOPBACK}:{server.port}"
         own = ("--url", server.url) if isinstance(server, Fanq) else ("--queue-type", "quorum")
         command = (programs.fanq(), "bench", "amqp", "--amqp", uri, *own, *options)
         return cls(server, (*command, "--json", "--messages"), long_setup)

@@ -36,8 +36,7 @@ class Report:
         return result.met if self.scale == 1 else None
 
     def _cells(self, result: Result) -> tuple[str, ...]:
-        baseline, goal = result.baseline, result.goal
-        unit = "x" if goal.relative else f" {result.fanq.unit}"
+        baseline = result.baseline
         return (
             result.work,
             str(result.fanq),
@@ -45,7 +44,7 @@ class Report:
             f"{baseline.subject}: {baseline}" if baseline else "",
             _cpu(baseline),
             "" if result.ratio is None else f"{number(result.ratio)}x",
-            f"{'≤' if goal.at_most else '≥'} {number(goal.bound)}{unit}",
+            _goal(result),
             {True: "met", False: "missed", None: ""}[self._met(result)],
         )
 
@@ -60,6 +59,13 @@ class Report:
         if self.scale != 1:
             notes.append(f"Sizes were {self.scale:g} of those named, so no goal is judged.")
         return notes + [f"FAILED: {row}" for row in self.failures]
+
+
+def _goal(result: Result) -> str:
+    if not (goal := result.goal):
+        return ""
+    unit = "x" if goal.relative else f" {result.fanq.unit}"
+    return f"{'≤' if goal.at_most else '≥'} {number(goal.bound)}{unit}"
 
 
 def _cpu(figure: Figure | None) -> str:

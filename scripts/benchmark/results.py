@@ -47,7 +47,8 @@ class Goal:
 class Result:
     work: str
     fanq: Figure
-    goal: Goal
+    #: Absent if the figure is only reported.
+    goal: Goal | None
     #: Absent if the goal needs none, or if it is a peer that was left out.
     baseline: Figure | None = None
     note: str | None = None
@@ -58,6 +59,8 @@ class Result:
 
     @property
     def met(self) -> bool | None:
+        if self.goal is None:
+            return None
         value = self.ratio if self.goal.relative else self.fanq.value
         if value is None:
             return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from . import backlog, idle, speed, stress
+from . import backlog, idle, security, speed, stress
 from .results import Result
 from .session import Session
 
@@ -14,6 +14,7 @@ ROWS: dict[str, Callable[[Session], Iterator[Result]]] = {
     "filters": speed.filters,
     "selectors": speed.selectors,
     "rest": speed.rest,
+    "access": security.access,
     "large": speed.large,
     "backlog": backlog.one_group,
     "backlog-groups": backlog.ten_groups,

@@ -2,10 +2,11 @@
 
 import os
 import socket
+import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -21,6 +22,7 @@ class Server(ABC):
     pid: int
     #: For AMQP, or the server's own protocol if it has no AMQP.
     port: int
+    scheme = "amqp"
 
     def __enter__(self) -> Self:
         with ExitStack() as self._cleanup:
@@ -49,15 +51,27 @@ class Server(ABC):
 class Fanq(Server):
     name = "fanq"
 
-    def __init__(self, variables: Mapping[str, object] | None = None) -> None:
-        self._variables = variables
+    def __init__(
+        self,
+        variables: Mapping[str, object] | None = None,
+        access: Path | None = None,
+        tls: tuple[Path, Path] | None = None,
+    ) -> None:
+        """`tls` is the certificate and its key."""
+        self._variables, self._certificate = variables, tls[0] if tls else None
+        self._options: list[object] = ["--stomp", "off"]
+        if access:
+            self._options += ["--access", access]
+        if tls:
+            self._options += ["--tls-cert", tls[0], "--tls-key", tls[1]]
+            self.scheme = "amqps"
 
     def start(self) -> None:
         self.port, self._http_port = free_ports(2)
         http, amqp = f"{LOOPBACK}:{self._http_port}", f"{LOOPBACK}:{self.port}"
-        self.url = f"http://{http}"
+        self.url = f"https://{http}" if self._certificate else f"http://{http}"
         command = (programs.fanq(), "serve", "--data", self.data, "--http", http, "--amqp", amqp)
-        self._process = self._spawn(*command, "--stomp", "off", variables=self._variables)
+        self._process = self._spawn(*command, *self._options, variables=self._variables)
         self.pid = self._process.pid
         self._process.wait_until(self._check_health)
 
@@ -65,7 +79,11 @@ class Fanq(Server):
         self._process.kill()
 
     def _check_health(self) -> None:
-        with closing(HTTPConnection(LOOPBACK, self._http_port, timeout=5)) as connection:
+        connection = HTTPConnection(LOOPBACK, self._http_port, timeout=5)
+        if self._certificate:
+            trust = ssl.create_default_context(cafile=self._certificate)
+            connection = HTTPSConnection(LOOPBACK, self._http_port, timeout=5, context=trust)
+        with closing(connection):
             connection.request("GET", "/healthz")
             if connection.getresponse().status != 200:
                 raise ConnectionError("not serving yet")
