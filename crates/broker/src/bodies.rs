@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use fanq_engine::Location;
-use fanq_journal::{Archive, Position};
+use fanq_journal::{Archive, JournalError, Position};
 use fanq_message::{Corrupt, Head, Payload};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -58,6 +58,8 @@ impl Block {
 struct Run {
     block: Result<Block, String>,
     count: usize,
+    /// Whether the read failed in a way that may pass, as damage does not.
+    is_faulty: bool,
 }
 
 fn end_of(location: Location) -> u64 {
@@ -145,7 +147,8 @@ impl Bodies {
     fn fetch(&self, locations: &[Location]) -> Run {
         let block = self.cached(locations[0]).map_or_else(|| self.read_block(locations), Ok);
         let count = block.as_ref().map_or(1, |block| block.count_covered(locations));
-        Run { block, count }
+        let is_faulty = matches!(block, Err(JournalError::Io { .. }));
+        Run { block: block.map_err(|error| error.to_string()), count, is_faulty }
     }
 
     #[inline]
@@ -168,7 +171,7 @@ impl Bodies {
     }
 
     /// Reads the first of `wanted`, its neighbours, and on from there if a backlog is being drained.
-    fn read_block(&self, wanted: &[Location]) -> Result<Block, String> {
+    fn read_block(&self, wanted: &[Location]) -> Result<Block, JournalError> {
         let first = wanted[0];
         let mut end = end_of(first);
         for next in &wanted[1..] {
@@ -184,7 +187,7 @@ impl Bodies {
         let read = |len| self.archive.read(Position(first.position), first.len, len);
         // What cannot be read is passed over, so neither a passing fault nor a bad sector under the
         // neighbours may count against this one.
-        let bytes = read(len).or_else(|_| read(first.len)).map_err(|error| error.to_string())?;
+        let bytes = read(len).or_else(|_| read(first.len))?;
         let block = Block { start: first.position, bytes, was_read: true };
         let read = &mut self.cache.lock().read;
         read.insert(block.clone());
@@ -236,10 +239,15 @@ impl Reading {
     }
 
     /// For locations that leave out the bodies. It blocks, and holds one block at a time.
-    pub(crate) fn map_heads<T>(self, mut map: impl FnMut(Result<Head<'_>, String>) -> T) -> Vec<T> {
-        let mut mapped = Vec::with_capacity(self.locations.len());
+    /// Also says whether another try may get more of them.
+    pub(crate) fn map_heads<T>(
+        &self,
+        mut map: impl FnMut(Result<Head<'_>, String>) -> T,
+    ) -> (Vec<T>, bool) {
+        let (mut mapped, mut met_a_fault) = (Vec::with_capacity(self.locations.len()), false);
         while let rest @ [_, ..] = &self.locations[mapped.len()..] {
-            let Run { block, count } = self.bodies.fetch(rest);
+            let Run { block, count, is_faulty } = self.bodies.fetch(rest);
+            met_a_fault |= is_faulty;
             mapped.extend(rest[..count].iter().map(|&location| {
                 map(block.as_ref().map_err(String::clone).and_then(|block| {
                     let head = Head::verified(&block.bytes[block.range_of(location)]);
@@ -247,7 +255,7 @@ impl Reading {
                 }))
             }));
         }
-        mapped
+        (mapped, met_a_fault)
     }
 
     /// `None` only if the runtime is shutting down.
@@ -257,7 +265,9 @@ impl Reading {
             let Some(block) = self.bodies.cached(*first) else {
                 return tokio::task::spawn_blocking(|| self.fetch_rest(runs)).await.ok();
             };
-            done += runs.push_mut(Run { count: block.count_covered(rest), block: Ok(block) }).count;
+            let count = block.count_covered(rest);
+            runs.push(Run { block: Ok(block), count, is_faulty: false });
+            done += count;
         }
         Some(Payloads { reading: self, runs })
     }

@@ -83,7 +83,7 @@ impl<'a> Walk<'a> {
         let (ids, reading): (Vec<MessageId>, _) = self.cell.read(locate).await?;
         let judge = move || {
             let mut ids = ids.into_iter();
-            let judged = reading.map_heads(|head| {
+            let (judged, _) = reading.map_heads(|head| {
                 let id = ids.next()?;
                 let head =
                     head.inspect_err(|error| tracing::error!(error, "cannot filter")).ok()?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fanq_engine::{Condemned, Location, MessageId, Scan, Snapshot};
 use fanq_journal::{Archive, Cursor, JournalError, SegmentId, Usage};
-use fanq_message::{Draft, Head};
+use fanq_message::Draft;
 
 use crate::bodies::{Loaded, Reading};
 
@@ -25,6 +25,8 @@ pub(crate) enum Errand {
     Scan {
         scan: Scan,
         reading: Reading,
+        /// With none left, what cannot be read is passed over.
+        retries: u32,
     },
     CopyDeadLetters {
         condemned: Vec<Condemned>,
@@ -39,6 +41,8 @@ pub(crate) enum Outcome {
     Survivors(Vec<((MessageId, Location), Loaded)>),
     /// What `Scan::judge` made of each head.
     Scanned(Scan, Vec<Option<Duration>>),
+    /// A fault of the disk stopped it, and it is worth another try.
+    Postponed(Box<Errand>),
     /// Each with its copy, if its payload could be read.
     DeadLetters(Vec<(Condemned, Option<Draft>)>),
 }
@@ -60,14 +64,7 @@ impl Errand {
             Self::ReadSurvivors { messages, reading } => {
                 Outcome::Survivors(messages.into_iter().zip(reading.load_blocking()).collect())
             }
-            Self::Scan { scan, reading } => {
-                let judge = |head: Result<Head<'_>, String>| {
-                    let head = head.inspect_err(|error| tracing::error!(error, "cannot select"));
-                    scan.judge(&head.ok()?)
-                };
-                let matches = reading.map_heads(judge);
-                Outcome::Scanned(scan, matches)
-            }
+            Self::Scan { scan, reading, retries } => judge(scan, reading, retries),
             Self::CopyDeadLetters { condemned, reading } => {
                 let copy = |(condemned, loaded): (Condemned, Loaded)| {
                     let loaded =
@@ -80,6 +77,19 @@ impl Errand {
             }
         }
     }
+}
+
+/// A backfill or a selector never comes back to a message, so a passing fault must not skip any.
+fn judge(scan: Scan, reading: Reading, retries: u32) -> Outcome {
+    let mut errors = Vec::new();
+    let (matches, met_a_fault) =
+        reading.map_heads(|head| scan.judge(&head.map_err(|error| errors.push(error)).ok()?));
+    if met_a_fault && retries > 0 {
+        tracing::warn!(error = errors[0], "cannot select yet");
+        return Outcome::Postponed(Box::new(Errand::Scan { scan, reading, retries: retries - 1 }));
+    }
+    errors.iter().for_each(|error| tracing::error!(error, "cannot select"));
+    Outcome::Scanned(scan, matches)
 }
 
 fn survey(

@@ -44,6 +44,11 @@ fn no_fault_loses_a_confirmed_message_or_brings_a_deleted_one_back() {
 }
 
 #[test]
+fn a_backfill_skips_nothing_that_a_failing_disk_could_not_read() {
+    assert!([941, 1548, 1961, 2162].into_iter().all(|seed| run(seed).is_some()));
+}
+
+#[test]
 fn a_seed_leaves_the_same_bytes_on_the_disk_each_time() {
     for seed in 1000..1003 {
         let files = || run(seed).expect("a seed that passes").machine.files();

@@ -230,7 +230,7 @@ impl World {
             let ids = engine.select(scope).unwrap().after(MessageId(0), usize::MAX);
             let (ids, heads): (Vec<_>, _) = engine.heads(scope, &ids).unwrap().into_iter().unzip();
             let mut ids = ids.into_iter();
-            let read = chores.reading(heads).map_heads(|head| {
+            let (read, _) = chores.reading(heads).map_heads(|head| {
                 let (id, head) = (ids.next()?, head.ok()?);
                 queue.rematch(id);
                 Some(Candidate::new(id, &head))
