@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.harness import Server
+from tests.harness.disk import tmpfs
 
 
 @pytest.fixture
@@ -30,3 +31,10 @@ def start_server(tmp_path_factory):
 def server(start_server):
     """An empty server with default settings, for this test alone."""
     return start_server()
+
+
+@pytest.fixture
+def small_disk(request, tmp_path):
+    """A file system of 512 MiB, or of as many as an indirect parameter says."""
+    with tmpfs(tmp_path, getattr(request, "param", 512)) as disk:
+        yield disk

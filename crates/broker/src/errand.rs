@@ -103,5 +103,6 @@ fn survey(
     if drop_spares {
         archive.drop_spares()?;
     }
+    archive.tend_reserve()?;
     archive.usage()
 }

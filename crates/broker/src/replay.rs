@@ -63,6 +63,7 @@ impl Origin {
             stopped_cleanly = opened.stopped_cleanly,
             "opened",
         );
+        opened.archive.tend_reserve()?;
         let usage = opened.archive.usage()?;
         let upkeep = Upkeep::new(&self.config, usage, opened.checkpoint_bytes, opened.tail_bytes);
         let bodies = Bodies::new(opened.archive, self.config.cache_bytes);

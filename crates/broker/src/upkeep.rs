@@ -131,7 +131,9 @@ impl Upkeep {
         let live: BTreeSet<u32> = engine.live_bytes().map(|(segment, _)| segment).collect();
         let dead = self.old_segments().map(|(id, _)| id);
         let dead = dead.filter(|id| !live.contains(id) && !pins.holds(*id)).map(SegmentId);
-        Some((dead.collect(), self.is_tight() && self.usage.spare_bytes > 0))
+        let spare_bytes = self.usage.spare_bytes;
+        let drop_spares = spare_bytes > self.room() || (spare_bytes > 0 && self.is_tight());
+        Some((dead.collect(), drop_spares))
     }
 
     /// The segments that no retained checkpoint replays, with their sizes.
@@ -168,7 +170,9 @@ impl Upkeep {
         let dead = self.old_segments().filter(|(id, _)| !self.live.contains_key(id));
         let going = dead.map(|(_, bytes)| bytes).sum::<u64>() + self.usage.spare_bytes;
         let waste = self.usage.stored_bytes.saturating_sub(going + live);
-        let allowed = if self.is_tight() { 0 } else { live / 2 + self.least_tail_bytes * 7 / 2 };
+        // Otherwise an empty small disk could keep too little room for one large message.
+        let slack = (self.least_tail_bytes * 7 / 2).min(self.room());
+        let allowed = if self.is_tight() { 0 } else { live / 2 + slack };
         waste > allowed
     }
 

@@ -26,6 +26,14 @@ pub enum JournalError {
     NotEmpty { dir: PathBuf },
 
     #[error(
+        "{dir} is on a file system of {} MiB, and fanq needs one of at least {} MiB; \
+         enlarge it, or choose another directory with --data",
+        bytes >> 20,
+        least_bytes >> 20
+    )]
+    DiskTooSmall { dir: PathBuf, bytes: u64, least_bytes: u64 },
+
+    #[error(
         "{file} is damaged at offset {offset}: {reason}; \
          nothing was changed, so run `fanq check`, then restore a backup or run `fanq repair`"
     )]

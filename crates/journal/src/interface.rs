@@ -151,6 +151,10 @@ pub trait Archive: Send + Sync {
     /// Gives back the space that is kept for reuse.
     fn drop_spares(&self) -> Result<(), JournalError>;
 
+    /// Holds some space back while there is plenty, and gives it up when the rest has gone. Call it
+    /// after opening, and then now and again.
+    fn tend_reserve(&self) -> Result<(), JournalError>;
+
     /// Answers from memory, but for one question to the file system.
     fn usage(&self) -> Result<Usage, JournalError>;
 }

@@ -55,7 +55,7 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
         (Stop::on_signal()?, FrontEnds::bind(addresses, &security, &settings)?)
     };
     let store = FileStore::open(Arc::new(OsDisk), &settings.data, FileOptions::default())?;
-    let broker = Broker::start(Arc::new(store), config)?;
+    let broker = Broker::start(Arc::new(store.fitted_to_disk()?), config)?;
 
     let served = runtime.block_on(async {
         // Before any client is served, so that none finds a queue missing.

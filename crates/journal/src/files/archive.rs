@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::directory::{Directory, File, Name};
 use super::format::{JournalId, START};
-use super::{FileOptions, checkpoint};
+use super::{FileOptions, checkpoint, reserve};
 use crate::{Archive, Cursor, JournalError, Position, SegmentId, Sequence, Usage};
 
 pub(super) const RETAINED_CHECKPOINTS: usize = 2;
@@ -78,6 +78,7 @@ pub(super) struct FileArchive {
     pub(super) journal: JournalId,
     pub(super) options: FileOptions,
     pub(super) catalog: Mutex<Catalog>,
+    pub(super) keeps_reserve: bool,
     /// Whether the appender still exists.
     pub(super) appending: AtomicBool,
     retired: AtomicBool,
@@ -103,6 +104,7 @@ impl FileArchive {
             options,
             checkpointing: Mutex::new(catalog.checkpoints.last().map_or(0, |newest| newest.number)),
             catalog: Mutex::new(catalog),
+            keeps_reserve: false,
             appending: AtomicBool::new(false),
             retired: AtomicBool::new(false),
             read_handles: Mutex::default(),
@@ -254,6 +256,17 @@ impl Archive for FileArchive {
             let removed = self.dir.remove(Name::Spare(spare.0));
             removed.inspect_err(|_| self.catalog.lock().spares.push(spare))?;
         }
+    }
+
+    fn tend_reserve(&self) -> Result<(), JournalError> {
+        if !self.keeps_reserve {
+            return Ok(());
+        }
+        let _trimming = self.trimming.lock();
+        let usage = self.usage()?;
+        let checkpoint_bytes = self.catalog.lock().checkpoints.last().map(|last| last.bytes);
+        reserve::tend(&self.dir, &usage, checkpoint_bytes);
+        Ok(())
     }
 
     fn usage(&self) -> Result<Usage, JournalError> {

@@ -7,6 +7,7 @@ mod checkpoint;
 mod directory;
 mod format;
 mod recovery;
+mod reserve;
 mod segment;
 mod stopped;
 mod store;

@@ -21,6 +21,9 @@ use super::stopped::finish_repairs;
 use crate::{Disk, JournalError, Opened, Replay, Sequence, Store};
 
 const MAX_SEGMENT_BYTES: u32 = 1 << 30;
+/// The last segment cannot be trimmed, so it must be a small part of the disk.
+const LEAST_SEGMENTS_ON_A_DISK: u64 = 32;
+const LEAST_DISK_BYTES: u64 = 32 << 20;
 pub(super) const NEW_SUFFIX: &str = ".new";
 const REMOVED_SUFFIX: &str = ".removed";
 
@@ -45,6 +48,7 @@ type Slot = Arc<Mutex<Weak<FileArchive>>>;
 pub struct FileStore {
     cells: Directory,
     options: FileOptions,
+    keeps_reserves: bool,
     slots: Mutex<HashMap<String, Slot>>,
     directory_lock: Arc<dyn Send + Sync>,
 }
@@ -78,6 +82,7 @@ impl FileStore {
         let store = Self {
             cells: Directory { disk, path: cells },
             options: FileOptions { segment_bytes, ..options },
+            keeps_reserves: false,
             slots: Mutex::default(),
             directory_lock: lock.into(),
         };
@@ -91,6 +96,20 @@ impl FileStore {
             }
         }
         Ok(store)
+    }
+
+    /// Readies the store to outlast a full disk: segments shrink to suit a small one, and each
+    /// journal holds some space back.
+    pub fn fitted_to_disk(mut self) -> Result<Self, JournalError> {
+        let bytes = self.cells.space()?.capacity_bytes;
+        if bytes < LEAST_DISK_BYTES {
+            let dir = self.cells.path.parent().unwrap_or(&self.cells.path).to_owned();
+            return Err(JournalError::DiskTooSmall { dir, bytes, least_bytes: LEAST_DISK_BYTES });
+        }
+        let most = u32::try_from(bytes / LEAST_SEGMENTS_ON_A_DISK).unwrap_or(u32::MAX);
+        self.options.segment_bytes = self.options.segment_bytes.min(most);
+        self.keeps_reserves = true;
+        Ok(self)
     }
 
     fn exists(&self, name: &str) -> Result<bool, JournalError> {
@@ -147,7 +166,9 @@ impl Store for FileStore {
         let found = recovery::examine(&dir, replay)?;
         let catalog = found.settle(&dir, self.options.max_spares)?;
         let lock = Arc::clone(&self.directory_lock);
-        let archive = Arc::new(FileArchive::new(dir, found.journal, self.options, catalog, lock));
+        let mut archive = FileArchive::new(dir, found.journal, self.options, catalog, lock);
+        archive.keeps_reserve = self.keeps_reserves;
+        let archive = Arc::new(archive);
         *latest = Arc::downgrade(&archive);
         Ok(Opened {
             appender: Box::new(FileAppender::new(

@@ -1,0 +1,38 @@
+"""A really small file system."""
+
+import contextlib
+import errno
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+
+@contextlib.contextmanager
+def tmpfs(directory: Path, mebibytes: int) -> Iterator[Path]:
+    """Skips the test where mounting is not permitted."""
+    mount = ["mount", "-t", "tmpfs", "-o", f"size={mebibytes}m", "tmpfs", str(directory)]
+    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("NOT TESTED: a full disk, because mounting a tmpfs is not permitted")
+    try:
+        yield directory
+    finally:
+        subprocess.run(["umount", directory], check=True)
+
+
+def fill(disk: Path, leaving: int = 0) -> Path:
+    """Takes the free space at one stroke, and returns the file that holds it."""
+    ballast = disk / "ballast"
+    with ballast.open("ab") as file:
+        while True:
+            try:
+                if (size := shutil.disk_usage(disk).free - leaving) > 0:
+                    os.posix_fallocate(file.fileno(), file.tell(), size)
+                return ballast
+            except OSError as error:
+                # The server took some of it first.
+                if error.errno != errno.ENOSPC:
+                    raise
