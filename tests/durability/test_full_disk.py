@@ -8,6 +8,8 @@ The server's log is on the same disk. To try more sizes, in MiB:
 import contextlib
 import os
 import shutil
+import signal
+import time
 
 import oci
 import pytest
@@ -25,6 +27,7 @@ MIB = 1 << 20
 SIZES = [int(size) for size in os.environ.get("FANQ_DISK_SIZES", "32").split()]
 MESSAGE_BYTES = 100_000
 
+pytestmark = pytest.mark.timeout(180 + max(SIZES))
 each_size = pytest.mark.parametrize("small_disk", SIZES, indirect=True)
 
 
@@ -58,6 +61,15 @@ class Client:
                     # One in every segment, so that space comes back only by copying.
                     self.stalled.put(str(self.published))
                     self.survivors.append(str(self.published))
+
+    def fill_up(self):
+        """A checkpoint or a restart can free a little, which shows at the next look at the disk."""
+        self.put_until_refused()
+        before = None
+        while before != self.published:
+            before = self.published
+            time.sleep(1.2)
+            self.put_until_refused()
 
     def expect_refusals(self):
         """Returns an AMQP publisher that is blocked."""
@@ -98,6 +110,17 @@ class Client:
             return None
 
 
+@contextlib.contextmanager
+def paused(process):
+    """So that the free space cannot change between measuring it and taking it."""
+    process.send_signal(signal.SIGSTOP)
+    try:
+        os.waitpid(process.pid, os.WUNTRACED)
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 @pytest.fixture
 def client(small_disk):
     with contextlib.closing(Server(small_disk, listen=["amqp"])) as server:
@@ -112,11 +135,12 @@ def client(small_disk):
 def test_a_disk_that_messages_filled_drains_and_takes_as_much_again(small_disk, client):
     capacity = shutil.disk_usage(small_disk).total
     client.put_until_refused()
+    client.server.restart(crash=True)
+    client.put_until_refused()
+    client.server.restart()
+    client.fill_up()
     assert len(client.expected) * MESSAGE_BYTES > capacity * 0.6
-    client.expect_refusals()
-    for crash in (True, False):
-        client.server.restart(crash=crash)
-        blocked = client.expect_refusals()
+    blocked = client.expect_refusals()
     client.drain()
     blocked.expect("Connection.Unblocked", "Basic.Ack")
 
@@ -138,10 +162,12 @@ def test_a_disk_that_another_file_filled_drains_and_resumes(small_disk, client, 
         client.put(20)
     if next_step == "kill":
         client.server.kill()
-    fill(small_disk)
-    if next_step == "kill":
+        fill(small_disk)
         client.server.start()
-    elif next_step == "publish":
+    else:
+        with paused(client.server.process):
+            fill(small_disk)
+    if next_step == "publish":
         # Unless the server has just looked at the disk, this write fails and the cell recovers.
         with refused(503, "ServiceUnavailable"):
             client.put(20)

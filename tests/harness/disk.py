@@ -1,7 +1,6 @@
 """A really small file system."""
 
 import contextlib
-import errno
 import os
 import shutil
 import subprocess
@@ -26,13 +25,6 @@ def tmpfs(directory: Path, mebibytes: int) -> Iterator[Path]:
 def fill(disk: Path, leaving: int = 0) -> Path:
     """Takes the free space at one stroke, and returns the file that holds it."""
     ballast = disk / "ballast"
-    with ballast.open("ab") as file:
-        while True:
-            try:
-                if (size := shutil.disk_usage(disk).free - leaving) > 0:
-                    os.posix_fallocate(file.fileno(), file.tell(), size)
-                return ballast
-            except OSError as error:
-                # The server took some of it first.
-                if error.errno != errno.ENOSPC:
-                    raise
+    with ballast.open("wb") as file:
+        os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(disk).free - leaving)
+    return ballast
