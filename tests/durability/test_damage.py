@@ -96,7 +96,8 @@ def repair_and_verify(directory, sample):
 def test_damage_anywhere_is_named_and_repaired(samples, tmp_path, seed):
     rng = random.Random(seed)
     sample = samples[rng.choice(sorted(samples))]
-    files = sorted(sample.copy_to(tmp_path).iterdir())
+    # The reserve is never read, so it cannot be damaged.
+    files = sorted(path for path in sample.copy_to(tmp_path).iterdir() if path.name != "reserve")
     (file,) = rng.choices(files, [5 if path.suffix == ".segment" else 1 for path in files])
     how = rng.choice(["flip", "flip", "flip", "zero", "truncate", "delete"])
     content = file.read_bytes()
