@@ -77,3 +77,14 @@ def clear(channel):
         for exchange in EXCHANGES:
             channel.exchange_delete(exchange)
     return channel.is_open
+
+
+@pytest.fixture(params=[False, True], ids=["stop", "kill"])
+def restart(request, server, broker):
+    """Restarts the server, and returns a new channel."""
+
+    def restart():
+        server.restart(crash=request.param)
+        return broker.channel()
+
+    return restart

@@ -16,17 +16,6 @@ from .tables import fanq_only
 pytestmark = fanq_only
 
 
-@pytest.fixture(params=[False, True], ids=["stop", "kill"])
-def restart(request, server, broker):
-    """Restarts the server, and returns a new channel."""
-
-    def restart():
-        server.restart(crash=request.param)
-        return broker.channel()
-
-    return restart
-
-
 def test_durable_routes_survive(channel, restart):
     channel.exchange_declare("x", "topic", durable=True, arguments={"alternate-exchange": "y"})
     channel.exchange_declare("y", "headers", durable=True)

@@ -19,15 +19,6 @@ def channel(broker):
     return channel
 
 
-@pytest.fixture(params=[False, True], ids=["stop", "kill"])
-def restart(request, server, broker):
-    def restart():
-        server.restart(crash=request.param)
-        return broker.channel()
-
-    return restart
-
-
 def fanq(server, command):
     result = server.cli(*command.split())
     assert result.returncode == 0, result.stderr
