@@ -41,6 +41,8 @@ async fn all_that_arrives_during_a_sync_shares_the_next() {
         confirms.push(begin(rig.put("a")));
         assert_eq!(rig.stats().waiting, sent);
     }
+    // A turn hands its batch to the appender only at its end, which a later turn shows.
+    rig.stats();
     rig.disk.hold_syncs(false);
     for confirm in confirms {
         confirm.answer().await.unwrap();
