@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.harness import Server
+from tests.harness.amqp import Broker
 from tests.harness.disk import tmpfs
 
 
@@ -31,6 +32,13 @@ def start_server(tmp_path_factory):
 def server(start_server):
     """An empty server with default settings, for this test alone."""
     return start_server()
+
+
+@pytest.fixture
+def channel(server):
+    """For suites whose `server` listens for AMQP."""
+    with contextlib.closing(Broker(server.ports["amqp"])) as broker:
+        yield broker.channel()
 
 
 @pytest.fixture

@@ -1,11 +1,8 @@
 """Tag settings, the table of waiting tags, and `fanq receive --filter`."""
 
-import contextlib
-
 import pytest
 
 from tests.harness import eventually
-from tests.harness.amqp import Broker
 
 from .support import Commands
 
@@ -13,12 +10,6 @@ from .support import Commands
 @pytest.fixture
 def server(start_server):
     return start_server(listen=["amqp"])
-
-
-@pytest.fixture
-def channel(server):
-    with contextlib.closing(Broker(server.ports["amqp"])) as broker:
-        yield broker.channel()
 
 
 def tag_settings(queue):

@@ -1,6 +1,5 @@
 """One browser for each worker, and for each test a page that must stay free of errors."""
 
-import contextlib
 import shutil
 from urllib.parse import urlsplit
 
@@ -8,7 +7,6 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness import require
-from tests.harness.amqp import Broker
 from tests.harness.browser import chromium
 
 REPORT_VIOLATIONS = """
@@ -62,8 +60,6 @@ def server(start_server):
 
 
 @pytest.fixture
-def channel(server):
-    with contextlib.closing(Broker(server.ports["amqp"])) as broker:
-        channel = broker.channel()
-        channel.confirm_delivery()
-        yield channel
+def channel(channel):
+    channel.confirm_delivery()
+    return channel

@@ -1,10 +1,8 @@
 """fanq's own routes: cells, and the view of a queue with its tags, which /metrics repeats."""
 
-import contextlib
-
 import pytest
 
-from tests.harness.amqp import Broker, x
+from tests.harness.amqp import x
 from tests.harness.sdk import API, entry, not_found
 
 from .snapshot import snapshot
@@ -13,12 +11,6 @@ from .snapshot import snapshot
 @pytest.fixture
 def server(start_server):
     return start_server(listen=["amqp"])
-
-
-@pytest.fixture
-def channel(server):
-    with contextlib.closing(Broker(server.ports["amqp"])) as broker:
-        yield broker.channel()
 
 
 @pytest.fixture
