@@ -1,14 +1,18 @@
 //! Answers the engine, which asks on an AMQP user's behalf because only it knows the destinations.
 
 use std::fmt;
+use std::path::Path;
 use std::time::Instant;
 
-use fanq_engine::{Authority, Identity, Need};
+use fanq_engine::{Authority, Identity, Need, QueueInfo};
+use toml::Table;
 use tracing::field::display;
 
 use crate::denial::{Denied, log_denial};
 use crate::gate::{Gate, Guarded};
 use crate::operation::Operation;
+use crate::policy::Location;
+use crate::rules::Rules;
 use crate::target::Target;
 
 impl Guarded {
@@ -25,10 +29,10 @@ impl Guarded {
 
 impl Authority for Gate {
     fn check(&self, user: &str, cell: &Identity, need: Need<'_>) -> Result<(), String> {
-        let (Some(guarded), Some(rules)) = (&self.0, self.rules()) else { return Ok(()) };
+        let Some(rules) = self.rules() else { return Ok(()) };
         let on = |queue| Target::queue(&cell.name, cell.id, queue);
         let (operation, target) = match need {
-            Need::Produce(queue) | Need::DeadLetter(queue) => (Operation::PutMessages, on(queue)),
+            Need::Produce(queue) => (Operation::PutMessages, on(queue)),
             Need::Consume(queue, group) => (Operation::GetMessages, on(queue).group(group)),
             Need::Purge(queue, group) => (Operation::PurgeQueue, on(queue).group(group)),
             Need::Delete(queue) => (Operation::DeleteQueue, on(queue)),
@@ -43,17 +47,57 @@ impl Authority for Gate {
             _ => None,
         };
         if !rules.allows(rules.user(user), operation, &target) {
-            match need {
-                Need::DeadLetter(_) => guarded.log_dead_letter_denial(user, &target),
-                _ => log_denial(user, operation, &target, detail),
-            }
+            log_denial(user, operation, &target, detail);
             return Err(Denied(operation).to_string());
         }
         // The engine cannot log, and asks just before it makes a change.
-        if !matches!(need, Need::Produce(_) | Need::DeadLetter(_) | Need::Consume(..)) {
+        if !matches!(need, Need::Produce(_) | Need::Consume(..)) {
             let detail = detail.map(display);
             tracing::info!(?user, %operation, %target, detail, "administrative change allowed");
         }
         Ok(())
+    }
+
+    fn rights_of(&self, user: &str) -> Option<String> {
+        self.rules()?.excerpt(user, Operation::PutMessages)
+    }
+
+    fn rights_allow(&self, rights: &str, cell: &Identity, queue: &QueueInfo) -> bool {
+        let rules = Rules::parse(Path::new(""), rights).unwrap_or_default();
+        let (user, target) = (rules.users().next(), Target::queue(&cell.name, cell.id, queue));
+        let is_allowed = rules.allows(user, Operation::PutMessages, &target);
+        if let Some(guarded) = self.0.as_ref().filter(|_| !is_allowed) {
+            guarded.log_dead_letter_denial(user.map_or("", |user| &user.name), &target);
+        }
+        is_allowed
+    }
+}
+
+impl Rules {
+    /// An access file with just this user, without credentials, and the statements that could
+    /// allow them the operation.
+    fn excerpt(&self, name: &str, operation: Operation) -> Option<String> {
+        let user = self.user(name)?;
+        let granting = self.statements.iter().filter(|statement| {
+            statement.is_about(&user.groups)
+                && operation.permission().is_granted_by(statement.verb, statement.resource)
+        });
+        let (mut policies, mut compartments) = (Vec::new(), Table::new());
+        for statement in granting {
+            policies.push(statement.to_string());
+            if let Location::Compartment(name) = &statement.location
+                && let Some(id) = self.compartments.get(&name.to_lowercase())
+            {
+                compartments.insert(name.clone(), id.as_str().into());
+            }
+        }
+        let mut written = Table::from_iter([("groups".into(), user.groups.clone().into())]);
+        written.extend(user.id.clone().map(|id| ("id".into(), id.into())));
+        let file = Table::from_iter([
+            ("policies".into(), policies.into()),
+            ("compartments".into(), compartments.into()),
+            ("users".into(), Table::from_iter([(name.into(), written.into())]).into()),
+        ]);
+        Some(file.to_string())
     }
 }

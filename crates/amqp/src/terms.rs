@@ -14,6 +14,8 @@ pub(crate) struct Terms {
     pub(crate) hears_blocked: bool,
     /// The client understands a `basic.cancel` from the server.
     pub(crate) hears_cancel: bool,
+    /// The client expects `basic.qos` to change its running consumers.
+    pub(crate) changes_running_qos: bool,
 }
 
 #[cfg(test)]
@@ -27,6 +29,7 @@ impl Terms {
             heartbeat: Duration::ZERO,
             hears_blocked: true,
             hears_cancel: true,
+            changes_running_qos: false,
         }
     }
 }

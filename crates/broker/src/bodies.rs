@@ -8,7 +8,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use fanq_engine::Location;
+use fanq_engine::{Location, Unreadable};
 use fanq_journal::{Archive, JournalError, Position};
 use fanq_message::{Corrupt, Head, Payload};
 use parking_lot::Mutex;
@@ -27,10 +27,8 @@ pub(crate) type Loaded = Result<Payload, String>;
 
 /// Where some consecutive locations of a reading are.
 struct Run {
-    block: Result<Block, String>,
+    block: Result<Block, Unreadable>,
     count: usize,
-    /// Whether the read failed in a way that may pass, as damage does not.
-    is_faulty: bool,
 }
 
 #[derive(Default)]
@@ -76,24 +74,31 @@ impl Bodies {
     /// The block that has the first of `locations`, or why there is none, and how many of them
     /// that goes for. It blocks.
     fn fetch(&self, locations: &[Location]) -> Run {
-        let block = self.cached(locations[0]).map_or_else(|| self.read_block(locations), Ok);
-        let count = block.as_ref().map_or(1, |block| block.count_covered(locations));
-        let is_faulty = matches!(block, Err(JournalError::Io { .. }));
-        Run { block: block.map_err(|error| error.to_string()), count, is_faulty }
+        match self.cached(locations[0]).map_or_else(|| self.read_block(locations), Ok) {
+            Ok(block) => Run { count: block.count_covered(locations), block: Ok(block) },
+            Err(error) => {
+                let may_pass = !matches!(error, JournalError::Damaged { .. });
+                // Its neighbours wait with it: they keep their order, and each try may be slow.
+                let is_near = |it: &&Location| it.segment() == locations[0].segment();
+                let count = if may_pass { locations.iter().take_while(is_near).count() } else { 1 };
+                Run { block: Err(Unreadable { why: error.to_string(), may_pass }), count }
+            }
+        }
     }
 
     #[inline]
     fn open<'a, B: Deref<Target = [u8]>>(
         &self,
-        block: &'a Result<Block, String>,
+        block: &'a Result<Block, Unreadable>,
         location: Location,
         cut: impl FnOnce(&'a Bytes, Range<usize>) -> B,
-    ) -> Result<Payload<B>, String> {
-        let block = block.as_ref().map_err(String::clone)?;
+    ) -> Result<Payload<B>, Unreadable> {
+        let block = block.as_ref().map_err(Unreadable::clone)?;
         let bytes = cut(&block.bytes, block.range_of(location));
         let opened =
             if block.was_read { Payload::verified(bytes) } else { Payload::trusted(bytes) };
-        opened.map_err(|corrupt| self.damage(location, corrupt))
+        opened
+            .map_err(|corrupt| Unreadable { why: self.damage(location, corrupt), may_pass: false })
     }
 
     fn damage(&self, location: Location, corrupt: Corrupt) -> String {
@@ -116,8 +121,7 @@ impl Bodies {
         let in_sequence = self.cache.lock().read.at_or_before(first.position).is_some_and(follows);
         let len = (end - first.position) as u32 + if in_sequence { READ_AHEAD_BYTES } else { 0 };
         let read = |len| self.archive.read(Position(first.position), first.len, len);
-        // What cannot be read is passed over, so neither a passing fault nor a bad sector under the
-        // neighbours may count against this one.
+        // A bad sector under the neighbours must not count against this one.
         let bytes = read(len).or_else(|_| read(first.len))?;
         let block = Block { start: first.position, bytes, was_read: true };
         let read = &mut self.cache.lock().read;
@@ -166,27 +170,29 @@ impl Reading {
     }
 
     pub(crate) fn load_blocking(self) -> Vec<Loaded> {
-        self.fetch_rest(Vec::new()).owned().collect()
+        self.fetch_rest(Vec::new()).loaded()
     }
 
-    /// For locations that leave out the bodies. It blocks, and holds one block at a time.
-    /// Also says whether another try may get more of them.
+    /// For locations that leave out the bodies. It blocks, and holds one block at a time. It stops
+    /// at a head that cannot be read, and says why.
     pub(crate) fn map_heads<T>(
         &self,
-        mut map: impl FnMut(Result<Head<'_>, String>) -> T,
-    ) -> (Vec<T>, bool) {
-        let (mut mapped, mut met_a_fault) = (Vec::with_capacity(self.locations.len()), false);
+        mut map: impl FnMut(&Head<'_>) -> T,
+    ) -> (Vec<T>, Option<String>) {
+        let mut mapped = Vec::with_capacity(self.locations.len());
         while let rest @ [_, ..] = &self.locations[mapped.len()..] {
-            let Run { block, count, is_faulty } = self.bodies.fetch(rest);
-            met_a_fault |= is_faulty;
-            mapped.extend(rest[..count].iter().map(|&location| {
-                map(block.as_ref().map_err(String::clone).and_then(|block| {
-                    let head = Head::verified(&block.bytes[block.range_of(location)]);
-                    head.map_err(|corrupt| self.bodies.damage(location, corrupt))
-                }))
-            }));
+            let (block, count) = match self.bodies.fetch(rest) {
+                Run { block: Ok(block), count } => (block, count),
+                Run { block: Err(failure), .. } => return (mapped, Some(failure.why)),
+            };
+            for &location in &rest[..count] {
+                match Head::verified(&block.bytes[block.range_of(location)]) {
+                    Ok(head) => mapped.push(map(&head)),
+                    Err(corrupt) => return (mapped, Some(self.bodies.damage(location, corrupt))),
+                }
+            }
         }
-        (mapped, met_a_fault)
+        (mapped, None)
     }
 
     /// Fails if another node may own the cell by now, and so may deliver the same messages. What
@@ -211,7 +217,7 @@ impl Reading {
                 return tokio::task::spawn_blocking(|| self.fetch_rest(runs)).await.ok();
             };
             let count = block.count_covered(rest);
-            runs.push(Run { block: Ok(block), count, is_faulty: false });
+            runs.push(Run { block: Ok(block), count });
             done += count;
         }
         Some(Payloads { reading: self, runs })
@@ -219,7 +225,7 @@ impl Reading {
 
     /// One entry for each location, in order.
     pub(crate) async fn load(self) -> Result<Vec<Loaded>, Unavailable> {
-        Ok(self.fetch().await?.owned().collect())
+        Ok(self.fetch().await?.loaded())
     }
 }
 
@@ -231,19 +237,23 @@ pub struct Payloads {
 
 impl Payloads {
     #[inline]
-    fn places(&self) -> impl Iterator<Item = (&Result<Block, String>, &Location)> {
+    fn places(&self) -> impl Iterator<Item = (&Result<Block, Unreadable>, &Location)> {
         let blocks = self.runs.iter().flat_map(|run| std::iter::repeat_n(&run.block, run.count));
         blocks.zip(&self.reading.locations)
     }
 
     /// Borrowing spares each delivery two updates of a count that other threads share.
     #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Result<Payload<&[u8]>, String>> {
+    pub fn iter(&self) -> impl Iterator<Item = Result<Payload<&[u8]>, Unreadable>> {
         let bodies = &self.reading.bodies;
         self.places().map(|(block, &at)| bodies.open(block, at, |bytes, range| &bytes[range]))
     }
 
-    fn owned(&self) -> impl Iterator<Item = Loaded> {
+    pub(crate) fn owned(&self) -> impl Iterator<Item = Result<Payload, Unreadable>> {
         self.places().map(|(block, &at)| self.reading.bodies.open(block, at, Bytes::slice))
+    }
+
+    fn loaded(&self) -> Vec<Loaded> {
+        self.owned().map(|read| read.map_err(|failure| failure.why)).collect()
     }
 }

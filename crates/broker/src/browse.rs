@@ -83,15 +83,17 @@ impl<'a> Walk<'a> {
         let (ids, reading): (Vec<MessageId>, _) = self.cell.read(locate).await?;
         let judge = move || {
             let mut ids = ids.into_iter();
-            let (judged, _) = reading.map_heads(|head| {
+            let (judged, failure) = reading.map_heads(|head| {
                 let id = ids.next()?;
-                let head =
-                    head.inspect_err(|error| tracing::error!(error, "cannot filter")).ok()?;
-                filter.matches(&head.attributes()).then(|| keep(id, &head))
+                filter.matches(&head.attributes()).then(|| keep(id, head))
             });
-            reading.check().map(|()| judged.into_iter().flatten().collect())
+            reading.check()?;
+            match failure {
+                Some(why) => Err(CallError::Damaged(why)),
+                None => Ok(judged.into_iter().flatten().collect()),
+            }
         };
-        Ok(tokio::task::spawn_blocking(judge).await.map_err(|_| Unavailable)??)
+        tokio::task::spawn_blocking(judge).await.map_err(|_| Unavailable)?
     }
 
     /// The ids of the next slice that match. Without a filter nothing needs to be read.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use fanq_engine::{
     CellId, ClientId, Delivery, Engine, GroupId, GroupInfo, Identity, Lease, Location, Poll,
-    PollId, Profile, Published, QueueId, QueueInfo, Refusal, Source,
+    PollId, Profile, Published, QueueId, QueueInfo, Refusal, Source, Unreadable,
 };
 use fanq_message::{Draft, Payload};
 use parking_lot::RwLock;
@@ -250,22 +250,29 @@ pub(crate) struct Undelivered {
 
 impl Undelivered {
     async fn load(mut self, reading: Reading) -> Result<Vec<(Delivery, Payload)>, CallError> {
-        let loaded = reading.load().await?;
-        // A damaged message stays leased, so that it holds up neither its batch nor the next.
-        let (mut intact, mut damage) = (Vec::with_capacity(loaded.len()), None);
-        for (delivery, payload) in self.deliveries.drain(..).zip(loaded) {
-            match payload {
+        let payloads = reading.fetch().await?;
+        let (mut intact, mut error) = (Vec::with_capacity(self.deliveries.len()), None);
+        for (delivery, read) in
+            std::mem::take(&mut self.deliveries).into_iter().zip(payloads.owned())
+        {
+            match read {
                 Ok(payload) => intact.push((delivery, payload)),
-                Err(error) => {
-                    tracing::error!(id = delivery.lease.message.0, error, "cannot deliver");
-                    damage = Some(error);
+                // Its lease is taken back, and costs no delivery.
+                Err(Unreadable { why, may_pass: true }) => {
+                    self.deliveries.push(delivery);
+                    error = Some(Refusal::Unreadable(why).into());
+                }
+                // A damaged message stays leased, so that it holds up neither its batch nor the next.
+                Err(Unreadable { why, .. }) => {
+                    tracing::error!(id = delivery.lease.message.0, error = why, "cannot deliver");
+                    error = Some(CallError::Damaged(why));
                 }
             }
         }
-        match damage {
-            Some(error) if intact.is_empty() => Err(CallError::Damaged(error)),
-            _ => Ok(intact),
+        if let Some(error @ CallError::Refused(_)) = &error {
+            tracing::error!(%error, "cannot deliver yet");
         }
+        error.filter(|_| intact.is_empty()).map_or(Ok(intact), Err)
     }
 }
 

@@ -1,8 +1,6 @@
 //! The writer loop's side of its errands: starting those that are due, and taking in their outcomes.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
 use fanq_engine::{Engine, Location, MessageId, Timestamp};
 use fanq_journal::{Batch, Cursor, Position};
@@ -15,9 +13,6 @@ use crate::upkeep::{StorageReport, Upkeep};
 
 /// With two, one is read while the other is taken in.
 const SCANS_AT_ONCE: usize = 2;
-/// Enough to outlast a passing fault. A bad sector must not hold a group up for ever.
-const SCAN_RETRIES: u32 = 60;
-const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// What a cell shows of its storage without being asked on the writer loop.
 #[derive(Default)]
@@ -36,7 +31,6 @@ pub(crate) struct Chores {
     copy_resume: Option<MessageId>,
     active_since_survey: bool,
     scans: usize,
-    postponed: VecDeque<(Timestamp, Errand)>,
     /// One slice at a time, so that dead letters keep their order.
     dead_lettering: bool,
 }
@@ -53,7 +47,6 @@ impl Chores {
             copy_resume: None,
             active_since_survey: false,
             scans: 0,
-            postponed: VecDeque::new(),
             dead_lettering: false,
         };
         chores.show_usage();
@@ -73,12 +66,7 @@ impl Chores {
     }
 
     pub(crate) fn next_due(&self) -> Option<Timestamp> {
-        let retry = self.postponed.front().map(|&(at, _)| at);
-        [self.upkeep.next_survey(), retry].into_iter().flatten().min()
-    }
-
-    pub(crate) fn is_dead_lettering(&self) -> bool {
-        self.dead_lettering
+        self.upkeep.next_survey()
     }
 
     pub(crate) fn sealed(&mut self, batch: &Batch, bytes: u64) {
@@ -111,15 +99,12 @@ impl Chores {
     /// The reads that the engine is waiting for.
     pub(crate) fn reads(&mut self, engine: &mut Engine) -> Vec<Errand> {
         let mut errands = Vec::new();
-        while let Some((_, errand)) = self.postponed.pop_front_if(|(at, _)| *at <= engine.now()) {
-            errands.push(errand);
-        }
         while self.scans < SCANS_AT_ONCE
             && let Some(mut scan) = engine.next_scan()
         {
             self.scans += 1;
             let reading = self.reading(std::mem::take(&mut scan.heads));
-            errands.push(Errand::Scan { scan, reading, retries: SCAN_RETRIES });
+            errands.push(Errand::Scan { scan, reading });
         }
         if !self.dead_lettering {
             let (condemned, locations): (Vec<_>, _) =
@@ -174,12 +159,9 @@ impl Chores {
                 engine.set_room(self.room());
             }
             Outcome::Survivors(survivors) => self.copy_forward(engine, survivors),
-            Outcome::Scanned(scan, matches) => {
+            Outcome::Scanned(scan, judgements, failure) => {
                 self.scans -= 1;
-                engine.finish_scan(&scan, &matches);
-            }
-            Outcome::Postponed(errand) => {
-                self.postponed.push_back((engine.now() + RETRY_AFTER, *errand));
+                engine.finish_scan(&scan, &judgements, failure);
             }
             Outcome::DeadLetters(copies) => {
                 self.dead_lettering = false;

@@ -25,8 +25,6 @@ pub(crate) enum Errand {
     Scan {
         scan: Scan,
         reading: Reading,
-        /// With none left, what cannot be read is passed over.
-        retries: u32,
     },
     CopyDeadLetters {
         condemned: Vec<Condemned>,
@@ -39,10 +37,8 @@ pub(crate) enum Outcome {
     Checkpointed(Result<u64, JournalError>),
     Surveyed(Result<Usage, JournalError>),
     Survivors(Vec<((MessageId, Location), Loaded)>),
-    /// What `Scan::judge` made of each head.
-    Scanned(Scan, Vec<Option<Duration>>),
-    /// A fault of the disk stopped it, and it is worth another try.
-    Postponed(Box<Errand>),
+    /// What `Scan::judge` made of each head, and why the next could not be read if that ended it.
+    Scanned(Scan, Vec<Option<Duration>>, Option<String>),
     /// Each with its copy, if its payload could be read.
     DeadLetters(Vec<(Condemned, Option<Draft>)>),
 }
@@ -64,32 +60,26 @@ impl Errand {
             Self::ReadSurvivors { messages, reading } => {
                 Outcome::Survivors(messages.into_iter().zip(reading.load_blocking()).collect())
             }
-            Self::Scan { scan, reading, retries } => judge(scan, reading, retries),
+            Self::Scan { scan, reading } => {
+                let (judgements, failure) = reading.map_heads(|head| scan.judge(head));
+                if let Some(error) = &failure {
+                    tracing::error!(error, "a selector or a backfill waits for a message");
+                }
+                Outcome::Scanned(scan, judgements, failure)
+            }
             Self::CopyDeadLetters { condemned, reading } => {
+                let payloads = reading.load_blocking();
+                if let Some(error) = payloads.iter().find_map(|loaded| loaded.as_ref().err()) {
+                    tracing::error!(error, "a dead letter waits, since it cannot be read");
+                }
                 let copy = |(condemned, loaded): (Condemned, Loaded)| {
-                    let loaded =
-                        loaded.inspect_err(|error| tracing::error!(error, "cannot dead-letter"));
                     let copy = loaded.ok().map(|payload| condemned.copy_of(&payload));
                     (condemned, copy)
                 };
-                let payloads = reading.load_blocking();
                 Outcome::DeadLetters(condemned.into_iter().zip(payloads).map(copy).collect())
             }
         }
     }
-}
-
-/// A backfill or a selector never comes back to a message, so a passing fault must not skip any.
-fn judge(scan: Scan, reading: Reading, retries: u32) -> Outcome {
-    let mut errors = Vec::new();
-    let (matches, met_a_fault) =
-        reading.map_heads(|head| scan.judge(&head.map_err(|error| errors.push(error)).ok()?));
-    if met_a_fault && retries > 0 {
-        tracing::warn!(error = errors[0], "cannot select yet");
-        return Outcome::Postponed(Box::new(Errand::Scan { scan, reading, retries: retries - 1 }));
-    }
-    errors.iter().for_each(|error| tracing::error!(error, "cannot select"));
-    Outcome::Scanned(scan, matches)
 }
 
 fn survey(

@@ -133,8 +133,7 @@ impl Writer {
         self.hold_mail();
         self.start_errands(out);
         self.write(self.stopping, out);
-        let finished = self.commits.is_settled() && !self.chores.is_dead_lettering();
-        if self.stopping && finished { Status::Stopped } else { Status::Serving }
+        if self.stopping && self.commits.is_settled() { Status::Stopped } else { Status::Serving }
     }
 
     fn handle(&mut self, event: Event) -> Result<(), JournalError> {

@@ -4,15 +4,16 @@
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use crate::engine::Engine;
 use crate::ids::QueueId;
-use crate::settings::{GroupInfo, Identity, QueueInfo};
+use crate::record::Record;
+use crate::settings::{Declarer, GroupInfo, Identity, QueueInfo};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Need<'a> {
     Produce(&'a QueueInfo),
-    /// To produce through a dead-letter exchange, which no client is waiting on.
-    DeadLetter(&'a QueueInfo),
     Consume(&'a QueueInfo, &'a GroupInfo),
     Purge(&'a QueueInfo, &'a GroupInfo),
     Delete(&'a QueueInfo),
@@ -47,6 +48,12 @@ impl fmt::Display for ExchangeChange<'_> {
 pub trait Authority: Debug + Send + Sync {
     /// A refusal says what is lacking. The answer must not change until `Engine::review_access`.
     fn check(&self, user: &str, cell: &Identity, need: Need<'_>) -> Result<(), String>;
+
+    /// All that lets the user produce, as text to be stored. `None` if there is no such user.
+    fn rights_of(&self, user: &str) -> Option<String>;
+
+    /// Whether what `rights_of` once gave allows producing to the queue.
+    fn rights_allow(&self, rights: &str, cell: &Identity, queue: &QueueInfo) -> bool;
 }
 
 impl Engine {
@@ -59,11 +66,60 @@ impl Engine {
     }
 
     /// A dead-letter exchange publishes on behalf of whoever gave the queue that argument.
-    pub(crate) fn may_dead_letter(&self, from: &QueueInfo, to: &[QueueId]) -> bool {
-        let user = from.settings.declared_by.as_deref();
-        to.iter().all(|queue| {
-            self.check_access(user, Need::DeadLetter(&self.state.queues[queue].info)).is_ok()
-        })
+    pub(crate) fn may_dead_letter(&mut self, from: &QueueInfo, to: QueueId) -> bool {
+        let (Some(authority), declarer) = (&self.authority, &from.settings.declarer) else {
+            return true;
+        };
+        if *declarer == Declarer::default() || self.may_dead_letter.contains(&(from.id, to)) {
+            return true;
+        }
+        let queue = &self.state.queues[&to].info;
+        let allows = |rights| authority.rights_allow(rights, self.identity(), queue);
+        let is_allowed = declarer.rights.as_deref().is_some_and(allows);
+        if is_allowed {
+            // Deleted queues leave their ids behind.
+            if self.may_dead_letter.len() > 4 * self.state.queues.len() {
+                self.may_dead_letter.clear();
+            }
+            self.may_dead_letter.insert((from.id, to));
+        }
+        is_allowed
+    }
+
+    /// Without an authority, a queue has no declarer.
+    pub(crate) fn declarer(&self, user: &str) -> Declarer {
+        let signed_in = |authority: &Arc<dyn Authority>| Declarer {
+            user: Some(user.into()),
+            rights: authority.rights_of(user),
+        };
+        self.authority.as_ref().map(signed_in).unwrap_or_default()
+    }
+
+    /// A declarer's rights follow the rules while the user exists, and then stay as they last were.
+    pub(crate) fn review_declarers(&mut self) {
+        self.may_dead_letter.clear();
+        let mut by_user: HashMap<&str, Declarer> = HashMap::default();
+        let mut changes = Vec::new();
+        for queue in self.queues() {
+            let stored = &queue.settings.declarer;
+            let Some(user) = &stored.user else { continue };
+            match by_user.entry(user).or_insert_with(|| self.declarer(user)) {
+                current if current == stored => {}
+                Declarer { rights: None, .. } => {
+                    changes.push((queue.id, Declarer { user: None, ..stored.clone() }))
+                }
+                current => changes.push((queue.id, current.clone())),
+            }
+        }
+        changes.into_iter().for_each(|(queue, declarer)| self.set_declarer(queue, declarer));
+    }
+
+    /// The revision stays, since no client can see the change.
+    pub(crate) fn set_declarer(&mut self, queue: QueueId, declarer: Declarer) {
+        let mut info = QueueInfo::clone(&self.state.queues[&queue].info);
+        info.settings.declarer = declarer;
+        self.may_dead_letter.clear();
+        self.commit(&Record::QueueSaved(info.into()));
     }
 
     pub fn set_authority(&mut self, authority: Arc<dyn Authority>) {

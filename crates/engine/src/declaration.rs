@@ -6,6 +6,9 @@ use std::time::Duration;
 
 /// How many redeliveries a quorum queue allows unless it is told otherwise.
 const QUORUM_DELIVERY_LIMIT: i64 = 20;
+/// A quorum queue has two levels, and priorities above this one make the upper.
+pub(crate) const QUORUM_NORMAL_PRIORITY: u8 = 4;
+const AT_LEAST_ONCE: &str = "at-least-once";
 
 /// How a consumer tag names a message's tag.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,6 +65,8 @@ pub struct Declaration {
     pub overflow: Option<Overflow>,
     pub dead_letter_exchange: Option<String>,
     pub dead_letter_routing_key: Option<String>,
+    /// `x-dead-letter-strategy`: a dead letter that no queue takes is kept, and tried again.
+    pub at_least_once: bool,
     pub max_priority: Option<u8>,
     pub single_active_consumer: Option<bool>,
     /// Negative means none.
@@ -91,12 +96,30 @@ pub(crate) fn compare<'a, T, V: Display + PartialEq>(
 }
 
 impl Declaration {
+    /// The value of `x-dead-letter-strategy` that stands for each state of `at_least_once`.
+    pub fn strategy_name(at_least_once: bool) -> &'static str {
+        if at_least_once { AT_LEAST_ONCE } else { "at-most-once" }
+    }
+
     pub fn survives_restart(&self) -> bool {
         !self.transient && !self.exclusive
     }
 
     pub(crate) fn has_length_limit(&self) -> bool {
         self.max_length.is_some() || self.max_length_bytes.is_some()
+    }
+
+    pub(crate) fn drops_head(&self) -> bool {
+        self.overflow.unwrap_or_default() == Overflow::DropHead
+    }
+
+    pub(crate) fn has_single_active_consumer(&self) -> bool {
+        self.single_active_consumer == Some(true)
+    }
+
+    /// The highest of the levels by which its messages go out. RabbitMQ never makes fewer than two.
+    pub(crate) fn top_level(&self) -> u8 {
+        self.max_priority.map_or(self.quorum.into(), |most| most.max(1))
     }
 
     pub(crate) fn is_exceeded_by(&self, messages: u64, body_bytes: u64) -> bool {
@@ -123,6 +146,7 @@ impl Declaration {
         compare("x-message-ttl", both, |it| millis(it.message_ttl))?;
         compare("x-dead-letter-exchange", both, |it| it.dead_letter_exchange.as_ref())?;
         compare("x-dead-letter-routing-key", both, |it| it.dead_letter_routing_key.as_ref())?;
+        compare("x-dead-letter-strategy", both, |it| it.at_least_once.then_some(AT_LEAST_ONCE))?;
         compare("x-max-length", both, |it| it.max_length)?;
         compare("x-max-length-bytes", both, |it| it.max_length_bytes)?;
         compare("x-max-priority", both, |it| it.max_priority)?;

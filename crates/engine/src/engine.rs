@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::authority::Authority;
-use crate::delivery::dead_letters::Condemned;
+use crate::delivery::dead_letters::DeadLetters;
 use crate::delivery::polls::{Answer, WaitingPoll};
+use crate::delivery::stalls::Stall;
 use crate::format::log::Log;
 use crate::ids::{BacklogId, GroupId, MessageId, PollId, QueueId, Source, Timestamp};
 use crate::insight::activity::Changes;
@@ -42,7 +43,10 @@ pub struct Engine {
     pub(crate) sessions: Sessions,
     /// Those with more to read.
     pub(crate) scans: VecDeque<Pass>,
-    pub(crate) condemned: VecDeque<Condemned>,
+    pub(crate) stalls: HashMap<BacklogId, Stall>,
+    pub(crate) dead_letters: DeadLetters,
+    /// Pairs of queues of which the first is known to be allowed to dead-letter to the second.
+    pub(crate) may_dead_letter: HashSet<(QueueId, QueueId)>,
     /// Messages below this one are from before the last restart.
     pub(crate) first_since_start: MessageId,
     pub(crate) unroutable: u64,
@@ -76,7 +80,9 @@ impl Engine {
             answers: Vec::new(),
             sessions: Sessions::default(),
             scans: VecDeque::new(),
-            condemned: VecDeque::new(),
+            stalls: HashMap::default(),
+            dead_letters: DeadLetters::default(),
+            may_dead_letter: HashSet::default(),
             first_since_start: MessageId::default(),
             unroutable: 0,
             over_quota: 0,
@@ -195,7 +201,13 @@ impl Engine {
 
     /// Refuses what a poll of `source` would.
     pub fn check_source(&self, source: Source) -> Result<(), Refusal> {
-        self.resolve(source).map(drop)
+        self.resolve_shared(source).map(drop)
+    }
+
+    /// For a caller without a session that wants the backlog's messages.
+    pub(crate) fn resolve_shared(&self, source: Source) -> Result<BacklogId, Refusal> {
+        self.shared_queue(source.queue)?;
+        self.resolve(source)
     }
 
     pub(crate) fn resolve(&self, source: Source) -> Result<BacklogId, Refusal> {

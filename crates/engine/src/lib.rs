@@ -44,6 +44,7 @@ pub use backlog::tally::{Ledger, Stats};
 pub use declaration::{Declaration, Overflow, TagMatch};
 pub use delivery::dead_letters::Condemned;
 pub use delivery::polls::{Answer, Delivery, Poll};
+pub use delivery::stalls::Unreadable;
 pub use engine::Engine;
 pub use format::codec::BadRecord;
 pub use format::restore::RestoreError;
@@ -67,12 +68,12 @@ pub use routing::{ExchangeInfo, ExchangeKind};
 pub use scan::Scan;
 pub use sessions::{
     Bind, Call, ClientId, ClientReport, Consume, ConsumerReport, DeclareQueue, Delivered, Fault,
-    FaultKind, Notice, Origin, Profile, Publish, REPLY_TO, Recipient, Reply, Request, Settled,
+    FaultKind, Notice, Origin, Profile, Publish, QosScope, REPLY_TO, Recipient, Reply, Request,
     SubscriberId, TagsTaken, Verdict,
 };
 pub use settings::{
-    Backoff, Capability, DEFAULT_PRIMARY_NAME, GroupInfo, GroupSettings, Identity, Labels,
-    PrimaryOptions, QueueInfo, QueueSettings, Revision,
+    Backoff, Capability, DEFAULT_PRIMARY_NAME, Declarer, GroupInfo, GroupSettings, Identity,
+    Labels, PrimaryOptions, QueueInfo, QueueSettings, Revision,
 };
 pub use state::work::{Operation, RetryToken, WorkRequest};
 pub use survivors::Survivors;

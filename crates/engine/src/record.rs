@@ -19,9 +19,9 @@ pub(crate) enum Fate {
     Expired,
     DeadLettered,
     Discarded,
-    /// Delivered and deleted at once, to a consumer that does not acknowledge.
+    /// Delivered and deleted at once. Only read: a message now stays until it has been sent.
     Consumed,
-    /// Left the dead letters or the unmatched messages for a group.
+    /// Left the dead letters or the unmatched messages for a group or a dead-letter exchange.
     Rescued,
 }
 
@@ -73,6 +73,12 @@ pub(crate) enum Step {
     Backfilled,
     /// The group gets a message that had matched none.
     Rematched,
+    /// Held until its copy for the dead-letter exchange is made.
+    Condemned(Cause),
+    /// Its retention starts again, and counts from then.
+    Renewed {
+        from: Timestamp,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -152,5 +158,10 @@ pub(crate) enum Record<'a> {
     BackfillReached {
         group: GroupId,
         through: MessageId,
+    },
+    /// A dead letter that outlived its group has gone to its exchange, or is given up.
+    OrphanSettled {
+        group: GroupId,
+        id: MessageId,
     },
 }

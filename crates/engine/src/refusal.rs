@@ -40,6 +40,13 @@ pub enum Refusal {
          some channels be purged; wait, or purge all of it"
     )]
     Backfilling,
+    #[error(
+        "the queue is exclusive to the AMQP connection that declared it, and others can only \
+         publish to it; it goes when that connection closes"
+    )]
+    Exclusive,
+    #[error("a stored message cannot be read, and is not passed over; it is tried again: {0}")]
+    Unreadable(String),
     #[error("the name {0:?} is taken; choose another displayName")]
     DuplicateQueue(String),
     #[error(

@@ -1,5 +1,5 @@
 //! Passes over stored messages' attributes, which only the caller can read. They go a slice at a
-//! time, and take turns.
+//! time, and take turns. A pass waits at a message that cannot be read, and never skips it.
 
 use std::time::Duration;
 
@@ -7,12 +7,21 @@ use fanq_filter::Filter;
 use fanq_message::Head;
 
 use crate::engine::Engine;
-use crate::ids::{BacklogId, GroupId, Location, MessageId};
+use crate::ids::{BacklogId, GroupId, Location, MessageId, Side};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pass {
     Selector(BacklogId, Filter),
     Backfill(GroupId),
+}
+
+impl Pass {
+    fn backlog(&self) -> BacklogId {
+        match *self {
+            Self::Selector(backlog, _) => backlog,
+            Self::Backfill(group) => group.side(Side::Live),
+        }
+    }
 }
 
 /// A slice of a pass. The caller reads each head, judges it, and calls `Engine::finish_scan`.
@@ -50,12 +59,24 @@ impl Engine {
         Scan { pass, filter, ids, heads }
     }
 
-    /// `judgements` has an entry for each head.
-    pub fn finish_scan(&mut self, scan: &Scan, judgements: &[Option<Duration>]) {
+    /// `judgements` has an entry for each head, or for those before the one that gave `failure`.
+    pub fn finish_scan(
+        &mut self,
+        scan: &Scan,
+        judgements: &[Option<Duration>],
+        failure: Option<String>,
+    ) {
         let judged = scan.ids.iter().copied().zip(judgements.iter().copied());
         match &scan.pass {
             Pass::Selector(backlog, filter) => self.finish_selector_slice(*backlog, filter, judged),
             Pass::Backfill(group) => self.finish_backfill_slice(*group, judged),
+        }
+        let backlog = scan.pass.backlog();
+        match (failure, &scan.pass) {
+            _ if self.state.groups.get(backlog.group).is_none() => {}
+            (Some(why), pass) => self.stall(backlog, why).passes.push(pass.clone()),
+            (None, Pass::Selector(_, filter)) => self.end_selector_slice(backlog, filter),
+            (None, pass @ Pass::Backfill(_)) => self.scans.push_back(pass.clone()),
         }
     }
 }

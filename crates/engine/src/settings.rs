@@ -42,7 +42,7 @@ pub struct Labels {
 pub struct QueueSettings {
     pub display_name: String,
     pub compartment: String,
-    /// Fixed at creation. `None` keeps messages for ever.
+    /// From when a message is due. Fixed at creation. `None` keeps messages for ever.
     pub retention: Option<Duration>,
     pub visibility: Duration,
     pub poll_timeout: Duration,
@@ -68,18 +68,35 @@ pub struct QueueSettings {
     pub ordered: bool,
     /// Fixed at creation.
     pub declaration: Declaration,
-    /// The user on whose behalf its dead-letter exchange publishes. Fixed at creation.
-    pub declared_by: Option<String>,
+    /// An AMQP declare made it, so it behaves as on RabbitMQ where OCI differs. Fixed at creation.
+    pub is_declared: bool,
+    /// On whose behalf its dead-letter exchange publishes. Only the engine changes it.
+    pub declarer: Declarer,
     pub labels: Labels,
 }
 
+/// With neither field, as for a queue that no signed-in user declared, nothing is forbidden.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Declarer {
+    /// `None` once the user is removed, so that a later user of that name lends the queue nothing.
+    pub user: Option<String>,
+    /// What `Authority::rights_of` last gave for the user.
+    pub rights: Option<String>,
+}
+
+impl Declarer {
+    /// Whether the user is gone, or was by the time that its rights were first asked for.
+    pub(crate) fn is_removed(&self) -> bool {
+        self.user.is_some() != self.rights.is_some()
+    }
+}
+
 impl QueueSettings {
-    /// OCI's defaults.
     pub fn new(display_name: impl Into<String>, compartment: impl Into<String>) -> Self {
         Self {
             display_name: display_name.into(),
             compartment: compartment.into(),
-            retention: Some(Duration::from_secs(86_400)),
+            retention: None,
             visibility: Duration::from_secs(30),
             poll_timeout: Duration::from_secs(30),
             max_deliveries: 0,
@@ -93,9 +110,22 @@ impl QueueSettings {
             dedup_window: DEDUP_WINDOW,
             ordered: false,
             declaration: Declaration::default(),
-            declared_by: None,
+            is_declared: false,
+            declarer: Declarer::default(),
             labels: Labels::default(),
         }
+    }
+
+    /// Whether a restart drops the messages that say delivery mode 1.
+    #[inline]
+    pub(crate) fn drops_transient(&self) -> bool {
+        self.is_declared && !self.declaration.quorum
+    }
+
+    /// Whether a restart keeps a message that does, or does not, say delivery mode 1.
+    #[inline]
+    pub(crate) fn keeps(&self, is_transient: bool) -> bool {
+        self.declaration.survives_restart() && !(is_transient && self.drops_transient())
     }
 
     /// `Some` when the consumer-groups capability is on.

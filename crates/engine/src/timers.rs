@@ -3,7 +3,7 @@
 //! A backlog has one timer, for the earliest thing due in it, so waiting messages cost nothing.
 
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, MessageId, PollId, QueueId, Timestamp};
+use crate::ids::{BacklogId, GroupId, MessageId, PollId, QueueId, Timestamp};
 use crate::record::{Fate, Step};
 use crate::sessions::SessionId;
 
@@ -15,6 +15,10 @@ pub(crate) enum Timer {
     Queue(QueueId),
     Acknowledgement(SessionId),
     Sightings(QueueId),
+    /// Another try at the dead letters that their exchange has not taken.
+    DeadLetters(GroupId),
+    /// Another try at what could not be read.
+    Stall(BacklogId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +42,8 @@ impl Engine {
                 Timer::Poll(id) => self.takers_of(self.polls[&id].backlog).overdue.push(id),
                 Timer::Queue(id) => self.expire_if_unused(id),
                 Timer::Acknowledgement(id) => self.check_acknowledgements(id),
+                Timer::DeadLetters(id) => self.begin_retry(id),
+                Timer::Stall(id) => self.end_stall(id),
                 Timer::Sightings(id) => {
                     self.sweep_sightings(id);
                     budget /= 2;
@@ -63,13 +69,9 @@ impl Engine {
     }
 
     fn next_due(&self, id: BacklogId) -> Option<(Timestamp, Due, MessageId)> {
-        let group = self.group_of(id);
-        let backlog = group.backlog(id.side);
-        // Retention is fixed and time rises with ids, so the lowest id expires first.
-        let oldest = backlog.members.first().filter(|_| group.queue.settings.retention.is_some());
-        let expiry = oldest.and_then(|oldest| {
-            Some((group.expiry(&self.state.messages.held(oldest))?, Due::Expiry, oldest))
-        });
+        let backlog = self.group_of(id).backlog(id.side);
+        let expiry =
+            backlog.next_expiry(&self.state.messages).map(|(at, id)| (at, Due::Expiry, id));
         let lapse = backlog.deadlines.first().map(|&(until, id)| (until, Due::Lapse, id));
         let delay = backlog.delays.first().map(|(until, id)| (until, Due::Delay, id));
         [expiry, lapse, delay].into_iter().flatten().min()
@@ -77,8 +79,7 @@ impl Engine {
 
     /// A timer that is too early is left alone: firing in vain is cheaper than moving it each turn.
     pub(crate) fn arm(&mut self, id: BacklogId, other: Option<Timestamp>) {
-        let front = self.front_of(id).map(|front| self.state.messages.held(front));
-        let wait_ends = front.and_then(|front| self.group_of(id).wait_ends(id.side, &front));
+        let wait_ends = self.next_wait_end(id).map(|(end, _)| end);
         let dues = [self.next_due(id).map(|(due, ..)| due), wait_ends, other];
         let Some(due) = dues.into_iter().flatten().min() else { return };
         // Overdue work queues behind all that is due now, so that one backlog cannot hog the slices.

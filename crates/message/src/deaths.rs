@@ -53,19 +53,20 @@ impl Death<'_> {
         properties.set(Property::Expiration, None);
         // What came over REST has no key, and is treated as if the default exchange had routed it.
         let own_key = match (head.exchange, head.routing_key) {
-            ([], []) => self.queue.into(),
+            ([], []) if head.routing_keys().count() == 1 => self.queue.into(),
             (_, key) => String::from_utf8_lossy(key),
         };
         let blind_keys = self.routing_key.map_or(head.notes.blind_keys, |_| Array::default());
+        let ignores_cc = head.notes.ignores_cc || self.routing_key.is_some();
         let envelope = Envelope {
             exchange: self.exchange,
             routing_key: self.routing_key.unwrap_or(&own_key),
             channel: head.channel,
-            notes: Notes { blind_keys, dead_lettered: true },
+            notes: Notes { blind_keys, dead_lettered: true, ignores_cc },
         };
         let encoded = properties.to_vec();
         Draft::new(&mut BytesMut::new(), envelope, &properties, &encoded, payload.body())
-            .expect("the channel was accepted before, and the expiration is gone")
+            .expect("only an expiration can be refused, and that is gone")
     }
 
     fn headers(&self, head: &Head<'_>, expiration: Option<&[u8]>) -> TableWriter {
@@ -74,7 +75,7 @@ impl Death<'_> {
             let replaced = key == HISTORY.as_bytes()
                 || key.starts_with(b"x-last-death-")
                 || (first && key.starts_with(b"x-first-death-"));
-            !(replaced || (key == b"CC" && self.routing_key.is_some()))
+            !replaced
         });
         let same = |entry: &Table<'_>| {
             says(*entry, "queue", self.queue) && says(*entry, "reason", self.reason)

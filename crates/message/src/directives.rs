@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use crate::draft::{DraftError, MAX_MILLIS};
+use crate::draft::{DraftError, MAX_CHANNEL_CHARS, MAX_MILLIS};
 use crate::payload::Head;
-use crate::table::{Field, Table};
+use crate::table::Table;
 
 pub const DELAY: &str = "x-delay";
 pub const DEDUP_ID: &str = "x-dedup-id";
@@ -15,25 +15,45 @@ pub const CHANNEL: &str = "x-channel";
 pub struct Directives<'a> {
     pub delay: Duration,
     pub dedup_id: Option<Cow<'a, [u8]>>,
-    pub(crate) channel: Option<Cow<'a, [u8]>>,
+    pub(crate) channel: Option<String>,
 }
 
 impl<'a> Directives<'a> {
+    /// A value that cannot be used asks for nothing, since it may be an application's own header.
     /// Of a repeated key the first counts, as it does for a filter.
     #[inline]
-    pub(crate) fn read(attributes: Table<'a>) -> Result<Self, DraftError> {
+    pub(crate) fn read(attributes: Table<'a>) -> Self {
         if !attributes.entries().any(|(key, _)| key.starts_with(b"x-")) {
-            return Ok(Self::default());
+            return Self::default();
         }
-        let text = |key: &'static str| match attributes.field(key).and_then(Field::value) {
-            None => Ok(None),
-            Some(value) => match value.text() {
-                Some(text) => Ok(Some(text).filter(|text| !text.is_empty())),
-                None => Err(DraftError::BadDirective(key)),
-            },
-        };
-        let delay = text(DELAY)?.map(|text| parse_delay(&text)).transpose()?.unwrap_or_default();
-        Ok(Self { delay, dedup_id: text(DEDUP_ID)?, channel: text(CHANNEL)? })
+        let text = |key| text_of(attributes, key);
+        Self {
+            delay: text(DELAY).and_then(|text| parse_delay(&text).ok()).unwrap_or_default(),
+            dedup_id: text(DEDUP_ID),
+            channel: text(CHANNEL)
+                .map(|name| String::from_utf8_lossy(&name).into_owned())
+                .filter(|name| check_channel(name).is_ok()),
+        }
+    }
+
+    /// Refuses what `read` would pass over, for the protocols in which these keys are fanq's alone.
+    pub(crate) fn check(attributes: Table<'_>, channel: &str) -> Result<(), DraftError> {
+        text_of(attributes, DELAY).map(|text| parse_delay(&text)).transpose()?;
+        match text_of(attributes, CHANNEL) {
+            Some(named) if channel.is_empty() => check_channel(&String::from_utf8_lossy(&named)),
+            _ => check_channel(channel),
+        }
+    }
+}
+
+fn text_of<'a>(attributes: Table<'a>, key: &str) -> Option<Cow<'a, [u8]>> {
+    attributes.field(key)?.value()?.text().filter(|text| !text.is_empty())
+}
+
+fn check_channel(name: &str) -> Result<(), DraftError> {
+    match name.chars().count() {
+        ..=MAX_CHANNEL_CHARS => Ok(()),
+        chars => Err(DraftError::ChannelTooLong(chars)),
     }
 }
 
@@ -54,6 +74,6 @@ impl<'a> Head<'a> {
     pub fn directives(&self) -> Directives<'a> {
         let attributes =
             if self.notes.dead_lettered { Table::default() } else { self.attributes() };
-        Directives::read(attributes).unwrap_or_default()
+        Directives::read(attributes)
     }
 }

@@ -14,6 +14,7 @@ pub const MAX_CHANNEL_CHARS: usize = 255;
 
 /// The longest TTL, delay or timeout: ten years, as in RabbitMQ.
 pub const MAX_MILLIS: u64 = 315_360_000_000;
+const TRANSIENT: &[u8] = &[1];
 const PERSISTENT: &[u8] = &[2];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -26,8 +27,6 @@ pub enum DraftError {
     BadExpiration(String),
     #[error("invalid x-delay {0:?}: give a number of milliseconds, at most {MAX_MILLIS}")]
     BadDelay(String),
-    #[error("invalid {0}: give text or a number, not an array or a table")]
-    BadDirective(&'static str),
 }
 
 /// Where a message was sent. Each part may be empty.
@@ -46,6 +45,8 @@ pub struct Notes<'a> {
     pub blind_keys: Array<'a>,
     /// The broker made this copy, so its `x-death` header can be believed.
     pub dead_lettered: bool,
+    /// A dead-letter routing key has replaced the keys of its `CC` header.
+    pub ignores_cc: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -56,7 +57,7 @@ pub struct Draft {
     pub priority: u8,
     /// How long the message may wait, in milliseconds.
     pub ttl_ms: Option<u64>,
-    /// A transient message needs no sync and does not outlive a restart.
+    /// It says delivery mode 1. Each queue decides whether that lets a restart drop it.
     pub transient: bool,
     /// Whether `Head::directives` has a delay or a dedup id.
     pub has_directives: bool,
@@ -84,6 +85,7 @@ impl Draft {
                 other => headers.put(key, Field::Text(&other.text().unwrap_or_default())),
             };
         }
+        Directives::check(headers.table(), channel)?;
         let mut properties = Properties::default();
         properties.set(Property::Headers, Some(headers.table().0).filter(|all| !all.is_empty()));
         properties.set(Property::DeliveryMode, Some(PERSISTENT));
@@ -101,22 +103,15 @@ impl Draft {
     ) -> Result<Self, DraftError> {
         let asking =
             if envelope.notes.dead_lettered { Table::default() } else { properties.headers() };
-        let directives = Directives::read(asking)?;
-        let named = directives.channel.as_deref().map(String::from_utf8_lossy);
-        let envelope = match &named {
+        let directives = Directives::read(asking);
+        let envelope = match &directives.channel {
             Some(channel) if envelope.channel.is_empty() => Envelope { channel, ..envelope },
             _ => envelope,
         };
-        if envelope.channel.len() > MAX_CHANNEL_CHARS {
-            let chars = envelope.channel.chars().count();
-            if chars > MAX_CHANNEL_CHARS {
-                return Err(DraftError::ChannelTooLong(chars));
-            }
-        }
         Ok(Self {
             ttl_ms: properties.get(Property::Expiration).map(parse_expiration).transpose()?,
             priority: properties.get(Property::Priority).map_or(0, |byte| byte[0]),
-            transient: properties.get(Property::DeliveryMode) != Some(PERSISTENT),
+            transient: properties.get(Property::DeliveryMode) == Some(TRANSIENT),
             has_directives: !directives.delay.is_zero() || directives.dedup_id.is_some(),
             size: u32::try_from(body.len() + properties.headers().size()).unwrap_or(u32::MAX),
             payload: Payload::write(arena, envelope, encoded, body),

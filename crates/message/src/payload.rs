@@ -16,6 +16,7 @@ use crate::wire::{Malformed, Reader, put_long, put_short};
 const PREFIX_BYTES: usize = 12;
 const DEAD_LETTERED: u8 = 1;
 const HAS_BLIND_KEYS: u8 = 2;
+const IGNORES_CC: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a stored message does not match its checksum")]
@@ -52,7 +53,11 @@ impl<'a> Head<'a> {
         };
         let flags = from.u8()?;
         let blind_keys = Array(if flags & HAS_BLIND_KEYS == 0 { &[] } else { from.long()? });
-        let notes = Notes { blind_keys, dead_lettered: flags & DEAD_LETTERED != 0 };
+        let notes = Notes {
+            blind_keys,
+            dead_lettered: flags & DEAD_LETTERED != 0,
+            ignores_cc: flags & IGNORES_CC != 0,
+        };
         Ok(Self { exchange, routing_key, channel, notes, properties: from.0 })
     }
 
@@ -60,7 +65,7 @@ impl<'a> Head<'a> {
     #[inline]
     pub(crate) fn open_keys(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let copies = match self.attributes().field("CC") {
-            Some(Field::Array(keys)) => keys,
+            Some(Field::Array(keys)) if !self.notes.ignores_cc => keys,
             _ => Array::default(),
         };
         std::iter::once(self.routing_key).chain(copies.texts())
@@ -109,7 +114,8 @@ impl Payload {
         put_short(arena, routing_key.as_bytes());
         arena.put_u16(channel.len() as u16);
         arena.put_slice(channel.as_bytes());
-        let flags = if notes.dead_lettered { DEAD_LETTERED } else { 0 };
+        let flags = (u8::from(notes.dead_lettered) * DEAD_LETTERED)
+            | (u8::from(notes.ignores_cc) * IGNORES_CC);
         if blind_keys.is_empty() {
             arena.put_u8(flags);
         } else {

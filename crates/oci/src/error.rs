@@ -113,13 +113,15 @@ impl From<Refusal> for ApiError {
             | Refusal::PrimaryDeleted
             | Refusal::DuplicateGroup(_)
             | Refusal::DuplicateQueue(_) => Code::InvalidParameter,
-            Refusal::Backfilling => Code::Conflict,
+            Refusal::Backfilling | Refusal::Exclusive => Code::Conflict,
             Refusal::Quota { .. } => Code::LimitExceeded,
             Refusal::MessageTooLarge { .. } | Refusal::PublishTooLarge { .. } => {
                 Code::PayloadTooLarge
             }
             Refusal::ChannelFull { .. } | Refusal::QueueFull => Code::TooManyRequests,
-            Refusal::DiskFull | Refusal::Stopping => Code::ServiceUnavailable,
+            Refusal::DiskFull | Refusal::Stopping | Refusal::Unreadable(_) => {
+                Code::ServiceUnavailable
+            }
             Refusal::RetryTokenSpent => Code::InvalidatedRetryToken,
         };
         code.because(refusal.to_string())

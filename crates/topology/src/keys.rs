@@ -6,8 +6,8 @@
 use std::time::Duration;
 
 use fanq_engine::{
-    Capability, ExchangeInfo, ExchangeKind, GroupSettings, Overflow, PrimaryOptions, QueueSettings,
-    TagMatch,
+    Capability, Declaration, ExchangeInfo, ExchangeKind, GroupSettings, Overflow, PrimaryOptions,
+    QueueSettings, TagMatch,
 };
 use fanq_filter::Filter;
 
@@ -112,6 +112,9 @@ pub(crate) const QUEUE: &[Key<QueueSettings>] = &[
         |node, _| Some(node.short_text()?), |it| it.as_deref().map(string)),
     key!(fixed "dead-letter-routing-key", declaration.dead_letter_routing_key,
         |node, _| Some(node.short_text()?), |it| it.as_deref().map(string)),
+    key!(fixed "dead-letter-strategy", declaration.at_least_once,
+        |node, _| node.choice(&[false, true], Declaration::strategy_name)?,
+        |it| Some(string(Declaration::strategy_name(*it)))),
     key!(fixed "max-priority", declaration.max_priority,
         |node, _| Some(node.count(0..=255)?), |it| it.and_then(bare)),
     key!(fixed "single-active-consumer", declaration.single_active_consumer,

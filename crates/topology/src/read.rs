@@ -228,6 +228,11 @@ fn check_declaration(declared: &Declaration, place: &Place) -> Checked<()> {
             r#"needs queue-type = "quorum"; add that, or use max-deliveries"#,
         ),
         (
+            "dead-letter-strategy",
+            !declared.quorum && declared.at_least_once,
+            r#"needs queue-type = "quorum"; add that, or leave the strategy out"#,
+        ),
+        (
             "dead-letter-routing-key",
             declared.dead_letter_routing_key.is_some() && declared.dead_letter_exchange.is_none(),
             "needs dead-letter-exchange; add that, or leave the key out",

@@ -71,13 +71,10 @@ pub(super) async fn open(
     socket.send(start).await.or(Err(LOST))?;
 
     let payload = next_method(socket, &mut said).await?;
-    let ((user, caller), name, hears_blocked, hears_cancel) = match Method::parse(&payload)? {
-        Method::ConnectionStartOk { properties, mechanism, response, .. } => (
-            log_in(gate, peer, mechanism, response.0, properties).await?,
-            name_in(properties),
-            announces(properties, "connection.blocked"),
-            announces(properties, "consumer_cancel_notify"),
-        ),
+    let ((user, caller), properties) = match Method::parse(&payload)? {
+        Method::ConnectionStartOk { properties, mechanism, response, .. } => {
+            (log_in(gate, peer, mechanism, response.0, properties).await?, properties)
+        }
         other => return Err(out_of_turn(other, "connection.start-ok")),
     };
 
@@ -108,14 +105,25 @@ pub(super) async fn open(
     if let Some(owner) = owner.map_err(|why| Close::unserved(&why).at(MethodId::ConnectionOpen))? {
         return Ok(Outcome::Elsewhere(Elsewhere { owner, handshake: said }));
     }
-    let profile = Profile { address: peer.to_string(), user: user.clone(), name };
+    let profile =
+        Profile { address: peer.to_string(), user: user.clone(), name: name_in(properties) };
     let cell = enter(cluster.broker(), &caller, &vhost)
         .map_err(|close| close.at(MethodId::ConnectionOpen))?;
     let (client, mailbox) =
         cell.connect(profile).map_err(|_| Close::unavailable().at(MethodId::ConnectionOpen))?;
     socket.send(Method::ConnectionOpenOk).await.or(Err(LOST))?;
-    let terms =
-        Terms { user, vhost, channel_max, frame_max, heartbeat, hears_blocked, hears_cancel };
+    let terms = Terms {
+        user,
+        vhost,
+        channel_max,
+        frame_max,
+        heartbeat,
+        hears_blocked: announces(properties, "connection.blocked"),
+        hears_cancel: announces(properties, "consumer_cancel_notify"),
+        // Celery raises the limit of its running consumers for each task that counts down, and does
+        // it this way with any server that does not call itself RabbitMQ.
+        changes_running_qos: properties.field("product") == Some(Field::Text(b"py-amqp")),
+    };
     Ok(Outcome::Here(Opened { terms, caller, cell, client, mailbox }))
 }
 

@@ -16,6 +16,7 @@ mod writing;
 use std::future::pending;
 use std::io;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use fanq_access::Gate;
@@ -89,10 +90,10 @@ async fn converse(
     mut stopping: watch::Receiver<()>,
 ) -> Ending {
     let Socket { input, sink, farewell } = socket;
-    let failed = FailedChannels::default();
+    let (failed, is_closing) = (FailedChannels::default(), AtomicBool::new(false));
     let outbound = Outbound::new(&terms);
     let mut writing =
-        pin!(writing::run(sink, mailbox, outbound, terms.heartbeat, &client, &failed));
+        pin!(writing::run(sink, mailbox, outbound, terms.heartbeat, &client, &failed, &is_closing));
     let ending = {
         let mut reading = pin!(reading::run(input, Inbound::new(terms, options), &client, &failed));
         tokio::select! {
@@ -119,6 +120,7 @@ async fn converse(
         Ending::Closed(_) => {}
     }
 
+    is_closing.store(true, Ordering::Relaxed);
     client.tell(call(0, MethodId::ConnectionClose, Request::Disconnect));
     // A client that is stuck in a write does not read, so its input has to be taken meanwhile.
     let listening = async {

@@ -3,11 +3,12 @@
 //! Invariant: no more mail is taken while a full buffer waits for the socket, so a client that
 //! does not read holds only its window.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{io, mem};
 
 use fanq_broker::{Client, Mail, Mailbox};
-use fanq_engine::{Call, Notice, Request};
+use fanq_engine::{Call, Delivered, Notice, Request};
 use tokio::io::AsyncWrite;
 
 use super::pulse::Pulse;
@@ -28,8 +29,9 @@ pub(super) async fn run(
     heartbeat: Duration,
     client: &Client,
     failed: &FailedChannels,
+    is_closing: &AtomicBool,
 ) -> io::Result<Option<Close>> {
-    let mut writer = Writer { sink, outbound, client, failed, state: State::default() };
+    let mut writer = Writer { sink, outbound, client, failed, is_closing, state: State::default() };
     let mut pulse = Pulse::new(heartbeat / 2);
     while !writer.state.disconnected {
         tokio::select! {
@@ -53,6 +55,8 @@ struct Writer<'a, W> {
     outbound: Outbound,
     client: &'a Client,
     failed: &'a FailedChannels,
+    /// Once it is set, the engine takes back each delivery without acknowledgement not yet framed.
+    is_closing: &'a AtomicBool,
     state: State,
 }
 
@@ -74,17 +78,23 @@ impl<W: AsyncWrite + Unpin> Writer<'_, W> {
             let mut payloads = payloads.iter();
             for (channel, notice) in notices {
                 self.state.cost += notice.cost();
+                if matches!(notice, Notice::Delivered(Delivered { no_ack: true, .. }))
+                    && self.is_closing.load(Ordering::Relaxed)
+                {
+                    payloads.next();
+                    continue;
+                }
                 match self.outbound.translate(channel, notice, &mut payloads, &mut buffer) {
                     None => {}
                     Some(Sequel::ChannelFailed) => self.failed.lock().push(channel),
                     Some(Sequel::ConnectionFailed(close)) => self.state.fault = Some(close),
-                    Some(Sequel::Tell(call)) => self.client.tell(call),
                     Some(Sequel::Disconnected) => self.state.disconnected = true,
                 }
                 if buffer.len() >= FULL_BYTES {
                     self.flush(&mut buffer).await?;
                 }
             }
+            self.report();
             next = mailbox.try_recv();
         }
         self.flush(&mut buffer).await?;
@@ -92,7 +102,13 @@ impl<W: AsyncWrite + Unpin> Writer<'_, W> {
         Ok(())
     }
 
+    /// Before any wait, during which the connection could begin to close.
+    fn report(&mut self) {
+        self.outbound.take_reports().for_each(|call| self.client.tell(call));
+    }
+
     async fn flush(&mut self, buffer: &mut Vec<u8>) -> io::Result<()> {
+        self.report();
         self.outbound.finish(buffer);
         if !buffer.is_empty() {
             write(self.sink, buffer).await?;

@@ -10,20 +10,11 @@ use super::arguments::Arguments;
 use super::names::made_up;
 use super::{Refusal, precondition_failed};
 
-const STREAM_ARGUMENTS: [&str; 4] = [
-    "x-max-age",
-    "x-stream-max-segment-size-bytes",
-    "x-stream-filter-size-bytes",
-    "x-initial-cluster-size",
-];
+const STREAM_ARGUMENTS: [&str; 3] =
+    ["x-max-age", "x-stream-max-segment-size-bytes", "x-initial-cluster-size"];
 const STREAM_CONSUMER_ARGUMENTS: [&str; 3] =
     ["x-stream-filter", "x-stream-match-unfiltered", "x-stream-offset"];
-const UNIMPLEMENTED_ARGUMENTS: [&str; 4] = [
-    "x-quorum-initial-group-size",
-    "x-quorum-target-group-size",
-    "x-max-in-memory-length",
-    "x-max-in-memory-bytes",
-];
+const QUORUM_ARGUMENTS: [&str; 2] = ["x-delivery-limit", "x-dead-letter-strategy"];
 
 pub(super) struct QueueFlags {
     pub(super) durable: bool,
@@ -49,19 +40,19 @@ pub(super) fn queue(
     if declaration.quorum {
         check_quorum(&declaration, name_is_server_made, &arguments)?;
     } else {
-        arguments.forbid(&["x-delivery-limit"], "it needs x-queue-type quorum")?;
+        arguments.forbid(&QUORUM_ARGUMENTS, "it needs x-queue-type quorum")?;
     }
     let tag_header = arguments.name("x-tag-header")?;
     let tag_match = arguments.choice("x-tag-match", &TagMatch::ALL, TagMatch::name)?;
-    Ok(DeclareQueue { name, name_is_server_made, declaration, tag_header, tag_match })
+    let dedup_window = arguments.millis("x-dedup-window", 0)?;
+    Ok(DeclareQueue { name, name_is_server_made, declaration, tag_header, tag_match, dedup_window })
 }
 
 fn declaration(flags: QueueFlags, arguments: &Arguments<'_>) -> Result<Declaration, Fault> {
     let quorum = is_quorum(arguments)?;
     arguments.forbid(&STREAM_ARGUMENTS, "fanq has no streams")?;
-    arguments.forbid(&UNIMPLEMENTED_ARGUMENTS, "fanq does not implement it; leave it out")?;
-    // The other strategy would keep a dead letter until its exchange can route it.
-    arguments.choice("x-dead-letter-strategy", &["at-most-once"], |name| name)?;
+    let strategy =
+        arguments.choice("x-dead-letter-strategy", &[false, true], Declaration::strategy_name)?;
     let dead_letter_exchange = arguments.name("x-dead-letter-exchange")?;
     if dead_letter_exchange.is_none() {
         arguments.forbid(&["x-dead-letter-routing-key"], "it needs x-dead-letter-exchange")?;
@@ -78,6 +69,7 @@ fn declaration(flags: QueueFlags, arguments: &Arguments<'_>) -> Result<Declarati
         overflow: arguments.choice("x-overflow", &Overflow::ALL, Overflow::name)?,
         dead_letter_exchange,
         dead_letter_routing_key: arguments.name("x-dead-letter-routing-key")?,
+        at_least_once: strategy == Some(true),
         max_priority: arguments.within("x-max-priority", 0..=u8::MAX.into())?,
         single_active_consumer: arguments.switch("x-single-active-consumer")?,
         delivery_limit: arguments.integer("x-delivery-limit")?,

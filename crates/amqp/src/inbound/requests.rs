@@ -1,6 +1,8 @@
 //! The request that each method of an open channel stands for.
 
-use fanq_engine::{Bind, Consume, ExchangeInfo, Fault, FaultKind, REPLY_TO, Request, Verdict};
+use fanq_engine::{
+    Bind, Consume, ExchangeInfo, Fault, FaultKind, QosScope, REPLY_TO, Request, Verdict,
+};
 use fanq_message::Table;
 
 use super::arguments::Arguments;
@@ -97,7 +99,14 @@ fn translate_rare(
             (Request::DeleteQueue { queue: cleaned(queue), if_unused, if_empty }, no_wait)
         }
 
-        Method::BasicQos { size: 0, count, global } => (Request::Qos { count, global }, false),
+        Method::BasicQos { size: 0, count, global } => {
+            let scope = match (global, context.terms.changes_running_qos) {
+                (true, _) => QosScope::Shared,
+                (false, true) => QosScope::AllConsumers,
+                (false, false) => QosScope::LaterConsumers,
+            };
+            (Request::Qos { count, scope }, false)
+        }
         Method::BasicQos { size, .. } => {
             return close(Code::NotImplemented, &format!("prefetch_size!=0 ({size})"));
         }

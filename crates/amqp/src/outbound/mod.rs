@@ -10,15 +10,17 @@ mod replies;
 mod tests;
 
 use fanq_engine::{
-    Call, Delivered, FaultKind, Notice, Origin, Recipient, Request, Settled, SubscriberId,
+    Call, Delivered, FaultKind, Notice, Origin, Recipient, Refusal, Request, SubscriberId,
+    Unreadable,
 };
 use fanq_message::Payload;
 use foldhash::HashMap;
-use tracing::warn;
+use tracing::{error, warn};
 
 use self::confirms::Confirms;
 use self::messages::Framer;
 use crate::close::Close;
+use crate::inbound::call;
 use crate::terms::Terms;
 use crate::wire::{Method, MethodId};
 
@@ -29,7 +31,6 @@ pub(crate) enum Sequel {
     ChannelFailed,
     /// The connection is to be closed once the client is disconnected.
     ConnectionFailed(Close),
-    Tell(Call),
     Disconnected,
 }
 
@@ -45,12 +46,20 @@ pub(crate) struct Outbound {
     channels: HashMap<u16, Channel>,
     /// Channels that may be holding a confirm back.
     confirming: Vec<u16>,
+    /// What has become of deliveries, for the engine to hear.
+    reports: Vec<Call>,
 }
 
 impl Outbound {
     pub(crate) fn new(terms: &Terms) -> Self {
         let Terms { frame_max, hears_cancel, .. } = *terms;
-        Self { frame_max, hears_cancel, channels: HashMap::default(), confirming: Vec::new() }
+        Self {
+            frame_max,
+            hears_cancel,
+            channels: HashMap::default(),
+            confirming: Vec::new(),
+            reports: Vec::new(),
+        }
     }
 
     /// `payloads` has one item for each `Notice::Delivered`.
@@ -59,7 +68,7 @@ impl Outbound {
         &mut self,
         number: u16,
         notice: Notice,
-        payloads: &mut impl Iterator<Item = Result<Payload<&'a [u8]>, String>>,
+        payloads: &mut impl Iterator<Item = Result<Payload<&'a [u8]>, Unreadable>>,
         out: &mut Vec<u8>,
     ) -> Option<Sequel> {
         let channel = self.channels.entry(number).or_default();
@@ -69,14 +78,16 @@ impl Outbound {
         }
         match notice {
             Notice::Delivered(delivered) => {
-                let sent = payloads.next().unwrap_or_else(|| Err("it was not read".into()));
-                let sent = sent.and_then(|it| framer.deliver(out, &delivered, channel, &it));
-                return match sent {
-                    Ok(()) => (delivered.settled == Settled::OnceSent).then(|| {
-                        Sequel::Tell(Call::unanswered(number, Request::Sent(delivered.tag)))
-                    }),
-                    Err(why) => Some(set_aside(out, number, &delivered, &why)),
-                };
+                let read = payloads.next().expect("a payload for each delivery");
+                let sent = read.and_then(|payload| {
+                    let framed = framer.deliver(out, &delivered, channel, &payload);
+                    framed.map_err(|why| Unreadable { why, may_pass: false })
+                });
+                match sent {
+                    Ok(()) if delivered.no_ack => self.report_sent(),
+                    Ok(()) => {}
+                    Err(failure) => self.hand_back(out, number, &delivered, failure),
+                }
             }
             Notice::Confirmed { up_to, accepted: true } => {
                 if !channel.confirms.is_holding() {
@@ -121,6 +132,52 @@ impl Outbound {
         None
     }
 
+    #[inline]
+    fn report_sent(&mut self) {
+        match self.reports.last_mut() {
+            Some(Call { request: Request::Sent(count), .. }) => *count += 1,
+            _ => self.reports.push(Call::unanswered(0, Request::Sent(1))),
+        }
+    }
+
+    /// Gives a message that cannot be sent back to the engine, so that the connection goes on.
+    #[cold]
+    fn hand_back(
+        &mut self,
+        out: &mut Vec<u8>,
+        channel: u16,
+        delivered: &Delivered,
+        failure: Unreadable,
+    ) {
+        let (id, Unreadable { why, may_pass }) = (delivered.id.0, &failure);
+        let is_get = matches!(delivered.to, Recipient::Get { .. });
+        let mut refusal = None;
+        if *may_pass {
+            // One line stands for all the deliveries that wait with it.
+            if self.reports.last().is_none_or(|it| matches!(it.request, Request::Sent(_))) {
+                error!(id, why, "a message cannot be read, and its group waits for it");
+            }
+            refusal = is_get.then(|| Request::Fail(Refusal::Unreadable(why.clone()).into()));
+        } else {
+            warn!(id, why, "a message cannot be delivered over AMQP, and is set aside");
+            if is_get {
+                Method::BasicGetEmpty.write(out, channel);
+            }
+        }
+        let request = match delivered.no_ack {
+            true => Request::Unsent(failure.into()),
+            false => Request::Unreadable(delivered.tag, failure.into()),
+        };
+        self.reports.push(Call::unanswered(channel, request));
+        self.reports.extend(refusal.map(|it| call(channel, MethodId::BasicGet, it)));
+    }
+
+    /// The engine must have them before the frames are written, or the client's next call could
+    /// come first.
+    pub(crate) fn take_reports(&mut self) -> impl Iterator<Item = Call> {
+        self.reports.drain(..)
+    }
+
     /// Adds the confirms that were held back. Call it before each write.
     pub(crate) fn finish(&mut self, out: &mut Vec<u8>) {
         for number in self.confirming.drain(..) {
@@ -136,19 +193,4 @@ impl Channel {
     fn consumer(&self, subscriber: SubscriberId) -> &str {
         self.consumers.get(&subscriber).map_or("", String::as_str)
     }
-}
-
-/// Gives a message that cannot be sent back to the engine, so that those behind it flow on.
-#[cold]
-fn set_aside(out: &mut Vec<u8>, channel: u16, delivered: &Delivered, why: &str) -> Sequel {
-    let fate = match delivered.settled {
-        Settled::Already => "is dropped, since its consumer does not acknowledge",
-        Settled::ByClient | Settled::OnceSent => "is set aside",
-    };
-    warn!(id = delivered.id.0, why, "a message cannot be delivered over AMQP, and {fate}");
-    if let Recipient::Get { .. } = delivered.to {
-        Method::BasicGetEmpty.write(out, channel);
-    }
-    let request = Request::Unreadable(delivered.tag);
-    Sequel::Tell(Call::unanswered(channel, request))
 }

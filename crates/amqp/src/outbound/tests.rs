@@ -19,7 +19,7 @@ fn delivered(to: Recipient) -> Notice {
     Notice::Delivered(Delivered {
         to,
         tag: 9,
-        settled: Settled::ByClient,
+        no_ack: false,
         redelivered: false,
         earlier_deliveries: 0,
         id,
@@ -32,13 +32,13 @@ fn payload(attribute_bytes: usize) -> Payload {
     Draft::native(&mut BytesMut::new(), "", [("k", Value::Text(&text))], b"").unwrap().payload
 }
 
-fn translate(notices: Vec<(u16, Notice)>, payload: Payload) -> (Vec<u8>, Vec<Sequel>) {
+fn translate(notices: Vec<(u16, Notice)>, payload: Payload) -> (Vec<u8>, Vec<Call>) {
     let (mut outbound, mut out) = (Outbound::new(&Terms::example()), Vec::new());
     let mut payloads = std::iter::repeat(Ok(payload.borrowed()));
     let each = |(channel, notice)| outbound.translate(channel, notice, &mut payloads, &mut out);
-    let sequels = notices.into_iter().filter_map(each).collect();
+    notices.into_iter().map(each).for_each(drop);
     outbound.finish(&mut out);
-    (out, sequels)
+    (out, outbound.take_reports().collect())
 }
 
 fn methods(mut bytes: &[u8]) -> Vec<Method<'_>> {
@@ -80,12 +80,12 @@ fn confirms_are_joined_but_pass_only_deliveries() {
 fn a_message_whose_header_does_not_fit_is_set_aside() {
     let get = || vec![(1, delivered(Recipient::Get { remaining: 0 }))];
     let fitting = 4096 - 20 - payload(0).head().properties.len();
-    let (bytes, sequels) = translate(get(), payload(fitting));
-    assert!(matches!(methods(&bytes)[..], [Method::BasicGetOk { .. }]) && sequels.is_empty());
+    let (bytes, reports) = translate(get(), payload(fitting));
+    assert!(matches!(methods(&bytes)[..], [Method::BasicGetOk { .. }]) && reports.is_empty());
 
-    let (bytes, sequels) = translate(get(), payload(fitting + 1));
+    let (bytes, reports) = translate(get(), payload(fitting + 1));
     assert_eq!(methods(&bytes), [Method::BasicGetEmpty]);
-    assert!(matches!(sequels[..], [Sequel::Tell(Call { request: Request::Unreadable(9), .. })]));
+    assert!(matches!(reports[..], [Call { request: Request::Unreadable(9, _), .. }]));
 }
 
 #[test]

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fanq_engine::{
-    Consume, GroupId, Lease, MessageId, Notice, Poll, Profile, Request, Side, Source, Timestamp,
-    Verdict,
+    Consume, Delivered, GroupId, Lease, MessageId, Notice, Poll, Profile, QosScope, Request, Side,
+    Source, Timestamp, Verdict,
 };
 
 use super::message::{Rule, TAGS};
+use super::transactions::Transaction;
 use super::users::call;
 use super::world::World;
 use crate::bodies::Loaded;
@@ -19,24 +20,26 @@ const MOST_SUBSCRIBERS: usize = 3;
 const FOR_EVER: Timestamp = Timestamp(u64::MAX);
 
 #[derive(Clone, Copy)]
-struct Want {
-    queue: usize,
-    source: Source,
+pub(super) struct Want {
+    pub(super) queue: usize,
+    pub(super) source: Source,
     selector: Rule,
     tag: Option<&'static str>,
 }
 
-struct Subscriber {
-    want: Want,
-    client: Client,
+pub(super) struct Subscriber {
+    pub(super) name: String,
+    pub(super) want: Want,
+    pub(super) client: Client,
     mailbox: Mailbox,
-    unacked: Vec<(u64, MessageId)>,
+    pub(super) unacked: Vec<(u64, MessageId)>,
+    pub(super) transaction: Option<Transaction>,
 }
 
 #[derive(Default)]
 pub(super) struct Consumers {
     polls: Vec<(Want, PollAnswer)>,
-    subscribers: Vec<Subscriber>,
+    pub(super) subscribers: Vec<Subscriber>,
     receipts: Vec<(Want, Lease)>,
     /// Until when a consumer is sure to have each message to itself, and under which receipt.
     exclusive: BTreeMap<(GroupId, MessageId), (Timestamp, Option<Lease>)>,
@@ -47,6 +50,10 @@ impl Consumers {
     pub(super) fn disconnect(&mut self) {
         (self.polls, self.subscribers) = Default::default();
         self.exclusive.retain(|_, (_, receipt)| receipt.is_some());
+    }
+
+    fn release(&mut self, group: GroupId, id: MessageId) {
+        self.exclusive.remove(&(group, id));
     }
 
     pub(super) fn has_receipts(&self) -> bool {
@@ -115,9 +122,9 @@ impl World {
     pub(super) fn subscribe(&mut self) {
         if self.consumers.subscribers.len() == MOST_SUBSCRIBERS {
             let gone = self.consumers.subscribers.swap_remove(self.dice.usize(..MOST_SUBSCRIBERS));
-            gone.unacked.iter().for_each(|&(_, id)| {
-                _ = self.consumers.exclusive.remove(&(gone.want.source.group, id))
-            });
+            gone.unacked
+                .iter()
+                .for_each(|&(_, id)| self.consumers.release(gone.want.source.group, id));
         }
         let (group, selector, tag) =
             (self.pick_group(), Rule::random(&mut self.dice), TAGS[self.dice.usize(..3)]);
@@ -128,13 +135,25 @@ impl World {
         let name = Some(queue.groups[&group.1].name.clone()).filter(|name| !name.is_empty());
         let selector = (selector != Rule::All).then(|| selector.filter());
         let (queue, tag) = (queue.name.clone(), format!("{tag}-9f2c"));
-        let consume = Consume { queue, tag, group: name, selector, ..Consume::default() };
-        let Ok((client, mailbox)) = self.machine.cell().connect(Profile::default()) else { return };
-        let prefetch = Request::Qos { count: self.dice.u16(1..6), global: false };
+        let no_ack = self.dice.u8(..5) == 0;
+        let consume = Consume { queue, tag, group: name, selector, no_ack, ..Consume::default() };
+        let profile = Profile { name: self.dice.u64(..).to_string(), ..Profile::default() };
+        let Ok((client, mailbox)) = self.machine.cell().connect(profile.clone()) else { return };
+        let transaction = self.dice.bool().then(Transaction::default);
+        let prefetch = Request::Qos { count: self.dice.u16(1..6), scope: QosScope::LaterConsumers };
         [Request::Open, prefetch, Request::Consume(consume.into())]
             .into_iter()
+            .chain(transaction.is_some().then_some(Request::SelectTransactions))
             .for_each(|it| client.tell(call(it)));
-        self.consumers.subscribers.push(Subscriber { want, client, mailbox, unacked: Vec::new() });
+        let (name, unacked) = (profile.name, Vec::new());
+        self.consumers.subscribers.push(Subscriber {
+            name,
+            want,
+            client,
+            mailbox,
+            unacked,
+            transaction,
+        });
     }
 
     pub(super) fn settle_delivery(&mut self) {
@@ -143,15 +162,16 @@ impl World {
         let Some(which) = self.dice.choice(0..subscriber.unacked.len()) else { return };
         let ((tag, id), Want { queue, source, .. }) =
             (subscriber.unacked.remove(which), subscriber.want);
-        self.consumers.exclusive.remove(&(source.group, id));
         let verdict =
             [Verdict::Ack, Verdict::Ack, Verdict::Requeue, Verdict::Reject][self.dice.usize(..4)];
-        self.beside_next_call(move |_, shared| {
-            let queue = &mut shared.model.queues[queue];
-            if verdict == Verdict::Ack || (verdict == Verdict::Reject && !queue.has_dead_letters) {
-                queue.remove(source.group, id);
-            }
-        });
+        if let Some(transaction) = &mut subscriber.transaction {
+            transaction.verdicts.push((tag, id, verdict));
+        } else {
+            self.consumers.release(source.group, id);
+            self.beside_next_call(move |_, shared| {
+                shared.model.queues[queue].settle(source.group, id, verdict);
+            });
+        }
         self.consumers.subscribers[at].client.tell(call(match verdict {
             Verdict::Ack => Request::Acks { first: tag, last: tag },
             verdict => Request::Settle { tag, multiple: false, verdict },
@@ -183,20 +203,38 @@ impl World {
         for at in 0..self.consumers.subscribers.len() {
             while let Some(mail) = self.consumers.subscribers[at].mailbox.try_recv() {
                 let (notices, payloads) = mail.open_blocking();
-                let deliveries = notices.iter().filter_map(|(_, notice)| match notice {
-                    Notice::Delivered(delivered) => Some(delivered),
-                    _ => None,
-                });
-                for (it, loaded) in deliveries.zip(payloads) {
-                    self.check_delivery(
-                        self.consumers.subscribers[at].want,
-                        it.id,
-                        &loaded,
-                        (FOR_EVER, None),
-                    );
-                    self.consumers.subscribers[at].unacked.push((it.tag, it.id));
+                let mut payloads = payloads.into_iter();
+                for (_, notice) in notices {
+                    match notice {
+                        Notice::Delivered(it) => {
+                            self.take_delivery(at, it, &payloads.next().unwrap())
+                        }
+                        Notice::Replied(..) => {
+                            let transaction = self.consumers.subscribers[at].transaction.as_ref();
+                            let turn = transaction.unwrap().unanswered.lock().pop().unwrap();
+                            self.shared.lock().promise(turn);
+                        }
+                        _ => {}
+                    }
                 }
             }
+        }
+    }
+
+    fn take_delivery(&mut self, at: usize, delivered: Delivered, loaded: &Loaded) {
+        let Delivered { id, tag, no_ack, .. } = delivered;
+        let want @ Want { queue, source, .. } = self.consumers.subscribers[at].want;
+        // A commit that is refused returns a consumer's messages before it knows.
+        let is_sure = !no_ack && self.consumers.subscribers[at].transaction.is_none();
+        let until = if is_sure { FOR_EVER } else { Timestamp::default() };
+        self.check_delivery(want, id, loaded, (until, None));
+        if no_ack {
+            self.beside_next_call(move |_, shared| {
+                shared.model.queues[queue].settle(source.group, id, Verdict::Ack);
+            });
+            self.consumers.subscribers[at].client.tell(call(Request::Sent(1)));
+        } else {
+            self.consumers.subscribers[at].unacked.push((tag, id));
         }
     }
 
@@ -220,7 +258,7 @@ impl World {
             want.tag
         );
         assert!(self.now >= message.published + message.delay, "{message:?} came early");
-        if !message.transient {
+        if shared.model.queues[want.queue].keeps(&message) {
             shared.promise(turn);
         }
         shared.seen = shared.seen.max(id);

@@ -11,10 +11,10 @@ use fanq_journal::{FileOptions, FileStore, JournalError, Sequence, SimDisk};
 use crate::appending::{Appending, Write};
 use crate::cell::Cell;
 use crate::config::Config;
-use crate::errand::Errand;
+use crate::errand::{Errand, Outcome};
 use crate::inbox::Inbox;
 use crate::replay::Origin;
-use crate::writer::{Effect, Event, Status, Writer};
+use crate::writer::{Effect, Status, Writer};
 
 /// Small, so that a few dozen messages bring new segments, checkpoints, trims and copies.
 const SEGMENT_BYTES: u32 = 8 * 1024;
@@ -111,11 +111,10 @@ impl Machine {
         appending.take_if(|it| !it.write(&write, writer.gate(), cell.inbox()));
     }
 
-    pub(super) fn run_errand(&mut self, is_long: bool) {
-        let Running { writer, cell, errands, .. } = self.running();
-        if let Some(errand) = errands[usize::from(is_long)].pop_front() {
-            _ = cell.inbox().send(Event::Ran(errand.run(writer.chores().bodies().archive())));
-        }
+    /// The writer loop has yet to hear of the outcome.
+    pub(super) fn run_errand(&mut self, is_long: bool) -> Option<Outcome> {
+        let Running { writer, errands, .. } = self.running();
+        Some(errands[usize::from(is_long)].pop_front()?.run(writer.chores().bodies().archive()))
     }
 
     pub(super) fn files(&self) -> Vec<(Vec<u8>, PathBuf)> {

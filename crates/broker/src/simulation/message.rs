@@ -39,6 +39,15 @@ impl Message {
         }
     }
 
+    /// As a dead-letter exchange sends it on.
+    pub(super) fn copy(self, now: Timestamp) -> Self {
+        Self { delay: Duration::ZERO, dedup_id: None, published: now, ..self }
+    }
+
+    pub(super) fn number_in(body: &[u8]) -> u64 {
+        u64::from_be_bytes(*body.first_chunk().unwrap())
+    }
+
     pub(super) fn body(&self) -> Vec<u8> {
         let mut dice = Rng::with_seed(self.number);
         let mut body =

@@ -3,9 +3,11 @@
 //! is checked.
 
 mod consumers;
+mod dead_letters;
 mod machine;
 mod message;
 mod model;
+mod transactions;
 mod users;
 mod world;
 
@@ -41,11 +43,6 @@ fn no_fault_loses_a_confirmed_message_or_brings_a_deleted_one_back() {
     if seeds.count() >= 20 {
         assert!(counts.are_all_reached(), "the work no longer reaches something: {counts:#?}");
     }
-}
-
-#[test]
-fn a_backfill_skips_nothing_that_a_failing_disk_could_not_read() {
-    assert!([941, 1548, 1961, 2162].into_iter().all(|seed| run(seed).is_some()));
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! Which group must hold which message, worked out from the rules alone, with no engine code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fanq_engine::{
-    BacklogReport, Engine, GroupId, MessageId, QueueId, QueueSettings, Scope, Side, Source,
-    Timestamp,
+    BacklogReport, Engine, GroupId, MessageId, QueueId, QueueSettings, Scope, Side, Source, Status,
+    Timestamp, Verdict,
 };
 
 use super::message::{Message, Rule};
@@ -19,6 +19,14 @@ pub(super) struct Group {
     pub(super) enabled: bool,
     /// Live or dead.
     pub(super) held: Held,
+    /// Those that a consumer has rejected, and that no redrive has returned since.
+    pub(super) rejected: BTreeSet<MessageId>,
+}
+
+impl Group {
+    pub(super) fn new(name: String, rule: Rule, held: Held) -> Self {
+        Self { name, rule, enabled: true, held, rejected: BTreeSet::new() }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -28,7 +36,9 @@ pub(super) struct Queue {
     retention: Option<Duration>,
     dedup_window: Duration,
     keeps_unmatched: bool,
-    pub(super) has_dead_letters: bool,
+    drops_transient: bool,
+    pub(super) has_maximum: bool,
+    pub(super) has_exchange: bool,
     pub(super) has_tags: bool,
     pub(super) is_bound: bool,
     pub(super) groups: BTreeMap<GroupId, Group>,
@@ -39,19 +49,22 @@ pub(super) struct Queue {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Model {
     pub(super) queues: Vec<Queue>,
+    /// What deleted groups held, and so may have been on its way to a dead-letter exchange.
+    pub(super) orphans: Vec<MessageId>,
 }
 
 impl Queue {
     pub(super) fn new(id: QueueId, settings: &QueueSettings) -> Self {
-        let primary =
-            Group { name: String::new(), rule: Rule::All, enabled: true, held: Held::new() };
+        let primary = Group::new(String::new(), Rule::All, Held::new());
         Self {
             id,
             name: settings.display_name.clone(),
             retention: settings.retention,
             dedup_window: settings.dedup_window,
             keeps_unmatched: settings.keep_unmatched,
-            has_dead_letters: settings.max_deliveries > 0,
+            drops_transient: settings.is_declared && !settings.declaration.quorum,
+            has_maximum: settings.max_deliveries > 0,
+            has_exchange: settings.declaration.dead_letter_exchange.is_some(),
             has_tags: settings.tag_header.is_some(),
             is_bound: false,
             groups: [(id.primary(), primary)].into(),
@@ -60,11 +73,21 @@ impl Queue {
         }
     }
 
+    /// Whether a restart keeps the message here.
+    pub(super) fn keeps(&self, message: &Message) -> bool {
+        !(message.transient && self.drops_transient)
+    }
+
+    /// The message of which this one is a repeat.
+    pub(super) fn earlier(&self, message: &Message) -> Option<MessageId> {
+        let &(at, first) = self.seen.get(&message.dedup_id?)?;
+        (message.published < at + self.dedup_window).then_some(first)
+    }
+
     /// Returns the id that the publisher must be told, and whether the message was stored.
     pub(super) fn publish(&mut self, id: MessageId, message: Message) -> (MessageId, bool) {
         let now = message.published;
-        let earlier = message.dedup_id.and_then(|key| self.seen.get(&key));
-        if let Some(&(_, first)) = earlier.filter(|(at, _)| now < *at + self.dedup_window) {
+        if let Some(first) = self.earlier(&message) {
             return (first, false);
         }
         let is_taken = self.fan_out(id, message);
@@ -101,15 +124,23 @@ impl Queue {
         self.groups.get_mut(&group)?.held.remove(&id)
     }
 
-    fn unexpired<'a>(
-        &self,
-        held: &'a Held,
-        now: Timestamp,
-    ) -> impl Iterator<Item = MessageId> + use<'a> {
-        let retention = self.retention;
-        let lasts =
-            move |message: &Message| retention.is_none_or(|kept| now < message.published + kept);
-        held.iter().filter(move |(_, message)| lasts(message)).map(|(&id, _)| id)
+    pub(super) fn settle(&mut self, group: GroupId, id: MessageId, verdict: Verdict) {
+        match verdict {
+            Verdict::Reject if self.has_maximum || self.has_exchange => {
+                self.groups.entry(group).and_modify(|group| _ = group.rejected.insert(id));
+            }
+            Verdict::Ack | Verdict::Reject => _ = self.remove(group, id),
+            Verdict::Requeue => {}
+        }
+    }
+
+    /// One that has died meanwhile has a new retention, so it may stay longer.
+    fn must_last(&self, message: &Message, now: Timestamp) -> bool {
+        self.retention.is_none_or(|kept| now < message.published + message.delay + kept)
+    }
+
+    fn unexpired(&self, held: &Held, now: Timestamp) -> impl Iterator<Item = MessageId> {
+        held.iter().filter(move |(_, message)| self.must_last(message, now)).map(|(&id, _)| id)
     }
 
     pub(super) fn is_empty(&self, now: Timestamp) -> bool {
@@ -127,8 +158,17 @@ impl Queue {
         );
         for (actual, expected) in report.groups.iter().zip(self.groups.values()) {
             assert_eq!(actual.info.settings.filter, expected.rule.filter());
-            assert!(self.has_dead_letters || actual.dead.ledger.accepted == 0);
+            assert!(self.has_maximum || self.has_exchange || actual.dead.ledger.accepted == 0);
             [&actual.live, &actual.dead].into_iter().for_each(check_ledger);
+            let live =
+                Scope::Backlog(Source { queue: self.id, group: actual.info.id, side: Side::Live });
+            for found in
+                engine.list(live, &Vec::from_iter(expected.rejected.iter().copied())).unwrap()
+            {
+                let is_on_its_way =
+                    self.has_exchange && found.status == Some(Status::Leased { until: None });
+                assert!(is_on_its_way, "the rejection of {found:?} was undone");
+            }
             if actual.backfilling == 0 {
                 self.compare_held(
                     engine,
@@ -149,12 +189,10 @@ impl Queue {
         for &side in sides {
             let scope = Scope::Backlog(Source { queue: self.id, group, side });
             let ids = engine.select(scope).unwrap().after(MessageId(0), usize::MAX);
-            let listed = engine.list(scope, &ids).unwrap().into_iter();
-            actual.extend(
-                listed
-                    .filter(|it| it.expires_at.is_none_or(|at| engine.now() < at))
-                    .map(|it| it.id),
-            );
+            let is_optional = |id: &MessageId| {
+                expected.get(id).is_some_and(|it| !self.must_last(it, engine.now()))
+            };
+            actual.extend(ids.into_iter().filter(|id| !is_optional(id)));
         }
         actual.sort();
         let expected: Vec<_> = self.unexpired(expected, engine.now()).collect();
@@ -184,7 +222,7 @@ fn check_ledger(report @ BacklogReport { stats, ledger, .. }: &BacklogReport) {
 
 impl Model {
     pub(super) fn restart(&mut self) {
-        for queue in &mut self.queues {
+        for queue in self.queues.iter_mut().filter(|queue| queue.drops_transient) {
             let all = queue
                 .groups
                 .values_mut()

@@ -8,14 +8,17 @@ use fanq_engine::{
     Backoff, Bind, Call, Candidate, Capability, Engine, GroupId, GroupSettings, MessageId, Origin,
     PrimaryOptions, Publish, Purge, QueueSettings, Request, Scope, Side, Source,
 };
+use fanq_message::Draft;
 
+use super::dead_letters::{GRAVE, UNSURE_EXCHANGE};
 use super::message::{Message, Rule};
-use super::model::{Group, Held, Queue};
+use super::model::{Group, Held, Model, Queue};
 use super::world::{Shared, World};
 use crate::chores::Chores;
 use crate::writer::Event;
 
-const QUEUES: usize = 3;
+/// Those that are published to. The grave comes after them.
+const QUEUES: usize = GRAVE;
 const MOST_GROUPS: usize = 4;
 const EXCHANGE: &str = "amq.fanout";
 
@@ -26,6 +29,22 @@ pub(super) fn call(request: Request) -> Call {
 /// The outcome of a backfill is exact only if the groups stay as they are until it ends.
 fn is_backfilling(engine: &Engine, queue: &Queue) -> bool {
     engine.queue_report(queue.id).unwrap().groups.iter().any(|group| group.backfilling > 0)
+}
+
+/// One queue by its number, or for a higher number the exchange.
+#[derive(Clone, Copy)]
+pub(super) struct Destination(usize);
+
+impl Destination {
+    pub(super) fn queues(self, model: &Model) -> Vec<usize> {
+        let is_reached =
+            |&at: &usize| if self.0 < QUEUES { at == self.0 } else { model.queues[at].is_bound };
+        (0..QUEUES).filter(is_reached).collect()
+    }
+
+    pub(super) fn draft(self, message: &Message) -> Draft {
+        message.draft(if self.0 < QUEUES { "" } else { EXCHANGE }, &format!("q{}", self.0))
+    }
 }
 
 impl World {
@@ -54,13 +73,17 @@ impl World {
     }
 
     pub(super) fn pick_group(&mut self) -> (usize, GroupId) {
-        let queue = self.dice.usize(..QUEUES);
+        let queue = self.dice.usize(..=GRAVE);
         let groups = &self.shared.lock().model.queues[queue].groups;
         (queue, *self.dice.choice(groups.keys()).expect("a primary group"))
     }
 
+    pub(super) fn pick_destination(&mut self) -> Destination {
+        Destination(self.dice.usize(..2 * QUEUES))
+    }
+
     pub(super) fn create_queues(&mut self) {
-        for number in 0..QUEUES {
+        for number in 0..=GRAVE {
             let mut settings = QueueSettings::new(format!("q{number}"), "/");
             settings.capabilities = vec![Capability::ConsumerGroups(PrimaryOptions::default())];
             settings.retention = self.dice.bool().then_some(Duration::from_secs(40));
@@ -69,7 +92,16 @@ impl World {
             settings.keep_unmatched = self.dice.bool();
             settings.ordered = self.dice.u8(..4) == 0;
             settings.tag_header = self.dice.bool().then(|| "tag".into());
-            settings.declaration.max_priority = self.dice.bool().then_some(3);
+            settings.is_declared = self.dice.bool();
+            let declaration = &mut settings.declaration;
+            declaration.max_priority = self.dice.bool().then_some(3);
+            declaration.quorum = declaration.max_priority.is_none() && self.dice.bool();
+            if number != GRAVE && self.dice.bool() {
+                declaration.at_least_once = self.dice.bool();
+                let exchange = if declaration.at_least_once { UNSURE_EXCHANGE } else { "" };
+                declaration.dead_letter_exchange = Some(exchange.into());
+                declaration.dead_letter_routing_key = Some(format!("q{GRAVE}"));
+            }
             self.ask(move |engine, _, shared| {
                 let id = engine.create_queue(settings.clone()).unwrap();
                 shared.model.queues.push(Queue::new(id, &settings));
@@ -77,7 +109,7 @@ impl World {
         }
     }
 
-    fn new_message(&mut self, may_be_transient: bool) -> Message {
+    pub(super) fn new_message(&mut self, may_be_transient: bool) -> Message {
         self.messages += 1;
         Message::random(&mut self.dice, self.messages, may_be_transient)
     }
@@ -100,24 +132,18 @@ impl World {
     }
 
     pub(super) fn publish(&mut self) {
-        let (message, queue) = (self.new_message(true), self.dice.usize(..2 * QUEUES));
+        let (message, destination) = (self.new_message(true), self.pick_destination());
         let Some((client, _)) = self.publisher.as_ref().filter(|(client, _)| !client.is_blocked())
         else {
             return;
         };
         self.beside_next_call(move |engine, shared| {
-            let is_reached = |&at: &usize| {
-                if queue < QUEUES { at == queue } else { shared.model.queues[at].is_bound }
-            };
-            let queues: Vec<_> = (0..QUEUES).filter(is_reached).collect();
-            let (_, is_stored) = shared.publish(
-                &queues,
-                engine.next_message(),
-                Message { published: engine.now(), ..message },
-            );
-            shared.unconfirmed.push((is_stored && !message.transient).then_some(shared.turn));
+            let message = Message { published: engine.now(), ..message };
+            let queues = destination.queues(&shared.model);
+            let (_, is_kept) = shared.publish(&queues, engine.next_message(), message);
+            shared.unconfirmed.push(is_kept.then_some(shared.turn));
         });
-        let draft = message.draft(if queue < QUEUES { "" } else { EXCHANGE }, &format!("q{queue}"));
+        let draft = destination.draft(&message);
         client.tell(call(Request::Publish(Publish {
             draft,
             mandatory: false,
@@ -152,7 +178,7 @@ impl World {
                 false => (engine.create_group(queue.id, settings), Held::new()),
             };
             shared.counts.backfilled += held.len() as u64;
-            queue.groups.insert(id.unwrap(), Group { name, rule, enabled: true, held });
+            queue.groups.insert(id.unwrap(), Group::new(name, rule, held));
         });
     }
 
@@ -160,19 +186,19 @@ impl World {
     fn change_group(
         &self,
         (queue, id): (usize, GroupId),
-        change: impl FnOnce(&mut Engine, &mut Queue) + Send + 'static,
+        change: impl FnOnce(&mut Engine, &mut Queue, &mut Vec<MessageId>) + Send + 'static,
     ) {
         self.ask(move |engine, _, shared| {
             let queue = &mut shared.model.queues[queue];
             if queue.groups.contains_key(&id) && !is_backfilling(engine, queue) {
-                change(engine, queue);
+                change(engine, queue, &mut shared.model.orphans);
             }
         });
     }
 
     pub(super) fn update_group(&mut self, group @ (_, id): (usize, GroupId), enabled: bool) {
         let rule = Rule::random(&mut self.dice);
-        self.change_group(group, move |engine, queue| {
+        self.change_group(group, move |engine, queue, _| {
             let rule = if id == queue.id.primary() { Rule::All } else { rule };
             let settings = engine.group(id).unwrap().settings.clone();
             engine
@@ -187,16 +213,17 @@ impl World {
 
     pub(super) fn delete_group(&mut self) {
         let group @ (_, id) = self.pick_group();
-        self.change_group(group, move |engine, queue| {
+        self.change_group(group, move |engine, queue, orphans| {
             if engine.delete_group(id).is_ok() {
-                queue.groups.remove(&id);
+                let held = queue.groups.remove(&id).unwrap().held;
+                orphans.extend(held.into_keys().filter(|_| queue.has_exchange));
             }
         });
     }
 
     pub(super) fn purge(&mut self) {
         let group @ (_, id) = self.pick_group();
-        self.change_group(group, move |engine, queue| {
+        self.change_group(group, move |engine, queue, _| {
             let purge =
                 Purge { group: Some(id), sides: vec![Side::Live, Side::Dead], channels: None };
             engine.purge(queue.id, &purge).unwrap();
@@ -206,11 +233,12 @@ impl World {
 
     pub(super) fn redrive(&mut self, (queue, group): (usize, GroupId)) {
         self.ask(move |engine, _, shared| {
-            let queue = shared.model.queues[queue].id;
+            let Queue { id: queue, ref mut groups, .. } = shared.model.queues[queue];
             if let Ok(mut dead) =
                 engine.select(Scope::Backlog(Source { queue, group, side: Side::Dead }))
             {
                 let ids = dead.after(MessageId(0), usize::MAX);
+                groups.entry(group).and_modify(|it| it.rejected.retain(|id| !ids.contains(id)));
                 shared.counts.redriven += engine.redrive(queue, group, &ids).unwrap();
             }
         });
@@ -231,9 +259,9 @@ impl World {
             let (ids, heads): (Vec<_>, _) = engine.heads(scope, &ids).unwrap().into_iter().unzip();
             let mut ids = ids.into_iter();
             let (read, _) = chores.reading(heads).map_heads(|head| {
-                let (id, head) = (ids.next()?, head.ok()?);
+                let id = ids.next()?;
                 queue.rematch(id);
-                Some(Candidate::new(id, &head))
+                Some(Candidate::new(id, head))
             });
             let candidates: Vec<_> = read.into_iter().flatten().collect();
             shared.counts.rematched += engine.rematch(queue.id, &candidates).unwrap();

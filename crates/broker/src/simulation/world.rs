@@ -48,7 +48,9 @@ counts!(
     deleted,
     redriven,
     rematched,
-    backfilled
+    backfilled,
+    commits,
+    dead_lettered
 );
 
 /// What both the steps of the writer loop and the clients work on.
@@ -79,22 +81,26 @@ impl Shared {
         if engine.records_len() > 0 { self.turn } else { self.turn.saturating_sub(1) }
     }
 
-    /// Returns the id that the publisher must be told, and whether any queue stored the message.
+    /// Returns the id that the publisher must be told, and whether a restart must keep the message.
     pub(super) fn publish(
         &mut self,
         queues: &[usize],
         id: MessageId,
         message: Message,
     ) -> (MessageId, bool) {
-        let outcomes = queues.iter().map(|&queue| self.model.queues[queue].publish(id, message));
-        let (told, is_stored) =
-            outcomes.fold((id, false), |(_, any), (told, is_stored)| (told, any || is_stored));
+        let (mut told, mut is_stored, mut is_kept) = (id, false, false);
+        for &queue in queues {
+            let queue = &mut self.model.queues[queue];
+            let outcome = queue.publish(id, message);
+            (told, is_stored) = (outcome.0, is_stored || outcome.1);
+            is_kept |= outcome.1 && queue.keeps(&message);
+        }
         if is_stored {
             let earlier = self.stored.insert(id, (message, self.turn));
             assert!(earlier.is_none() && id > self.seen, "{id:?} was given out twice");
             self.counts.stored += 1;
         }
-        (told, is_stored)
+        (told, is_kept)
     }
 }
 
@@ -169,7 +175,7 @@ impl World {
         for _ in 0..3 {
             assert!(matches!(self.turn(), Status::Serving));
             self.machine.write(usize::MAX);
-            [false, false, true].into_iter().for_each(|is_long| self.machine.run_errand(is_long));
+            [false, false, true].into_iter().for_each(|is_long| self.run_errand(is_long));
         }
         self.collect();
     }
@@ -178,10 +184,10 @@ impl World {
     fn step(&mut self) -> bool {
         let (group, rule, either) =
             (self.pick_group(), Rule::random(&mut self.dice), self.dice.u8(..4) > 0);
-        match self.dice.u8(..200) {
+        match self.dice.u8(..216) {
             0..40 => return matches!(self.turn(), Status::Serving),
             40..62 => self.machine.write(self.dice.usize(1..5)),
-            62..80 => self.machine.run_errand(!either),
+            62..80 => self.run_errand(!either),
             80..98 => self.collect(),
             98..112 => self.now = self.now + Duration::from_millis(self.dice.u64(..400)),
             112..122 => self.put(),
@@ -197,6 +203,8 @@ impl World {
             195 => self.redrive(group),
             196 => self.rematch(group.0),
             197 | 198 => self.rebind(),
+            199..213 => self.transact(),
+            213 | 214 => self.set_way_to_grave(either),
             _ if self.dice.u8(..8) == 0 => {
                 self.now = self.now + Duration::from_secs(self.dice.u64(..60))
             }
@@ -306,19 +314,27 @@ impl World {
 
     /// With nothing new published, consumers must get to the end of every backlog.
     pub(super) fn drain(&mut self) {
+        self.set_way_to_grave(true);
         for round in 0.. {
             let model = self.shared.lock().model.clone();
-            if model.queues.iter().all(|queue| queue.is_empty(self.now)) {
+            let holds_any = self.machine.engine().live_bytes().next().is_some();
+            if model.queues.iter().all(|queue| queue.is_empty(self.now)) && !holds_any {
                 break;
             }
-            assert!(round < 500, "a backlog is stuck: {model:#?}");
+            assert!(
+                round < 500,
+                "a backlog is stuck, or the journal is kept for nothing: {model:#?}"
+            );
             for (at, queue) in model.queues.iter().enumerate() {
                 self.rematch(at);
                 for (&id, group) in &queue.groups {
                     if !group.enabled {
                         self.update_group((at, id), true);
                     }
-                    self.redrive((at, id));
+                    // The exchange must take the dead letters without any help.
+                    if !queue.has_exchange {
+                        self.redrive((at, id));
+                    }
                     self.poll((at, id), Rule::All, 100);
                 }
             }
@@ -332,11 +348,6 @@ impl World {
         self.catch_up();
         let shared = self.shared.lock();
         shared.model.compare(self.machine.engine());
-        assert_eq!(
-            self.machine.engine().live_bytes().count(),
-            0,
-            "the journal is kept for nothing"
-        );
         self.counts.add(&shared.counts);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fanq_broker::{CallError, Unavailable};
-use fanq_engine::MessageId;
+use fanq_engine::{MessageId, Refusal};
 
 use crate::rig::{Rig, Setup, begin, bodies, draft, eventually, numbered};
 
@@ -77,7 +77,10 @@ async fn a_power_cut_keeps_what_was_confirmed_and_brings_back_nothing_deleted() 
         for life in 0..3 {
             rig.disk.fail_after(seed * 23 + life * 7);
             let end = work(&rig, &mut known, life as usize * 10_000).await;
-            assert!(matches!(end, Err(UNAVAILABLE | CallError::Damaged(_))), "{end:?}");
+            assert!(
+                matches!(end, Err(UNAVAILABLE | CallError::Refused(Refusal::Unreadable(_)))),
+                "{end:?}"
+            );
             rig.restart_after_power_cut();
             let found = rig.receive(rig.poll(|poll| poll.visibility = Some(Duration::ZERO)));
             let found = bodies(&found.await.unwrap());

@@ -58,7 +58,9 @@ impl Rig {
     pub(crate) async fn new(setup: Setup) -> Self {
         let disk = SimDisk::new(setup.seed);
         let (broker, cell) = setup.start(&disk);
-        let create = cell.run(|engine| engine.create_queue(QueueSettings::new("q", "c")));
+        // Only in such a queue can a message be transient.
+        let settings = QueueSettings { is_declared: true, ..QueueSettings::new("q", "c") };
+        let create = cell.run(|engine| engine.create_queue(settings));
         let queue = patiently(create).await.unwrap().unwrap();
         Self { disk, broker, cell, queue, setup }
     }

@@ -45,11 +45,14 @@ impl Engine {
         }
         let backlog = group.side(Side::Live);
         let unmatched = self.group_of(backlog).queue.id.primary().side(Side::Unmatched);
-        let (mut taken, mut through) = (Vec::new(), MessageId::default());
+        let (mut taken, mut through) = (Vec::new(), None);
         for (id, delay) in judged {
-            through = id;
+            through = Some(id);
             // The claim has carried it over a restart, which a transient message must not outlive.
-            if id < self.first_since_start && self.state.messages.held(id).class.transient {
+            let is_transient = self.state.messages.held(id).class.transient;
+            if id < self.first_since_start
+                && !self.group_of(backlog).queue.settings.keeps(is_transient)
+            {
                 continue;
             }
             if delay.is_some_and(|delay| self.add_stored(backlog, id, Step::Backfilled, delay)) {
@@ -60,8 +63,10 @@ impl Engine {
         taken
             .into_iter()
             .for_each(|id| self.commit_step(unmatched, id, Step::Removed(Fate::Rescued)));
-        self.commit(&Record::BackfillReached { group, through });
-        self.scans.push_back(Pass::Backfill(group));
+        match through {
+            Some(through) => self.commit(&Record::BackfillReached { group, through }),
+            None => _ = self.touch(backlog),
+        }
     }
 
     pub(super) fn is_member(&self, backlog: BacklogId, id: MessageId) -> bool {

@@ -37,6 +37,7 @@ impl Engine {
 
     pub fn update_group(&mut self, id: GroupId, new: GroupSettings) -> Result<(), Refusal> {
         let old = self.group(id)?;
+        self.shared_queue(old.queue)?;
         // Retries concern a plain queue as much as one with groups.
         if new.backoff == old.settings.backoff
             || new != (GroupSettings { backoff: new.backoff, ..old.settings.clone() })
@@ -66,6 +67,7 @@ impl Engine {
             return Err(Refusal::PrimaryDeleted);
         }
         self.changes.note(self.group(id)?.queue);
+        self.give_up_dead_letters_if_full(id);
         self.dismiss_consumers(id, &Refusal::NoGroup);
         self.commit(&Record::GroupDeleted(id));
         Ok(())
@@ -77,7 +79,7 @@ impl Engine {
         id: GroupId,
         settings: &GroupSettings,
     ) -> Result<&Queue, Refusal> {
-        let queue = self.find_queue(queue)?;
+        let queue = self.shared_queue(queue)?;
         queue.info.settings.primary_options().ok_or(Refusal::GroupsOff)?;
         match queue.group_names.get(&settings.name.to_lowercase()) {
             Some(&other) if other != id => Err(Refusal::DuplicateGroup(settings.name.clone())),

@@ -18,9 +18,10 @@ pub struct Purge {
 impl Engine {
     /// Returns how many messages went, counting each once for every group that held it.
     pub fn purge(&mut self, queue: QueueId, purge: &Purge) -> Result<u64, Refusal> {
+        let all = &self.shared_queue(queue)?.groups;
         let groups = match purge.group {
             Some(group) => vec![self.resolve(Source { queue, group, side: Side::Live })?.group],
-            None => self.find_queue(queue)?.groups.iter().copied().collect(),
+            None => all.iter().copied().collect(),
         };
         // A backfill's claim has no channels, so it would bring the purged messages back.
         let is_backfilling = |&group: &GroupId| self.state.messages.claim_of(group).is_some();

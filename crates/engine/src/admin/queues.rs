@@ -18,6 +18,12 @@ impl Engine {
         self.state.queues.get(&id).map(Box::as_ref).ok_or(Refusal::NoQueue)
     }
 
+    /// Refuses an exclusive queue, whose messages are for its connection alone.
+    pub(crate) fn shared_queue(&self, id: QueueId) -> Result<&Queue, Refusal> {
+        let queue = self.find_queue(id)?;
+        if queue.info.settings.declaration.exclusive { Err(Refusal::Exclusive) } else { Ok(queue) }
+    }
+
     pub fn queue(&self, id: QueueId) -> Result<&Arc<QueueInfo>, Refusal> {
         self.find_queue(id).map(|queue| &queue.info)
     }
@@ -54,11 +60,12 @@ impl Engine {
     }
 
     pub fn update_queue(&mut self, id: QueueId, mut new: QueueSettings) -> Result<(), Refusal> {
-        let queue = self.find_queue(id)?;
+        let queue = self.shared_queue(id)?;
         let old = Arc::clone(&queue.info);
         new.retention = old.settings.retention;
         new.declaration.clone_from(&old.settings.declaration);
-        new.declared_by.clone_from(&old.settings.declared_by);
+        new.is_declared = old.settings.is_declared;
+        new.declarer.clone_from(&old.settings.declarer);
         let moved = new.compartment != old.settings.compartment;
         new.tag_header.take_if(|header| header.is_empty());
         let primary = match (old.settings.primary_options(), new.primary_options()) {
@@ -95,9 +102,16 @@ impl Engine {
     }
 
     pub fn delete_queue(&mut self, id: QueueId) -> Result<(), Refusal> {
-        self.find_queue(id)?;
-        self.remove_queue(id);
+        self.shared_queue(id)?;
+        self.delete_on_request(id);
         Ok(())
+    }
+
+    pub(crate) fn delete_on_request(&mut self, id: QueueId) {
+        for group in self.state.queues[&id].groups.clone() {
+            self.give_up_dead_letters_if_full(group);
+        }
+        self.remove_queue(id);
     }
 
     /// With its consumers and bindings, if it still exists.

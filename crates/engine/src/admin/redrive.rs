@@ -32,21 +32,23 @@ impl Engine {
         group: GroupId,
         ids: &[MessageId],
     ) -> Result<u64, Refusal> {
-        let dead = self.resolve(Source { queue, group, side: Side::Dead })?;
-        let mut moved = 0;
+        let dead = self.resolve_shared(Source { queue, group, side: Side::Dead })?;
+        let mut moved = Vec::new();
         for &id in ids {
             if self.is_member(dead, id) && self.would_keep(group, id) {
                 self.commit_step(dead, id, Step::Redriven);
-                moved += 1;
+                moved.push(id);
             }
         }
-        Ok(moved)
+        // Apart from the other steps, so that each kind makes one record.
+        moved.iter().for_each(|&id| self.renew(group.side(Side::Live), id));
+        Ok(moved.len() as u64)
     }
 
     /// Returns how many of `candidates` found a group. The others stay.
     pub fn rematch(&mut self, queue: QueueId, candidates: &[Candidate]) -> Result<u64, Refusal> {
         let unmatched =
-            self.resolve(Source { queue, group: queue.primary(), side: Side::Unmatched })?;
+            self.resolve_shared(Source { queue, group: queue.primary(), side: Side::Unmatched })?;
         let (mut groups, mut moved) = (Vec::new(), 0);
         for Candidate { id, attributes, delay } in candidates {
             if !self.is_member(unmatched, *id) {
@@ -70,7 +72,7 @@ impl Engine {
     fn would_keep(&self, group: GroupId, id: MessageId) -> bool {
         let (group, message) =
             (self.group_of(group.side(Side::Live)), self.state.messages.held(id));
-        group.wait_ends(Side::Live, &message).is_none_or(|end| self.now() < end)
+        group.backlog(Side::Live).placing.wait_ends(&message).is_none_or(|end| self.now() < end)
             && !group.is_over_length(1, message.stored.body_len.into())
     }
 }

@@ -4,12 +4,14 @@
 //! make the transitions that records describe; they decide nothing.
 
 pub(crate) mod delays;
+mod expiries;
 pub(crate) mod histories;
 mod parking;
+mod placing;
 mod purge;
 mod ready;
 pub(crate) mod selector;
-mod shelf;
+pub(crate) mod shelf;
 pub(crate) mod tags;
 pub(crate) mod takers;
 pub(crate) mod tally;
@@ -22,44 +24,26 @@ use fanq_filter::Filter;
 use foldhash::HashMap;
 
 use self::delays::Delays;
+use self::expiries::Expiries;
 use self::histories::{Histories, History};
 use self::parking::Parked;
-use self::ready::{Place, Ready};
+pub(crate) use self::placing::Placing;
+use self::ready::Ready;
 use self::selector::Selector;
-use self::shelf::LaneKey;
 use self::tags::SeenTags;
 use self::takers::Takers;
 use self::tally::{Ledger, Standing, Tally};
 use crate::format::codec::{BadRecord, Decoded};
 use crate::id_set::IdSet;
-use crate::ids::{MessageId, QueueId, Timestamp};
+use crate::ids::{MessageId, Timestamp};
 use crate::messages::Message;
 use crate::record::{Cause, Fate};
 
-/// Why and when a message went to the dead letters.
+/// Why and when a message became a dead letter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Death {
     pub cause: Cause,
     pub at: Timestamp,
-}
-
-/// What of its queue decides where a message stands in a backlog. It never changes.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Placing {
-    pub(crate) queue: QueueId,
-    pub(crate) max_priority: u8,
-}
-
-impl Placing {
-    #[inline]
-    pub(crate) fn of<'a>(self, message: &Message<'a>) -> Place<'a> {
-        let class = message.class;
-        let priority = class.priority.min(self.max_priority);
-        Place {
-            lane: LaneKey { priority, channel: class.channel.clone() },
-            tag: class.tag(self.queue),
-        }
-    }
 }
 
 #[derive(Debug, Default)]
@@ -70,11 +54,15 @@ pub(crate) struct Backlog {
     pub(crate) histories: Histories,
     pub(crate) deadlines: BTreeSet<(Timestamp, MessageId)>,
     pub(crate) delays: Delays,
+    /// On the live side, of the members that are on their way to a dead-letter exchange.
     pub(crate) deaths: HashMap<MessageId, Death>,
+    pub(crate) expiries: Expiries,
     pub(crate) tally: Tally,
     pub(crate) ledger: Ledger,
     /// The rest is not stored. No ready member has a lower id than this.
     pub(crate) ready_from: Cell<MessageId>,
+    /// How many members have stopped waiting for their first delivery, since the last purge.
+    pub(crate) departures: u64,
     pub(crate) takers: Takers,
     pub(crate) selectors: HashMap<Filter, Selector>,
     pub(crate) seen_tags: SeenTags,
@@ -144,6 +132,7 @@ impl Backlog {
     fn shelve(&mut self, message: &Message<'_>) {
         let place = self.placing.of(message);
         self.ready_from.set(self.ready_from.get().min(message.id));
+        self.start_wait(message);
         if self.ready.insert(&place, message.id)
             && let Some(tag) = place.tag
         {
@@ -155,6 +144,7 @@ impl Backlog {
     #[inline]
     fn unshelve(&mut self, message: &Message<'_>) {
         let place = self.placing.of(message);
+        self.end_wait(message);
         self.ready.remove(&place, message.id);
         self.for_each_selector(|selector| selector.unshelve(&place, message.id));
     }
@@ -166,6 +156,7 @@ impl Backlog {
             return Err(BadRecord::Inconsistent("a group gets a message twice"));
         }
         self.for_each_selector(|selector| _ = selector.unseen.insert(message.id));
+        self.start_retention(message);
         self.moved(message, None, Some(Standing::Waiting));
         Ok(())
     }
@@ -187,6 +178,7 @@ impl Backlog {
         self.histories.put(id, after);
         self.move_deadline(id, before.leased_until, after.leased_until);
         let from = self.standing(id, before);
+        self.note_departure(from, before);
         if after.leased_until.is_some() && self.delays.holds(id) {
             self.delays.remove(id);
         }
@@ -213,6 +205,11 @@ impl Backlog {
     }
 
     #[inline]
+    fn note_departure(&mut self, from: Standing, history: History) {
+        self.departures += u64::from(from == Standing::Waiting && history.count == 0);
+    }
+
+    #[inline]
     fn move_deadline(&mut self, id: MessageId, from: Option<Timestamp>, to: Option<Timestamp>) {
         if let Some(until) = from.filter(|&until| until != Timestamp::NEVER) {
             self.deadlines.remove(&(until, id));
@@ -231,6 +228,8 @@ impl Backlog {
         }
         let history = self.histories.take(id);
         let from = self.standing(id, history);
+        self.note_departure(from, history);
+        self.end_retention(message);
         match from {
             Standing::Waiting => {}
             Standing::Leased => self.move_deadline(id, history.leased_until, None),

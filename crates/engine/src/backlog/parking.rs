@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fanq_filter::Filter;
 
 use super::Backlog;
-use super::ready::{Place, Ready};
+use super::ready::Ready;
 use super::shelf::LaneKey;
 use crate::messages::Message;
 use crate::messages::class::Label;
@@ -65,10 +65,9 @@ impl Backlog {
 
     fn unpark(&mut self, channel: &Arc<str>) {
         for Parked { selector, tag, priority } in self.parked.remove(channel).unwrap_or_default() {
-            let place =
-                Place { lane: LaneKey { priority, channel: Some(Arc::clone(channel)) }, tag: &tag };
+            let lane = LaneKey { priority, channel: Some(Arc::clone(channel)) };
             if let Some(ready) = self.ready_of(selector.as_ref()) {
-                ready.shelves_of(place.tag).for_each(|shelf| shelf.unpark(&place.lane));
+                ready.shelves_of(&tag).for_each(|shelf| shelf.unpark(&lane));
             }
         }
     }

@@ -39,13 +39,20 @@ impl Backlog {
     fn purge_all_but(&mut self, leased: Vec<(MessageId, History)>, messages: &Messages) -> IdSet {
         (self.ready, self.histories, self.deadlines, self.delays, self.tally) = Default::default();
         self.selectors.values_mut().for_each(|selector| selector.ready = Ready::default());
+        let renewals: Vec<_> = leased.iter().map(|&(id, _)| self.renewal(id)).collect();
+        (self.expiries, self.departures) = Default::default();
         let mut purged = std::mem::take(&mut self.members);
-        for (id, history) in leased {
+        for ((id, history), renewal) in leased.into_iter().zip(renewals) {
+            let message = messages.held(id);
             purged.remove(id);
             self.members.insert(id);
             self.histories.put(id, history);
             self.move_deadline(id, None, history.leased_until);
-            self.tally.shift(&messages.held(id), None, Some(Standing::Leased));
+            self.tally.shift(&message, None, Some(Standing::Leased));
+            self.start_retention(&message);
+            if let Some(from) = renewal {
+                self.renew(&message, from).expect("it is a member again");
+            }
         }
         purged
     }
@@ -68,6 +75,7 @@ impl Backlog {
         let purged = IdSet::union([purged, delayed]);
         channels.iter().for_each(|channel| self.tally.forget(channel));
         self.members.subtract(&purged);
+        self.expiries.subtract(&purged);
         purged
     }
 }

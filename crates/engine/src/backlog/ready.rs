@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::shelf::{LaneKey, Rank, Shelf};
+use super::shelf::{LaneKey, Order, Rank, Shelf};
 use crate::id_set::IdSet;
 use crate::ids::MessageId;
 use crate::messages::class::Label;
@@ -15,6 +15,7 @@ use crate::messages::class::Label;
 pub(crate) struct Place<'a> {
     pub(crate) lane: LaneKey,
     pub(crate) tag: &'a Label,
+    pub(crate) order: Order,
 }
 
 #[derive(Debug, Default)]
@@ -49,14 +50,14 @@ impl Ready {
             let (untagged, tagged) = (self.all.clone(), HashMap::default());
             self.by_tag = Some(Box::new(ByTag { untagged, tagged }));
         }
-        self.all.insert(&place.lane, id);
+        self.all.insert(&place.lane, id, place.order);
         let Some(by_tag) = &mut self.by_tag else { return false };
         if let Some(shelf) = by_tag.shelf(place.tag) {
-            shelf.insert(&place.lane, id);
+            shelf.insert(&place.lane, id, place.order);
             return false;
         }
         let tag = place.tag.clone().expect("the untagged shelf is always there");
-        by_tag.tagged.entry(tag).or_default().insert(&place.lane, id);
+        by_tag.tagged.entry(tag).or_default().insert(&place.lane, id, place.order);
         true
     }
 
@@ -90,22 +91,22 @@ impl Ready {
         self.all.remove_channels(doomed)
     }
 
-    /// The first of the messages that have one of `tags`.
+    /// The first of the messages that have one of `tags`, and at most that priority.
     #[inline]
-    pub(crate) fn next_of(&self, tags: &[Label]) -> Option<Rank> {
+    pub(crate) fn next_of(&self, tags: &[Label], max_priority: u8) -> Option<Rank> {
         let Some(by_tag) = &self.by_tag else {
-            return self.all.next().filter(|_| tags.contains(&None));
+            return self.all.next(max_priority).filter(|_| tags.contains(&None));
         };
         let shelves = tags.iter().filter_map(|tag| match tag {
             Some(tag) => by_tag.tagged.get(tag),
             None => Some(&by_tag.untagged),
         });
         if self.all.is_plain() {
-            return shelves.filter_map(Shelf::next).min();
+            return shelves.filter_map(|shelf| shelf.next(max_priority)).min();
         }
         // Each shelf has its own turns, so another may hold an earlier message of the same lane.
-        let fronts = shelves.clone().filter_map(|shelf| Some((shelf.next()?, shelf)));
-        let lane = fronts.min_by_key(|&(rank, _)| rank)?.1.next_lane();
+        let fronts = shelves.clone().filter_map(|shelf| Some((shelf.next(max_priority)?, shelf)));
+        let lane = fronts.min_by_key(|&(rank, _)| rank)?.1.next_lane(max_priority);
         shelves.filter_map(|shelf| shelf.next_of(&lane)).min()
     }
 

@@ -1,5 +1,6 @@
 //! The consumers of one backlog, and the order of their turns.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, VecDeque};
 
 use crate::ids::PollId;
@@ -19,6 +20,9 @@ pub(crate) struct Takers {
     pub(crate) overdue: Vec<PollId>,
     /// With room or without, the earliest first.
     pub(crate) subscribers: BTreeSet<SubscriberId>,
+    /// Under `x-single-active-consumer`, all subscribers in the order of their claims to be active.
+    pub(crate) succession: BTreeSet<(Reverse<i64>, SubscriberId)>,
+    pub(crate) active: Option<SubscriberId>,
 }
 
 impl Takers {

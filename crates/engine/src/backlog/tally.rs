@@ -39,7 +39,7 @@ pub(crate) enum Standing {
 struct Counts {
     stats: Stats,
     /// What `x-max-length-bytes` limits.
-    waiting_body_bytes: u64,
+    unleased_body_bytes: u64,
     backing_off: u64,
 }
 
@@ -57,7 +57,7 @@ impl Counts {
         };
         Self {
             stats,
-            waiting_body_bytes: waiting * u64::from(message.stored.body_len),
+            unleased_body_bytes: (1 - leased) * u64::from(message.stored.body_len),
             backing_off,
         }
     }
@@ -70,8 +70,8 @@ impl Counts {
         stats.bytes = stats.bytes + more.stats.bytes - less.stats.bytes;
         stats.delayed = stats.delayed + more.stats.delayed - less.stats.delayed;
         self.backing_off = self.backing_off + more.backing_off - less.backing_off;
-        self.waiting_body_bytes += more.waiting_body_bytes;
-        self.waiting_body_bytes -= less.waiting_body_bytes;
+        self.unleased_body_bytes += more.unleased_body_bytes;
+        self.unleased_body_bytes -= less.unleased_body_bytes;
     }
 }
 
@@ -88,7 +88,7 @@ pub struct Ledger {
     pub expired: u64,
     pub purged: u64,
     pub discarded: u64,
-    /// Dead letters or unmatched messages that went to a group. Always 0 on the live side.
+    /// Dead letters or unmatched messages that went to a group or an exchange. Always 0 on the live side.
     pub rescued: u64,
 }
 
@@ -180,8 +180,9 @@ impl Tally {
         self.total.stats
     }
 
-    pub(crate) fn waiting_body_bytes(&self) -> u64 {
-        self.total.waiting_body_bytes
+    /// The messages that are waiting or delayed, and the bytes of their bodies.
+    pub(crate) fn length(&self) -> (u64, u64) {
+        (self.total.stats.waiting + self.total.stats.delayed, self.total.unleased_body_bytes)
     }
 
     pub(crate) fn channel_count(&self) -> usize {

@@ -2,48 +2,57 @@
 //! dead letters, or nowhere but a counter.
 //!
 //! The copy for an exchange needs the payload, which is read off the writer loop. Meanwhile the
-//! message is held as if leased; then it leaves and its copy arrives in one batch.
+//! message is held, also across a restart; then it leaves and its copy arrives in one batch. One
+//! that must not be lost and cannot go yet waits among its group's dead letters, for `retries`.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
-use fanq_message::{Death, Draft, Payload};
+use fanq_message::{Draft, Head, Payload};
+use foldhash::HashMap;
 
+use super::retries::Retry;
+use crate::backlog::Death;
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, GroupId, Location, MessageId, Timestamp};
-use crate::record::{Cause, Fate, Step};
+use crate::id_set::IdSet;
+use crate::ids::{BacklogId, GroupId, Location, MessageId, QueueId, Side, Timestamp};
+use crate::record::{Cause, Fate, Record, Step};
 use crate::settings::QueueInfo;
 
 const SLICE_BYTES: u64 = 1 << 20;
 /// More than a death adds to a message's headers.
 const DEATH_BYTES: u64 = 4096;
-/// Room that earlier copies took comes back within seconds, once their originals are trimmed.
-const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The work that dead-letter exchanges have ahead of them. A start rebuilds it from the state.
+#[derive(Debug, Default)]
+pub(crate) struct DeadLetters {
+    /// In order of death.
+    condemned: VecDeque<Condemned>,
+    pub(super) retries: HashMap<GroupId, Retry>,
+    /// The groups whose retries are under way.
+    pub(super) retrying: VecDeque<GroupId>,
+}
 
 /// A message on its way to a dead-letter exchange.
 #[derive(Clone, Debug)]
 pub struct Condemned {
-    backlog: BacklogId,
-    id: MessageId,
-    cause: Cause,
-    at: Timestamp,
-    queue: Arc<QueueInfo>,
-    /// Its group has gone, and it has a hold of its own on the message until that is read.
-    orphaned: bool,
+    /// The dead side for a retry. The group may have been deleted since.
+    pub(super) backlog: BacklogId,
+    pub(super) id: MessageId,
+    pub(super) death: Death,
+    pub(super) queue: Arc<QueueInfo>,
     /// For its copy, on the disk.
-    has_room: bool,
-    /// When it first found none.
-    waits_since: Option<Timestamp>,
+    pub(super) has_room: bool,
 }
 
 impl Condemned {
     /// The copy to pass to `Engine::finish_dead_letter`.
     pub fn copy_of(&self, payload: &Payload) -> Draft {
         let declaration = &self.queue.settings.declaration;
-        let death = Death {
+        let death = fanq_message::Death {
             queue: &self.queue.name,
-            reason: self.cause.name(),
-            seconds_since_1970: self.at.0 / 1000,
+            reason: self.death.cause.name(),
+            seconds_since_1970: self.death.at.0 / 1000,
             exchange: declaration.dead_letter_exchange.as_deref().unwrap_or_default(),
             routing_key: declaration.dead_letter_routing_key.as_deref(),
         };
@@ -51,33 +60,69 @@ impl Condemned {
     }
 }
 
+/// The messages that one errand copies.
+pub(super) struct Slice {
+    found: Vec<(Condemned, Location)>,
+    bytes: u64,
+    room: u64,
+}
+
+impl Slice {
+    pub(super) fn is_full(&self) -> bool {
+        self.bytes >= SLICE_BYTES || self.found.len() >= SLICE
+    }
+
+    pub(super) fn has_room_for(&self, location: Location) -> bool {
+        self.bytes + u64::from(location.len) + DEATH_BYTES <= self.room
+    }
+
+    pub(super) fn push(&mut self, condemned: Condemned, location: Location) {
+        self.bytes += u64::from(location.len);
+        self.found.push((condemned, location));
+    }
+}
+
+enum Outcome {
+    Taken,
+    /// The exchange leads to no queue that would take it.
+    Unroutable,
+    /// It may not be sent where the exchange leads.
+    Forbidden,
+    /// It cannot be read, or the disk or a queue is full.
+    NotYet,
+}
+
 impl Engine {
     /// For a member of a live backlog, leased or not.
     pub(crate) fn evict(&mut self, backlog: BacklogId, id: MessageId, cause: Cause) {
         let group = self.group_of(backlog);
-        let step = if group.queue.settings.declaration.dead_letter_exchange.is_some() {
-            let queue = Arc::clone(&group.queue);
-            let (at, orphaned, has_room, waits_since) = (self.now(), false, true, None);
-            self.condemned.push_back(Condemned {
-                backlog,
-                id,
-                cause,
-                at,
-                queue,
-                orphaned,
-                has_room,
-                waits_since,
-            });
-            Step::Extended { until: Timestamp::NEVER }
-        } else {
-            match cause {
-                Cause::DeliveryLimit | Cause::Unreadable => Step::Buried(cause),
-                Cause::Rejected if group.max_deliveries() > 0 => Step::Buried(cause),
-                Cause::Rejected | Cause::MaxLength => Step::Removed(Fate::Discarded),
-                Cause::Expired => Step::Removed(Fate::Expired),
-            }
+        if group.queue.settings.declaration.dead_letter_exchange.is_some() {
+            let (queue, death) = (Arc::clone(&group.queue), Death { cause, at: self.now() });
+            let condemned = Condemned { backlog, id, death, queue, has_room: true };
+            self.dead_letters.condemned.push_back(condemned);
+            self.commit_step(backlog, id, Step::Condemned(cause));
+            return self.renew(backlog, id);
+        }
+        let fate = match cause {
+            Cause::DeliveryLimit | Cause::Unreadable => return self.bury(backlog, id, cause),
+            Cause::Rejected if group.has_own_maximum() => return self.bury(backlog, id, cause),
+            Cause::Rejected | Cause::MaxLength => Fate::Discarded,
+            Cause::Expired => Fate::Expired,
         };
-        self.commit_step(backlog, id, step);
+        self.commit_step(backlog, id, Step::Removed(fate));
+    }
+
+    /// Moves a live message to its group's dead letters.
+    pub(crate) fn bury(&mut self, backlog: BacklogId, id: MessageId, cause: Cause) {
+        self.commit_step(backlog, id, Step::Buried(cause));
+        self.renew(backlog.group.side(Side::Dead), id);
+    }
+
+    /// Gives a member a whole new retention, if its queue has one.
+    pub(crate) fn renew(&mut self, backlog: BacklogId, id: MessageId) {
+        if self.group_of(backlog).queue.settings.retention.is_some() {
+            self.commit_step(backlog, id, Step::Renewed { from: self.now() });
+        }
     }
 
     /// Whether the message is still under a lease without a deadline. A purge or its retention may
@@ -89,84 +134,149 @@ impl Engine {
         })
     }
 
-    /// Before a group is deleted, which often follows a rejection at once. On a full disk they go
-    /// with the group, so that deleting it does make room.
-    pub(super) fn keep_dead_letters_of(&mut self, group: GroupId) {
-        if self.room == 0 {
-            return;
-        }
-        let mut all = std::mem::take(&mut self.condemned);
-        for condemned in all.iter_mut().filter(|it| it.backlog.group == group) {
-            if self.is_held(condemned.backlog, condemned.id) {
-                condemned.orphaned = self.state.messages.hold(condemned.id).is_some();
+    /// At a start, takes up the dead letters that were on their way.
+    pub(crate) fn resume_dead_letters(&mut self) {
+        let mut all = Vec::new();
+        for id in self.state.groups.ids() {
+            let backlog = id.side(Side::Live);
+            let group = self.group_of(backlog);
+            all.extend(group.backlog(Side::Live).deaths.iter().map(|(&id, &death)| Condemned {
+                backlog,
+                id,
+                death,
+                queue: Arc::clone(&group.queue),
+                has_room: true,
+            }));
+            let has_exchange = group.queue.settings.declaration.dead_letter_exchange.is_some();
+            if has_exchange && !group.backlog(Side::Dead).members.is_empty() {
+                self.retry_later(id);
             }
         }
-        self.condemned = all;
+        for (group, orphans) in &self.state.orphans {
+            let backlog = group.side(Side::Live);
+            all.extend(orphans.deaths.iter().map(|(&id, &death)| Condemned {
+                backlog,
+                id,
+                death,
+                queue: Arc::clone(&orphans.queue),
+                has_room: true,
+            }));
+        }
+        all.sort_unstable_by_key(|it| (it.death.at, it.id, it.backlog));
+        self.dead_letters.condemned = all.into();
     }
 
-    /// The next messages to copy for an exchange. They wait while the disk has no `room` for their
-    /// copies, but a large one only for a while, since it could hold the others up for good.
+    /// Before somebody deletes the group on a full disk, so that doing so does make room.
+    pub(crate) fn give_up_dead_letters_if_full(&mut self, group: GroupId) {
+        let backlog = group.side(Side::Live);
+        if self.room == 0 {
+            let deaths = &self.group_of(backlog).backlog(Side::Live).deaths;
+            for id in deaths.keys().copied().collect::<IdSet>().iter() {
+                self.commit_step(backlog, id, Step::Removed(Fate::Discarded));
+            }
+        }
+    }
+
+    /// Whether nothing else has become of the message since it was listed.
+    fn is_pending(&self, &Condemned { backlog, id, .. }: &Condemned) -> bool {
+        match self.state.groups.get(backlog.group).map(|group| group.backlog(backlog.side)) {
+            Some(found) => {
+                found.deaths.contains_key(&id) && (backlog.side == Side::Live || found.is_ready(id))
+            }
+            None => self.state.is_orphan(backlog.group, id),
+        }
+    }
+
+    /// The next messages to copy for an exchange. They wait in order while the disk has no `room`
+    /// for their copies, but a large one is put off, since it could hold the others up for good.
     pub fn next_dead_letters(&mut self, room: u64) -> Vec<(Condemned, Location)> {
-        let (mut found, mut bytes) = (Vec::new(), 0);
-        while bytes < SLICE_BYTES
-            && found.len() < SLICE
-            && let Some(mut condemned) = self.condemned.pop_front()
+        let mut slice = Slice { found: Vec::new(), bytes: 0, room };
+        while !slice.is_full()
+            && let Some(condemned) = self.dead_letters.condemned.pop_front()
         {
-            let Condemned { backlog, id, orphaned, .. } = condemned;
-            if !orphaned && !self.is_held(backlog, id) {
+            if !self.is_pending(&condemned) {
                 continue;
             }
-            let location = self.state.messages.held(id).stored.location;
-            let len = u64::from(location.len);
-            let fits = bytes + len + DEATH_BYTES <= room;
-            if !fits {
-                let since = *condemned.waits_since.get_or_insert(self.now());
-                if len <= SLICE_BYTES || self.now() < since + PATIENCE {
-                    self.condemned.push_front(condemned);
-                    break;
-                }
-                // It has no group to be set aside in.
-                if orphaned {
-                    self.condemned.push_back(condemned);
-                    break;
-                }
+            let location = self.state.messages.held(condemned.id).stored.location;
+            let has_room = slice.has_room_for(location);
+            if !has_room && u64::from(location.len) <= SLICE_BYTES {
+                self.dead_letters.condemned.push_front(condemned);
+                break;
             }
-            if orphaned {
-                self.state.messages.release(id);
-            }
-            bytes += len;
-            found.push((Condemned { has_room: fits, ..condemned }, location));
+            slice.push(Condemned { has_room, ..condemned }, location);
         }
-        found
+        self.fill_with_retries(&mut slice);
+        slice.found
     }
 
     /// `copy` is `None` if the payload could not be read.
     pub fn finish_dead_letter(&mut self, condemned: &Condemned, copy: Option<&Draft>) {
-        let Condemned { backlog, id, .. } = *condemned;
-        let is_held = self.is_held(backlog, id);
-        let outlived_group = self.state.groups.get(backlog.group).is_none();
-        let copy = match copy {
-            Some(copy) if is_held || outlived_group => copy,
-            None if is_held => {
-                return self.commit_step(backlog, id, Step::Buried(Cause::Unreadable));
-            }
-            _ => return,
-        };
-        let head = copy.payload.head();
-        let mut queues = Vec::new();
-        self.state.route(&head, &mut queues);
-        queues.retain(|queue| !head.would_circle(&self.state.queues[queue].info.name));
-        if !condemned.has_room || !self.may_dead_letter(&condemned.queue, &queues) {
-            // Kept where its own group can find it, rather than lost.
-            if is_held {
-                self.commit_step(backlog, id, Step::Buried(condemned.cause));
-            }
+        if !self.is_pending(condemned) {
             return;
         }
-        let fate = if queues.is_empty() { Fate::Discarded } else { Fate::DeadLettered };
-        if is_held {
-            self.commit_step(backlog, id, Step::Removed(fate));
+        let Condemned { backlog, id, death, .. } = *condemned;
+        let copy = copy.filter(|_| condemned.has_room).map(|copy| (copy, copy.payload.head()));
+        // What is among the dead letters is in plain sight, and is never discarded from there.
+        let must_arrive =
+            condemned.queue.settings.declaration.at_least_once || backlog.side == Side::Dead;
+        let (queues, outcome) = match &copy {
+            Some((copy, head)) => self.destinations(condemned, (copy, head), must_arrive),
+            None => (Vec::new(), Outcome::NotYet),
+        };
+        let is_orphan = self.state.groups.get(backlog.group).is_none();
+        match (outcome, backlog.side) {
+            (Outcome::Taken | Outcome::Unroutable | Outcome::Forbidden, _) if is_orphan => {
+                self.commit(&Record::OrphanSettled { group: backlog.group, id })
+            }
+            (Outcome::Taken, Side::Live) => {
+                self.commit_step(backlog, id, Step::Removed(Fate::DeadLettered))
+            }
+            (Outcome::Taken, _) => {
+                self.commit_step(backlog, id, Step::Removed(Fate::Rescued));
+                self.note_progress(backlog.group);
+            }
+            (Outcome::Unroutable, _) if !must_arrive => {
+                self.commit_step(backlog, id, Step::Removed(Fate::Discarded))
+            }
+            (_, side) => {
+                if side == Side::Live && !is_orphan {
+                    self.bury(backlog, id, death.cause);
+                }
+                self.retry_later(backlog.group).note_taken(id, &queues);
+            }
         }
-        self.store(&queues, copy, &head);
+        if let Some((copy, head)) = &copy {
+            self.store(&queues, copy, head);
+        }
+    }
+
+    /// The queues that get the copy now, and what that leaves to be done.
+    fn destinations(
+        &mut self,
+        condemned: &Condemned,
+        (copy, head): (&Draft, &Head<'_>),
+        must_arrive: bool,
+    ) -> (Vec<QueueId>, Outcome) {
+        let mut queues = Vec::new();
+        self.state.route(head, &mut queues);
+        queues.retain(|queue| !head.would_circle(&self.state.queues[queue].info.name));
+        if !queues.iter().all(|&queue| self.may_dead_letter(&condemned.queue, queue)) {
+            return (Vec::new(), Outcome::Forbidden);
+        }
+        if !must_arrive {
+            let outcome = if queues.is_empty() { Outcome::Unroutable } else { Outcome::Taken };
+            return (queues, outcome);
+        }
+        let retry = self.dead_letters.retries.get(&condemned.backlog.group);
+        let earlier = retry.map_or(&[][..], |retry| retry.taken_by(condemned.id));
+        queues.retain(|&queue| !earlier.contains(&queue) && self.would_store(queue, head));
+        let willing = queues.len();
+        queues.retain(|&queue| self.check_length(queue, std::slice::from_ref(copy)).is_ok());
+        let outcome = match willing {
+            0 if earlier.is_empty() => Outcome::Unroutable,
+            _ if queues.len() < willing => Outcome::NotYet,
+            _ => Outcome::Taken,
+        };
+        (queues, outcome)
     }
 }

@@ -1,8 +1,11 @@
 //! Who gets which message. Every way of consuming asks `next_for`, so all obey the same rules.
 
+use std::cmp::Reverse;
+
 use fanq_filter::Filter;
 
 use crate::backlog::Backlog;
+use crate::backlog::shelf::Rank;
 use crate::backlog::tags::{TagChoice, TagRule};
 use crate::backlog::takers::{Taker, Takers};
 use crate::engine::{Engine, SLICE};
@@ -41,7 +44,7 @@ pub(crate) enum Next<T = Offer> {
 pub(crate) enum Served {
     /// It has no room for more, and is off the list.
     Left,
-    /// It has room for more, after the others.
+    /// It took something, and goes behind the others.
     Took,
     Nothing,
     Unknown,
@@ -49,29 +52,54 @@ pub(crate) enum Served {
 
 impl Want {
     #[inline]
-    fn first_in(&mut self, group: &Group, backlog: &Backlog) -> Next<MessageId> {
+    pub(super) fn first_in(&mut self, group: &Group, backlog: &Backlog) -> Next<MessageId> {
+        match self.first_up_to(backlog.placing.top_level, group, backlog) {
+            Next::Message((Reverse(1), high)) if backlog.placing.is_quorum => {
+                match self.first_up_to(0, group, backlog) {
+                    Next::Message((_, normal)) => Next::Message(quorum_pick(backlog, high, normal)),
+                    Next::Nothing | Next::Unknown => Next::Message(high),
+                }
+            }
+            Next::Message((_, id)) => Next::Message(id),
+            Next::Nothing => Next::Nothing,
+            Next::Unknown => Next::Unknown,
+        }
+    }
+
+    #[inline]
+    fn first_up_to(&mut self, level: u8, group: &Group, backlog: &Backlog) -> Next<Rank> {
         let settings = &group.queue.settings;
         let selector = self.selector.as_ref().map(|filter| &backlog.selectors[filter]);
         let ready = selector.map_or(&backlog.ready, |selector| &selector.ready);
         let by_tag = |choice: &&mut TagChoice| {
             settings.tag_header.is_some() || matches!(choice.rule, TagRule::Only(_))
         };
-        let top_priority = backlog.placing.max_priority;
         let first = match (&self.channel, self.tags.as_mut().filter(by_tag)) {
-            (Some(channel), _) => ready.all.next_in(channel, top_priority),
-            (None, None) => ready.all.next(),
-            (None, Some(choice)) => ready
-                .next_of(choice.among(&backlog.seen_tags, settings.tag_match.unwrap_or_default())),
+            (Some(channel), _) => ready.all.next_in(channel, level),
+            (None, None) => ready.all.next(level),
+            (None, Some(choice)) => {
+                let mode = settings.tag_match.unwrap_or_default();
+                ready.next_of(choice.among(&backlog.seen_tags, mode), level)
+            }
         };
         // While a pass is under way, a match goes out only if nothing unseen could come before it.
         match (first, selector.and_then(|selector| selector.unseen.first())) {
             (None, None) => Next::Nothing,
-            (Some((_, id)), None) => Next::Message(id),
-            (Some((priority, id)), Some(unseen)) if id < unseen && priority.0 == top_priority => {
-                Next::Message(id)
-            }
+            (Some(rank), None) => Next::Message(rank),
+            (Some(rank), Some(unseen)) if rank < (Reverse(level), unseen) => Next::Message(rank),
             (_, Some(_)) => Next::Unknown,
         }
+    }
+}
+
+/// In a quorum queue, a high priority overtakes on two turns of every three, and never a message
+/// that was out before.
+fn quorum_pick(backlog: &Backlog, high: MessageId, normal: MessageId) -> MessageId {
+    match [high, normal].map(|id| backlog.history(id).count > 0) {
+        [true, false] => high,
+        [false, true] => normal,
+        [false, false] if backlog.departures % 3 < 2 => high,
+        _ => high.min(normal),
     }
 }
 
@@ -123,11 +151,12 @@ impl Engine {
             }
         }
         for poll in std::mem::take(&mut self.takers_of(id).overdue) {
-            match undecided.contains(&Taker::Poll(poll)) {
-                true if !self.is_stopping => self.takers_of(id).overdue.push(poll),
+            match (undecided.contains(&Taker::Poll(poll)), self.check_readable(id)) {
+                (false, _) => self.answer_poll(poll, Ok(Vec::new())),
+                (true, Ok(())) if !self.is_stopping => self.takers_of(id).overdue.push(poll),
                 // An empty answer would say that nothing matches.
-                true => self.answer_poll(poll, Err(Refusal::Stopping)),
-                false => self.answer_poll(poll, Ok(Vec::new())),
+                (true, Ok(())) => self.answer_poll(poll, Err(Refusal::Stopping)),
+                (true, Err(unreadable)) => self.answer_poll(poll, Err(unreadable)),
             }
         }
     }
@@ -144,7 +173,9 @@ impl Engine {
             if paused || self.limits.max_in_flight.is_some_and(|most| in_flight >= most) {
                 return Next::Nothing;
             }
-            if id.side == Side::Live && self.state.messages.claim_of(id.group).is_some() {
+            let is_backfilling =
+                id.side == Side::Live && self.state.messages.claim_of(id.group).is_some();
+            if is_backfilling || self.holds_deliveries(id) {
                 return Next::Unknown;
             }
             let message = match want.first_in(group, backlog) {
@@ -156,7 +187,7 @@ impl Engine {
                 id: message.id,
                 stored: message.stored,
                 count: backlog.history(message.id).count,
-                expires_at: group.expiry(&message),
+                expires_at: backlog.expiry(&message),
             };
             let ordered = id.side == Side::Live && group.queue.settings.ordered;
             let channel = message.class.channel.as_deref();
@@ -168,7 +199,7 @@ impl Engine {
                 backlog.park(want.selector.as_ref(), &message);
             } else if offer.expires_at.is_some_and(|expiry| expiry <= self.now()) {
                 self.commit_step(id, offer.id, Step::Removed(Fate::Expired));
-            } else if group.wait_ends(id.side, &message).is_some_and(|end| end < self.now()) {
+            } else if backlog.placing.wait_ends(&message).is_some_and(|end| end < self.now()) {
                 self.evict(id, offer.id, Cause::Expired);
             } else if group.exhausts(id.side, offer.count) {
                 // The maximum was lowered while the message waited.
@@ -194,9 +225,10 @@ impl Engine {
 
     /// Before a group is deleted.
     pub(crate) fn dismiss_consumers(&mut self, group: GroupId, why: &Refusal) {
-        self.keep_dead_letters_of(group);
+        self.stop_retrying(group);
         for id in Side::ALL.map(|side| group.side(side)) {
             self.disarm(id);
+            self.end_stall(id);
             for poll in self.takers_of(id).polls().collect::<Vec<_>>() {
                 self.answer_poll(poll, Err(why.clone()));
             }

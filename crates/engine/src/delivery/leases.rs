@@ -15,7 +15,7 @@ impl Engine {
         source: Source,
         leases: &[Lease],
     ) -> Result<Vec<Result<(), Refusal>>, Refusal> {
-        let backlog = self.resolve(source)?;
+        let backlog = self.resolve_shared(source)?;
         let delete = |&lease: &Lease| {
             self.check_receipt(backlog, lease)?;
             self.commit_step(backlog, lease.message, Step::Removed(Fate::Deleted));
@@ -30,7 +30,7 @@ impl Engine {
         source: Source,
         leases: &[(Lease, Duration)],
     ) -> Result<Vec<Result<Timestamp, Refusal>>, Refusal> {
-        let backlog = self.resolve(source)?;
+        let backlog = self.resolve_shared(source)?;
         let extend = |&(lease, span): &(Lease, Duration)| {
             let (history, expiry) = self.check_receipt(backlog, lease)?;
             let mut until = self.now() + span;
@@ -94,7 +94,7 @@ impl Engine {
         if history.serial != lease.serial || lease.serial == LeaseSerial::NONE || taken {
             return Err(Refusal::StaleReceipt);
         }
-        let expiry = group.expiry(&self.state.messages.held(lease.message));
+        let expiry = group.backlog(id.side).expiry(&self.state.messages.held(lease.message));
         let expiry = expiry.unwrap_or(Timestamp::NEVER);
         if self.now() < expiry { Ok((history, expiry)) } else { Err(Refusal::StaleReceipt) }
     }

@@ -4,5 +4,7 @@ pub(crate) mod dead_letters;
 pub(crate) mod dispatch;
 mod leases;
 pub(crate) mod polls;
+mod retries;
 mod selectors;
+pub(crate) mod stalls;
 mod trimming;

@@ -58,7 +58,7 @@ pub(crate) struct WaitingPoll {
 impl Engine {
     pub fn poll(&mut self, id: PollId, poll: Poll) {
         let selector = poll.selector.filter(|selector| !selector.is_empty());
-        let joined = self.resolve(poll.source).and_then(|backlog| {
+        let joined = self.resolve_shared(poll.source).and_then(|backlog| {
             selector.iter().try_for_each(|selector| self.use_selector(backlog, selector))?;
             Ok(backlog)
         });

@@ -89,7 +89,6 @@ impl Engine {
     ) {
         let Ok((backlog, _)) = self.state.groups.touch(id) else { return };
         let Some((filter, mut selector)) = backlog.selectors.remove_entry(filter) else { return };
-        selector.scanning = false;
         for (id, judgement) in judged {
             if selector.unseen.remove(id) && judgement.is_some() {
                 let place = backlog.placing.of(&self.state.messages.held(id));
@@ -97,6 +96,13 @@ impl Engine {
             }
         }
         backlog.selectors.insert(filter, selector);
+    }
+
+    /// Lets the dispatch that follows queue the next slice.
+    pub(crate) fn end_selector_slice(&mut self, id: BacklogId, filter: &Filter) {
+        if let Some(selector) = self.touch(id).selectors.get_mut(filter) {
+            selector.scanning = false;
+        }
     }
 
     /// Judges a message that has just been added, while its attributes are at hand.

@@ -1,33 +1,57 @@
-//! Trimming the front of a backlog: TTLs, length limits and the cap on unmatched messages.
+//! Trimming a backlog: TTLs, length limits and the cap on unmatched messages.
 
-use crate::declaration::Overflow;
+use super::dispatch::{Next, Want};
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, MessageId, Side};
+use crate::ids::{BacklogId, MessageId, Side, Timestamp};
 use crate::record::{Cause, Fate, Step};
+use crate::state::group::Group;
 
 impl Engine {
-    /// Applies a queue's TTL and length limit to the front of one of its groups.
     pub(crate) fn trim(&mut self, id: BacklogId) {
         match id.side {
-            Side::Live => {}
-            Side::Dead => return,
-            Side::Unmatched => return self.cap_unmatched(id),
-        }
-        for _ in 0..SLICE {
-            let group = self.group_of(id);
-            let declaration = &group.queue.settings.declaration;
-            let Some(front) = self.front_of(id) else { return };
-            let front_ends = group.wait_ends(id.side, &self.state.messages.held(front));
-            let drops_head = declaration.overflow.unwrap_or_default() == Overflow::DropHead;
-            if front_ends.is_some_and(|end| end <= self.now()) {
-                self.evict(id, front, Cause::Expired);
-            } else if drops_head && group.is_over_length(0, 0) {
-                self.evict(id, front, Cause::MaxLength);
-            } else {
-                return;
+            Side::Live => {
+                self.expire_waiting(id);
+                self.drop_head(id);
             }
+            Side::Dead => {}
+            Side::Unmatched => self.cap_unmatched(id),
         }
-        self.arm_for(id, self.now());
+    }
+
+    /// What is left after a slice is armed again by the dispatch.
+    fn expire_waiting(&mut self, id: BacklogId) {
+        for _ in 0..SLICE {
+            let ended = self.next_wait_end(id).filter(|&(end, _)| end <= self.now());
+            let Some((_, message)) = ended else { return };
+            self.evict(id, message, Cause::Expired);
+        }
+    }
+
+    /// The waiting message that a TTL ends next. A queue that uses nothing of fanq's own looks only
+    /// at its head, as RabbitMQ does. In any other the head may wait for ever while others go by.
+    #[inline]
+    pub(crate) fn next_wait_end(&self, id: BacklogId) -> Option<(Timestamp, MessageId)> {
+        let (group, messages) = (self.group_of(id), &self.state.messages);
+        let backlog = group.backlog(id.side);
+        let earliest = backlog.next_wait_end(messages)?;
+        if !group.is_one_line() {
+            return Some(earliest);
+        }
+        let head = head_of(group)?;
+        Some((backlog.placing.wait_ends(&messages.held(head))?, head))
+    }
+
+    /// It does not go in slices, or a consumer could get what should have gone. Each message that
+    /// it drops makes room for one that this turn has added, so the turn has paid for it.
+    pub(crate) fn drop_head(&mut self, id: BacklogId) {
+        while let group = self.group_of(id)
+            && group.queue.settings.declaration.drops_head()
+            && group.is_over_length(0, 0)
+        {
+            let delayed = group.backlog(Side::Live).delays.ids.first();
+            let Some(oldest) = head_of(group).into_iter().chain(delayed).min() else { return };
+            self.evict(id, oldest, Cause::MaxLength);
+        }
     }
 
     fn cap_unmatched(&mut self, id: BacklogId) {
@@ -42,13 +66,16 @@ impl Engine {
         }
         self.arm_for(id, self.now());
     }
+}
 
-    /// The waiting message that a TTL or a length limit looks at: the oldest.
-    #[inline]
-    pub(crate) fn front_of(&self, id: BacklogId) -> Option<MessageId> {
-        let group = self.group_of(id);
-        let (backlog, declaration) = (group.backlog(id.side), &group.queue.settings.declaration);
-        let limited = declaration.message_ttl.is_some() || declaration.has_length_limit();
-        if limited { backlog.oldest_ready() } else { backlog.ready.all.next().map(|(_, id)| id) }
+/// The ready message that goes out next, or the oldest where that depends on who asks.
+fn head_of(group: &Group) -> Option<MessageId> {
+    let backlog = group.backlog(Side::Live);
+    if !group.is_one_line() {
+        return backlog.oldest_ready();
+    }
+    match Want::default().first_in(group, backlog) {
+        Next::Message(head) => Some(head),
+        Next::Nothing | Next::Unknown => None,
     }
 }

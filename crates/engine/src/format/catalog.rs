@@ -90,6 +90,7 @@ impl Stow for Declaration {
         optional(out, 9, self.single_active_consumer, Put::number);
         optional(out, 10, self.delivery_limit, |out, limit| out.step(0, limit.cast_unsigned()));
         optional(out, 11, self.consumer_timeout, Put::span);
+        optional(out, 12, self.at_least_once.then_some(true), Put::number);
         out.push(0);
     }
 
@@ -114,6 +115,7 @@ impl Stow for Declaration {
                 9 => it.single_active_consumer = Some(from.flag()?),
                 10 => it.delivery_limit = Some(from.step(0)?.cast_signed()),
                 11 => it.consumer_timeout = Some(from.span()?),
+                12 => it.at_least_once = from.flag()?,
                 _ => return Ok(false),
             }
             Ok(true)
@@ -154,14 +156,15 @@ impl Stow for QueueInfo {
         );
         optional(out, 15, Some(settings.dedup_window).filter(|&it| it != DEDUP_WINDOW), Put::span);
         optional(out, 16, settings.ordered.then_some(true), Put::number);
-        optional(out, 17, settings.declared_by.as_ref(), Put::bytes);
+        optional(out, 17, settings.declarer.user.as_ref(), Put::bytes);
+        optional(out, 18, settings.declarer.rights.as_ref(), Put::bytes);
+        optional(out, 19, settings.is_declared.then_some(true), Put::number);
         out.push(0);
     }
 
     fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
         let (id, name, revision) = (QueueId(from.u64()?), from.string()?, Stow::fetch(from)?);
         let mut settings = QueueSettings::new(from.text()?, from.text()?);
-        settings.retention = None;
         from.fields("queue setting", |code, from| {
             match code {
                 1 => settings.retention = Some(from.span()?),
@@ -180,7 +183,9 @@ impl Stow for QueueInfo {
                 14 => settings.max_unmatched_bytes = from.u64()?,
                 15 => settings.dedup_window = from.span()?,
                 16 => settings.ordered = from.flag()?,
-                17 => settings.declared_by = Some(from.string()?),
+                17 => settings.declarer.user = Some(from.string()?),
+                18 => settings.declarer.rights = Some(from.string()?),
+                19 => settings.is_declared = from.flag()?,
                 _ => return Ok(false),
             }
             Ok(true)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::codec::{BadRecord, Decoded, Decoder, Put, Stow};
+use crate::backlog::Death;
 use crate::ids::{BacklogId, GroupId, LeaseSerial, MessageId, QueueId, Side, Timestamp};
 use crate::record::{Cause, Fate, Publication, PurgeScope, Record, Step, Steps};
 use crate::state::dedup::{DedupKey, Sighting};
@@ -47,6 +48,7 @@ impl<'a> Record<'a> {
             Self::BackfillReached { group, through } => {
                 _ = out.number(22u8).number(group.0).number(through.0)
             }
+            Self::OrphanSettled { group, id } => _ = out.number(23u8).number(group.0).number(id.0),
         }
     }
 
@@ -77,6 +79,7 @@ impl<'a> Record<'a> {
                 group: GroupId(from.u64()?),
                 through: MessageId(from.u64()?),
             },
+            23 => Self::OrphanSettled { group: GroupId(from.u64()?), id: MessageId(from.u64()?) },
             code => return Err(BadRecord::Unknown { what: "record kind", code }),
         })
     }
@@ -121,6 +124,16 @@ impl Stow for BacklogId {
     }
 }
 
+impl Stow for Death {
+    fn stow(&self, out: &mut Vec<u8>) {
+        out.number(self.cause as u8).number(self.at.0);
+    }
+
+    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+        Ok(Self { cause: from.one_of("cause", &Cause::ALL)?, at: Timestamp(from.u64()?) })
+    }
+}
+
 impl Stow for Sighting {
     fn stow(&self, out: &mut Vec<u8>) {
         out.bytes(self.key.0).number(self.id.0).number(self.at.0);
@@ -151,6 +164,8 @@ impl Stow for Steps {
             Step::Redriven => out.number(9u8),
             Step::Backfilled => out.number(10u8),
             Step::Rematched => out.number(11u8),
+            Step::Condemned(cause) => out.number(12u8).number(cause as u8),
+            Step::Renewed { from } => out.number(13u8).number(from.0),
         };
     }
 
@@ -171,6 +186,8 @@ impl Stow for Steps {
             9 => Step::Redriven,
             10 => Step::Backfilled,
             11 => Step::Rematched,
+            12 => Step::Condemned(from.one_of("cause", &Cause::ALL)?),
+            13 => Step::Renewed { from: Timestamp(from.u64()?) },
             code => return Err(BadRecord::Unknown { what: "step", code }),
         };
         Ok(Self { backlog, step, first, count })

@@ -1,16 +1,16 @@
 //! Rebuilding the state from the bytes of a snapshot.
 
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use super::codec::{BadRecord, Decoded, Decoder, Stow};
 use super::snapshot::VERSION;
 use super::snapshot::section::*;
-use crate::backlog::Death;
 use crate::backlog::histories::History;
 use crate::id_set::IdSet;
 use crate::ids::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Timestamp};
 use crate::messages::chunk::Stored;
-use crate::record::{Cause, Record};
+use crate::record::Record;
 use crate::state::{Counters, NO_MESSAGE, State};
 
 /// Why a checkpoint cannot be restored.
@@ -55,7 +55,10 @@ impl Restoring {
         match kind {
             MESSAGES => return self.messages(from),
             MEMBERS => return self.members(Stow::fetch(&mut from)?, from),
-            HISTORIES | DELAYS | DEATHS => return self.by_id(kind, Stow::fetch(&mut from)?, from),
+            HISTORIES | DELAYS | DEATHS | RENEWALS => {
+                return self.by_id(kind, Stow::fetch(&mut from)?, from);
+            }
+            ORPHANS => return self.orphans(from),
             CLAIMS => return self.claim(GroupId(from.u64()?), from),
             _ => {}
         }
@@ -124,6 +127,16 @@ impl Restoring {
         Ok(())
     }
 
+    fn orphans(&mut self, mut from: Decoder<'_>) -> Decoded<()> {
+        let (group, queue) = (GroupId(from.u64()?), Arc::new(Stow::fetch(&mut from)?));
+        let mut id = MessageId(0);
+        while !from.is_empty() {
+            id.0 = id.0.wrapping_add(from.u64()?);
+            self.state.adopt(group, &queue, id, Stow::fetch(&mut from)?)?;
+        }
+        Ok(())
+    }
+
     fn by_id(&mut self, kind: u8, id: BacklogId, mut from: Decoder<'_>) -> Decoded<()> {
         let (backlog, _) = self.state.groups.touch(id)?;
         let mut id = MessageId(0);
@@ -132,10 +145,8 @@ impl Restoring {
             let message = self.state.messages.get(id).ok_or(NO_MESSAGE)?;
             match kind {
                 DELAYS => backlog.delay(&message, Some(Timestamp(from.u64()?)))?,
-                DEATHS => {
-                    let cause = from.one_of("cause", &Cause::ALL)?;
-                    backlog.deaths.insert(id, Death { cause, at: Timestamp(from.u64()?) });
-                }
+                DEATHS => _ = backlog.deaths.insert(id, Stow::fetch(&mut from)?),
+                RENEWALS => backlog.renew(&message, Timestamp(from.u64()?))?,
                 _ => {
                     let (count, serial) = (from.number()?, LeaseSerial(from.u64()?));
                     let until = if from.flag()? { Some(from.u64()?.wrapping_sub(1)) } else { None };

@@ -17,12 +17,13 @@ use crate::backlog::histories::History;
 use crate::backlog::tally::Ledger;
 use crate::engine::Engine;
 use crate::id_set::IdSet;
-use crate::ids::{BacklogId, GroupId, MessageId, QueueId, Side};
+use crate::ids::{BacklogId, GroupId, MessageId, QueueId, Side, Timestamp};
 use crate::messages::chunk::{Chunk, Stored};
 use crate::messages::entries;
 use crate::record::Record;
 use crate::state::Counters;
 use crate::state::dedup::Sightings;
+use crate::state::orphans::Orphans;
 
 pub(crate) const VERSION: u64 = 1;
 /// Long lists are cut into sections of about this size, so that neither side buffers much.
@@ -41,6 +42,8 @@ pub(crate) mod section {
     pub(crate) const DELAYS: u8 = 9;
     pub(crate) const DEATHS: u8 = 10;
     pub(crate) const CLAIMS: u8 = 11;
+    pub(crate) const RENEWALS: u8 = 12;
+    pub(crate) const ORPHANS: u8 = 13;
 }
 
 #[derive(Debug)]
@@ -51,6 +54,7 @@ struct BacklogCopy {
     histories: Vec<(MessageId, History)>,
     delays: Delays,
     deaths: HashMap<MessageId, Death>,
+    renewals: HashMap<MessageId, Timestamp>,
 }
 
 #[derive(Debug)]
@@ -62,6 +66,7 @@ pub struct Snapshot {
     queue_counts: Vec<(QueueId, [u64; 3])>,
     sightings: Vec<(QueueId, Sightings)>,
     claims: BTreeMap<GroupId, IdSet>,
+    orphans: BTreeMap<GroupId, Orphans>,
     backlogs: Vec<BacklogCopy>,
 }
 
@@ -87,6 +92,7 @@ impl Engine {
                     histories: backlog.histories.iter().collect(),
                     delays: backlog.delays.clone(),
                     deaths: backlog.deaths.clone(),
+                    renewals: backlog.renewals(),
                 }));
             }
         }
@@ -105,6 +111,7 @@ impl Engine {
             queue_counts,
             sightings,
             claims,
+            orphans: state.orphans.clone(),
             backlogs,
         }
     }
@@ -172,6 +179,12 @@ impl Snapshot {
         for (group, claim) in &self.claims {
             write_ids(out, (CLAIMS, Vec::new().number(group.0)), claim)?;
         }
+        for (group, orphans) in &self.orphans {
+            let mut prefix = Vec::new();
+            orphans.queue.stow(prefix.number(group.0));
+            let deaths = orphans.deaths.iter().map(|(&id, &death)| (id, death));
+            write_by_id(out, (ORPHANS, &prefix), deaths, |to, death| death.stow(to))?;
+        }
         write_sections(out, (COUNTERS, &[]), [self.last], |to, (), last| {
             to.number(last.object).number(last.message.0).number(last.lease.0);
             to.number(last.before_crash.0);
@@ -192,9 +205,9 @@ impl BacklogCopy {
         })?;
         write_by_id(out, (DELAYS, &id), self.delays.iter(), |to, until| _ = to.number(until.0))?;
         let deaths = self.deaths.iter().map(|(&id, &death)| (id, death));
-        write_by_id(out, (DEATHS, &id), deaths, |to, it| {
-            _ = to.number(it.cause as u8).number(it.at.0)
-        })
+        write_by_id(out, (DEATHS, &id), deaths, |to, death| death.stow(to))?;
+        let renewals = self.renewals.iter().map(|(&id, &from)| (id, from));
+        write_by_id(out, (RENEWALS, &id), renewals, |to, from| _ = to.number(from.0))
     }
 }
 

@@ -59,12 +59,12 @@ impl Engine {
     pub fn select(&self, scope: Scope) -> Result<Selection, Refusal> {
         Ok(Selection(match scope {
             Scope::Backlog(source) => vec![self.backlog_of(source)?.members.clone()],
-            Scope::Queue(queue) => self.state.holdings_of(self.find_queue(queue)?).collect(),
+            Scope::Queue(queue) => self.state.holdings_of(self.shared_queue(queue)?).collect(),
         }))
     }
 
     fn backlog_of(&self, source: Source) -> Result<&Backlog, Refusal> {
-        Ok(self.group_of(self.resolve(source)?).backlog(source.side))
+        Ok(self.group_of(self.resolve_shared(source)?).backlog(source.side))
     }
 
     /// Where the heads are of those of `ids` that are still there.
@@ -113,7 +113,7 @@ impl Engine {
                 location: message.stored.location,
                 size: message.stored.size,
                 published: message.stored.published,
-                expires_at: group.expiry(&message),
+                expires_at: backlog.unwrap_or(group.backlog(Side::Live)).expiry(&message),
                 deliveries: history.map_or(0, |history| history.count),
                 status,
                 death: backlog.and_then(|backlog| backlog.deaths.get(&id).copied()),

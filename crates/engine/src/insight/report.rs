@@ -143,8 +143,8 @@ impl Engine {
         let waiting_by_tag: Vec<_> =
             ready.tags().map(|(tag, shelf)| (Arc::clone(tag), shelf.message_count())).collect();
         let by_tag = group.queue.settings.tag_header.is_some();
-        let is_single = group.queue.settings.declaration.single_active_consumer == Some(true);
-        let active = takers.subscribers.iter().take(if is_single { 1 } else { usize::MAX });
+        let active =
+            takers.subscribers.iter().filter(|&&id| takers.active.is_none_or(|it| it == id));
         let rules = active.map(|&id| self.tag_rule_of(id).filter(|_| by_tag));
         let rules = rules.chain(takers.polls().map(|_| None));
         GroupReport {

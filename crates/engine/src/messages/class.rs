@@ -7,6 +7,7 @@ use std::time::Duration;
 use fanq_message::{Draft, Head};
 use foldhash::HashMap;
 
+use crate::declaration::QUORUM_NORMAL_PRIORITY;
 use crate::format::codec::{Decoded, Decoder, Put, optional};
 use crate::ids::QueueId;
 use crate::settings::QueueInfo;
@@ -27,6 +28,8 @@ pub(crate) struct Class {
     pub(crate) priority: u8,
     pub(crate) ttl: Option<Duration>,
     pub(crate) transient: bool,
+    /// How long after its publish the message is due.
+    pub(crate) delay: Duration,
     /// In order of queue. Each queue reads the tag from a header of its own choice, at publish.
     tags: Vec<(QueueId, Label)>,
 }
@@ -38,11 +41,15 @@ impl Class {
     pub(crate) fn encode<'a>(
         out: &mut Vec<u8>,
         (draft, head): (&Draft, &Head<'_>),
+        delay: Duration,
         queues: impl Iterator<Item = &'a QueueInfo>,
     ) {
-        let mut prioritised = false;
+        let (mut prioritised, mut expires) = (false, draft.ttl_ms.is_some());
         for queue in queues {
-            prioritised |= queue.settings.declaration.max_priority.is_some();
+            let declaration = &queue.settings.declaration;
+            prioritised |= declaration.max_priority.is_some()
+                || (declaration.quorum && draft.priority > QUORUM_NORMAL_PRIORITY);
+            expires |= queue.settings.retention.is_some() || declaration.message_ttl.is_some();
             let header = queue.settings.tag_header.as_ref();
             let tag = header.and_then(|header| head.attributes().field(header)?.value()?.text());
             if let Some(tag) = tag.filter(|tag| !tag.is_empty()) {
@@ -59,6 +66,7 @@ impl Class {
         if draft.transient {
             out.push(4);
         }
+        optional(out, 6, Some(delay).filter(|delay| expires && !delay.is_zero()), Put::span);
         out.push(0);
     }
 
@@ -77,6 +85,7 @@ impl Class {
                 3 => class.ttl = Some(from.span()?),
                 4 => class.transient = true,
                 5 => class.tags.push((QueueId(from.u64()?), Some(from.text()?.into()))),
+                6 => class.delay = from.span()?,
                 _ => return Ok(false),
             }
             Ok(true)

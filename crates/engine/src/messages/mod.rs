@@ -12,7 +12,7 @@ use self::chunk_table::ChunkTable;
 use self::class::{Class, Classes};
 use crate::format::codec::Decoded;
 use crate::id_set::IdSet;
-use crate::ids::{GroupId, Location, MessageId};
+use crate::ids::{GroupId, Location, MessageId, Timestamp};
 
 fn split(MessageId(id): MessageId) -> (u64, u8) {
     (id / CHUNK_IDS, (id % CHUNK_IDS) as u8)
@@ -27,6 +27,14 @@ pub(crate) struct Message<'a> {
     pub(crate) id: MessageId,
     pub(crate) stored: Stored,
     pub(crate) class: &'a Class,
+}
+
+impl Message<'_> {
+    /// From when its retention and its TTLs count.
+    #[inline]
+    pub(crate) fn due(&self) -> Timestamp {
+        self.stored.published + self.class.delay
+    }
 }
 
 /// The payloads in one journal segment that are still needed.

@@ -21,8 +21,7 @@ struct Growth<'a> {
 #[inline]
 pub(super) fn rejects_when_full(queue: &Queue) -> bool {
     let declaration = &queue.info.settings.declaration;
-    declaration.overflow.is_some_and(|overflow| overflow != Overflow::DropHead)
-        && declaration.has_length_limit()
+    !declaration.drops_head() && declaration.has_length_limit()
 }
 
 impl Engine {
@@ -43,6 +42,15 @@ impl Engine {
             }
             _ => Ok(()),
         }
+    }
+
+    pub(crate) fn check_room<'a>(
+        &self,
+        drafts: impl IntoIterator<Item = &'a Draft>,
+    ) -> Result<(), Refusal> {
+        let bytes: usize = drafts.into_iter().map(|draft| draft.payload.as_bytes().len()).sum();
+        let fits = bytes == 0 || (self.log.len() + bytes) as u64 <= self.room;
+        if fits { Ok(()) } else { Err(Refusal::DiskFull) }
     }
 
     /// The quotas on bytes and channels, which dead letters count toward.
@@ -90,7 +98,10 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) fn check_length(&self, queue: QueueId, drafts: &[Draft]) -> Result<(), Refusal> {
+    pub(crate) fn check_length(&self, queue: QueueId, drafts: &[Draft]) -> Result<(), Refusal> {
+        if !rejects_when_full(&self.state.queues[&queue]) {
+            return Ok(());
+        }
         let mut growths: HashMap<GroupId, (u64, u64)> = HashMap::default();
         let mut groups = Vec::new();
         for (draft, head) in self.unseen(queue, drafts) {
@@ -105,6 +116,10 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn is_any_over_length(&self, groups: &[GroupId], more: u64, bytes: u64) -> bool {
+        groups.iter().any(|group| self.group_of(group.side(Side::Live)).is_over_length(more, bytes))
     }
 
     /// The message was stored first so that the ledger shows it, also when nobody hears the nack.

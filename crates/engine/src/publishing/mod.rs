@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use self::limits::rejects_when_full;
 use crate::engine::Engine;
-use crate::ids::{MessageId, QueueId, Side, Timestamp};
+use crate::ids::{GroupId, MessageId, QueueId, Side, Timestamp};
 use crate::messages::class::Class;
 use crate::record::{Publication, Record, Step};
 use crate::refusal::Refusal;
@@ -26,21 +26,23 @@ pub struct Published {
     pub is_repeat: bool,
 }
 
+#[inline]
+fn delay_of(draft: &Draft, head: &Head<'_>) -> Duration {
+    if draft.has_directives { head.directives().delay } else { Duration::ZERO }
+}
+
 impl Engine {
     /// Publishes all of `drafts` or none.
     pub fn publish(&mut self, queue: QueueId, drafts: &[Draft]) -> Result<Vec<Published>, Refusal> {
         let found = self.find_queue(queue)?;
         self.check_sizes(found, drafts)?;
-        let bytes: usize = drafts.iter().map(|draft| draft.payload.as_bytes().len()).sum();
-        if (self.log.len() + bytes) as u64 > self.room {
-            return Err(Refusal::DiskFull);
-        }
+        self.check_room(drafts)?;
         self.check_quotas(queue, drafts)?;
         let retention = found.info.settings.retention;
         if rejects_when_full(found) {
             self.dispatch();
-            self.check_length(queue, drafts)?;
         }
+        self.check_length(queue, drafts)?;
         let publish = |draft: &Draft| {
             let head = draft.payload.head();
             let earlier = self.dedup_key(draft, &head).and_then(|key| self.sighting(queue, key));
@@ -48,11 +50,30 @@ impl Engine {
             self.store(&[queue], draft, &head);
             Published {
                 id,
-                expires_at: retention.map(|kept| at + kept),
+                expires_at: retention.map(|kept| at + delay_of(draft, &head) + kept),
                 is_repeat: earlier.is_some(),
             }
         };
         Ok(drafts.iter().map(publish).collect())
+    }
+
+    /// Whether a group of the queue would take the message, or the queue would keep it.
+    pub(crate) fn would_store(&self, queue: QueueId, head: &Head<'_>) -> bool {
+        let (queue, mut groups) = (&self.state.queues[&queue], Vec::new());
+        queue.filters.matching(&head.attributes(), &mut groups);
+        !groups.is_empty() || queue.info.settings.keep_unmatched
+    }
+
+    /// Whether a priority could put a message ahead of one that is about to go out or to expire.
+    fn could_overtake_in(&self, groups: &[GroupId]) -> bool {
+        groups.iter().map(|group| group.side(Side::Live)).any(|id| {
+            let (group, live) = (self.group_of(id), self.group_of(id).backlog(id.side));
+            let is_expiring = || self.next_wait_end(id).is_some_and(|(end, _)| end <= self.now());
+            live.placing.top_level > 0
+                && group.is_one_line()
+                && !live.ready.all.is_empty()
+                && (live.takers.turn(0).is_some() || is_expiring())
+        })
     }
 
     /// Stores the message once for all the groups of `queues` that take it. Says whether it stayed
@@ -68,7 +89,8 @@ impl Engine {
     #[inline]
     fn store_anew(&mut self, queues: &[QueueId], draft: &Draft, head: &Head<'_>) -> bool {
         let (id, attributes) = (self.next_message(), head.attributes());
-        let (mut durable, mut may_reject) = (false, false);
+        let delay = delay_of(draft, head);
+        let (mut is_kept, mut is_limited) = (false, false);
         let mut unmatched = SmallVec::<[(QueueId, bool); 2]>::new();
         let (mut groups, mut class) =
             (take(&mut self.scratch.groups), take(&mut self.scratch.class));
@@ -78,17 +100,19 @@ impl Engine {
             if groups.len() == before {
                 unmatched.push((queue.info.id, queue.info.settings.keep_unmatched));
             }
-            durable |= queue.info.settings.declaration.survives_restart();
-            may_reject |= rejects_when_full(queue);
+            is_kept |= queue.info.settings.keeps(draft.transient);
+            is_limited |= queue.info.settings.declaration.has_length_limit();
             &*queue.info
         });
-        Class::encode(&mut class, (draft, head), judged);
-        if durable && !draft.transient {
-            self.await_records();
-        }
-        if may_reject {
-            // Consumers may have made room since the last dispatch.
+        Class::encode(&mut class, (draft, head), delay, judged);
+        // Consumers that have room take what came earlier, before this counts it or overtakes it.
+        if (is_limited && self.is_any_over_length(&groups, 1, draft.payload.body().len() as u64))
+            || (draft.priority > 0 && self.could_overtake_in(&groups))
+        {
             self.dispatch();
+        }
+        if is_kept {
+            self.await_records();
         }
         if !groups.is_empty() || unmatched.iter().any(|&(_, kept)| kept) {
             self.commit(&Record::Published(Publication {
@@ -108,17 +132,21 @@ impl Engine {
                 Record::Dropped { queue, id }
             });
         }
-        let delay = if draft.has_directives { head.directives().delay } else { Duration::ZERO };
         let mut stayed = true;
-        for backlog in groups.drain(..).map(|group| group.side(Side::Live)) {
+        for backlog in groups.iter().map(|group| group.side(Side::Live)) {
             self.select_arrival(backlog, id, attributes);
-            if may_reject && self.reject_if_over_length(backlog, id) {
+            if is_limited && self.reject_if_over_length(backlog, id) {
                 self.use_of(self.group_of(backlog).queue.id).rejections += 1;
                 stayed = false;
             } else if !delay.is_zero() {
                 self.commit_step(backlog, id, Step::Delayed { until: self.now() + delay });
             }
         }
+        // A consumer that makes room later in this turn must not save a message that had to go.
+        if is_limited && self.is_any_over_length(&groups, 0, 0) {
+            self.dispatch();
+        }
+        groups.clear();
         class.clear();
         (self.scratch.groups, self.scratch.class) = (groups, class);
         stayed

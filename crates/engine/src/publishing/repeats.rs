@@ -50,16 +50,17 @@ impl Engine {
         let (new, seen): (Vec<_>, Vec<_>) =
             queues.iter().partition(|&&queue| self.sighting(queue, key).is_none());
         seen.into_iter().for_each(|queue| self.commit(&Record::Repeated(queue)));
-        // A transient message goes with a restart, and sending it again must then succeed.
-        let key = if draft.transient { key.until_restart(self.first_since_start) } else { key };
         let sighting = Sighting { key, id: self.next_message(), at: self.now() };
         let losses = |engine: &Self, queue| engine.state.queues[queue].losses();
         let before: Vec<_> = new.iter().map(|queue| losses(self, queue)).collect();
         let stayed = self.store_anew(&new, draft, head);
         for (queue, before) in new.iter().zip(before) {
-            let remembers = !self.state.queues[queue].info.settings.dedup_window.is_zero();
-            if remembers && losses(self, queue) == before {
-                self.commit(&Record::Sighted(*queue, sighting));
+            let settings = &self.state.queues[queue].info.settings;
+            if !settings.dedup_window.is_zero() && losses(self, queue) == before {
+                // Where a restart drops the message, sending it again must then succeed.
+                let is_kept = settings.keeps(draft.transient);
+                let key = if is_kept { key } else { key.until_restart(self.first_since_start) };
+                self.commit(&Record::Sighted(*queue, Sighting { key, ..sighting }));
                 if self.use_of(*queue).sweep_due.is_none() {
                     self.sweep_sightings(*queue);
                 }

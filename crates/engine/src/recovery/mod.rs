@@ -90,6 +90,7 @@ impl Recovery {
         }
         engine.first_since_start = engine.next_message();
         engine.drop_what_does_not_last();
+        engine.resume_dead_letters();
         engine.scans.extend(engine.state.messages.claims().keys().copied().map(Pass::Backfill));
         for queue in engine.state.queues.keys().copied().collect::<Vec<_>>() {
             engine.sweep_sightings(queue);
@@ -100,7 +101,7 @@ impl Recovery {
 }
 
 impl Engine {
-    /// No connection outlives a restart, and nothing does that was declared or sent as transient.
+    /// No connection outlives a restart, and nothing does that is transient.
     fn drop_what_does_not_last(&mut self) {
         let queues = self.queues().map(|it| (it.id, it.settings.declaration.survives_restart()));
         for (queue, survives) in queues.collect::<Vec<_>>() {
@@ -111,15 +112,33 @@ impl Engine {
         self.remove_exchanges(transient.map(|exchange| exchange.info.name.clone()).collect());
         let any_transient = self.state.messages.classes.any_transient();
         for group in self.state.groups.ids() {
-            if any_transient {
+            let backlog = group.side(Side::Live);
+            if any_transient && self.group_of(backlog).queue.settings.drops_transient() {
                 Side::ALL.into_iter().for_each(|side| self.discard_transient(group.side(side)));
             }
-            let backlog = group.side(Side::Live);
-            let histories = self.group_of(backlog).backlog(Side::Live).histories.iter();
-            let held = histories.filter(|(_, it)| it.leased_until == Some(Timestamp::NEVER));
+            self.spare_delayed(backlog);
+            let live = self.group_of(backlog).backlog(Side::Live);
+            let held = live.histories.iter().filter(|(id, it)| {
+                it.leased_until == Some(Timestamp::NEVER) && !live.deaths.contains_key(id)
+            });
             let mut held: Vec<_> = held.map(|(id, _)| id).collect();
             held.sort_unstable();
             held.into_iter().for_each(|id| _ = self.end_lease(backlog, id));
+        }
+    }
+
+    /// The first release counted retention from the publish, so it stored messages that would
+    /// expire before they are due.
+    fn spare_delayed(&mut self, id: BacklogId) {
+        let backlog = self.group_of(id).backlog(id.side);
+        let is_doomed = |&(id, due): &(MessageId, Timestamp)| {
+            backlog.expiry(&self.state.messages.held(id)).is_some_and(|expiry| expiry <= due)
+                && backlog.history(id).count == 0
+        };
+        let mut doomed: Vec<_> = backlog.delays.iter().filter(is_doomed).collect();
+        doomed.sort_unstable();
+        for (message, from) in doomed {
+            self.commit_step(id, message, Step::Renewed { from });
         }
     }
 

@@ -202,7 +202,6 @@ impl Salvage {
         let name = stand_in_name(id.0);
         let cell = self.identity().map_or("/", |identity| &identity.name);
         let settings = QueueSettings {
-            retention: None,
             capabilities: vec![Capability::ConsumerGroups(PrimaryOptions::default())],
             ..QueueSettings::new(&name, cell)
         };
@@ -275,6 +274,13 @@ impl Salvage {
             }));
         }
         let ids: IdSet = ids.iter().copied().collect();
+        for (group, orphans) in self.state.orphans.clone() {
+            for id in orphans.deaths.into_keys().filter(|&id| ids.contains(id)) {
+                self.save(Record::OrphanSettled { group, id });
+                let (queue, group) = (orphans.queue.name.clone(), stand_in_name(group.0));
+                runs.push(LostRun { queue, group, first: id, last: id });
+            }
+        }
         // So that they can be sent again.
         self.state.queues.values_mut().for_each(|queue| queue.dedup.forget(&ids));
         for (group, mut claim) in self.state.messages.claims().clone() {

@@ -146,7 +146,11 @@ impl Routes {
                     Target::Exchange(next) => reached.add(next),
                 }
             });
-            if !routed && let Some(alternate) = &exchange.info.alternate {
+            // To RabbitMQ an empty name here is none, and not the default exchange.
+            if !routed
+                && let Some(alternate) =
+                    exchange.info.alternate.as_ref().filter(|name| !name.is_empty())
+            {
                 reached.add(alternate);
             }
         }

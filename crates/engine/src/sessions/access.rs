@@ -12,7 +12,6 @@ impl Engine {
             let what = match need {
                 Need::Produce(queue)
                 | Need::Delete(queue)
-                | Need::DeadLetter(queue)
                 | Need::Bind(queue, _)
                 | Need::Consume(queue, _)
                 | Need::Purge(queue, _) => self.describe("queue", &queue.name),
@@ -61,6 +60,7 @@ impl Engine {
         if self.authority.is_none() {
             return;
         }
+        self.review_declarers();
         let mut in_use = Vec::new();
         for (&client, connected) in &mut self.sessions.clients {
             connected.may_produce.clear();

@@ -1,7 +1,8 @@
 //! Leads each request to its handler, and its outcome back to the client.
 
-use super::{Call, ClientId, Handled, Notice, Reply, Request, SessionId};
+use super::{Call, ClientId, Handled, Notice, Reply, Request, SessionId, Verdict};
 use crate::engine::Engine;
+use crate::record::Step;
 
 impl Engine {
     /// Calls of a client that is not connected are dropped.
@@ -11,8 +12,12 @@ impl Engine {
         let id = SessionId { client, number };
         let Some(connected) = self.sessions.clients.get(&client) else { return };
         let is_open = connected.sessions.contains_key(&number);
+        let is_delete = matches!(request, Request::DeleteQueue { .. });
         let handled = match request {
-            Request::Disconnect => return self.disconnect(client),
+            // The front end sends no more of the unsent once it has asked for this.
+            Request::Disconnect => return self.disconnect(client, Step::TakenBack),
+            Request::Sent(count) => return self.settle_sent(client, count),
+            Request::Unsent(failure) => return self.hand_back_unsent(client, *failure),
             Request::Drained(cost) => return self.drained(client, cost),
             Request::Open => {
                 self.sessions.client(client).sessions.entry(number).or_default();
@@ -28,7 +33,12 @@ impl Engine {
             request => self.handle(id, request),
         };
         match handled {
-            Ok(Some(reply)) if !no_wait => self.sessions.notify(id, Notice::Replied(origin, reply)),
+            Ok(Some(reply)) if !no_wait => {
+                self.sessions.notify(id, Notice::Replied(origin, reply));
+                if is_delete {
+                    self.sessions.move_reply_before_cancels(client);
+                }
+            }
             Ok(_) => {}
             Err(fault) => self.fail(id, origin, fault),
         }
@@ -39,6 +49,10 @@ impl Engine {
         match request {
             Request::Publish(publish) => self.publish_routed(id, publish).map(|()| None),
             Request::Settle { tag, multiple, verdict } => {
+                // What could have gone out before a message returns must not wait behind it.
+                if verdict == Verdict::Requeue {
+                    self.dispatch();
+                }
                 self.settle_tags(id, tag, multiple, verdict).map(|()| None)
             }
             Request::Acks { first, last } => self.acknowledge(id, first..=last).map(|()| None),
@@ -54,12 +68,8 @@ impl Engine {
         let done = |()| Reply::Done;
         let reply = match request {
             Request::Fail(fault) => Err(fault),
-            Request::Unreadable(tag) => {
-                self.set_aside(id, tag);
-                return Ok(None);
-            }
-            Request::Sent(tag) => {
-                self.settle_sent(id, tag);
+            Request::Unreadable(tag, failure) => {
+                self.hand_back_tag(id, tag, *failure);
                 return Ok(None);
             }
             Request::Get { queue, no_ack } => return self.get_one(id, &queue, no_ack),
@@ -67,7 +77,7 @@ impl Engine {
             Request::SelectTransactions => self.select_transactions(id).map(done),
             Request::Commit => self.commit_transaction(id).map(done),
             Request::Rollback => self.roll_back(id).map(done),
-            Request::Qos { count, global } => Ok(self.set_prefetch(id, count, global)),
+            Request::Qos { count, scope } => Ok(self.set_prefetch(id, count, scope)),
             Request::Consume(consume) => self.consume(id, *consume),
             Request::Cancel(tag) => Ok(self.cancel(id, tag)),
             Request::Recover => Ok(self.requeue_all(id)),
@@ -89,6 +99,8 @@ impl Engine {
             | Request::Close
             | Request::Disconnect
             | Request::Drained(_)
+            | Request::Sent(_)
+            | Request::Unsent(_)
             | Request::Publish(_)
             | Request::Acks { .. }
             | Request::Settle { .. } => unreachable!("handled by the callers"),

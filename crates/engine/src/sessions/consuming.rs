@@ -1,9 +1,13 @@
 //! Starting and cancelling consumers, their prefetch, and getting one message.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::subscriber::{Subscriber, Terms};
-use super::{Consume, Fault, FaultKind, Handled, Notice, Recipient, Reply, SessionId, count};
+use super::{
+    Consume, Delivered, Fault, FaultKind, Handled, Notice, QosScope, Recipient, Reply, SessionId,
+    count,
+};
 use crate::backlog::tags::{TagChoice, TagRule};
 use crate::delivery::dispatch::{Next, Want};
 use crate::engine::Engine;
@@ -15,8 +19,10 @@ const MAX_SUBSCRIBERS_PER_CLIENT: usize = 16_384;
 impl Engine {
     pub(super) fn consume(&mut self, session: SessionId, consume: Consume) -> Handled {
         let open = self.sessions.get(session);
-        let replying = open.reply_consumer.as_ref().is_some_and(|other| other.tag == consume.tag);
-        if replying || open.subscribers.contains_key(&consume.tag) {
+        let is_replying = open.reply_consumer.as_ref().is_some_and(|it| it.tag == consume.tag);
+        if open.subscribers.contains_key(&consume.tag)
+            || (is_replying && consume.reply_address.is_none())
+        {
             let detail = format!("attempt to reuse consumer tag '{}'", consume.tag);
             return Err(Fault::new(FaultKind::NotAllowed, detail));
         }
@@ -53,6 +59,9 @@ impl Engine {
         self.sessions.subscribers.insert(id, subscriber);
         self.sessions.client(session.client).subscribers += 1;
         self.takers_of(backlog).subscribers.insert(id);
+        if self.group_of(backlog).queue.settings.declaration.has_single_active_consumer() {
+            self.takers_of(backlog).succession.insert((Reverse(priority), id));
+        }
         self.use_of(self.group_of(backlog).queue.id).subscribers += 1;
         self.offer_turn(id);
         Ok(reply)
@@ -69,7 +78,7 @@ impl Engine {
                 group.ok_or_else(|| Fault::new(FaultKind::NotFound, missing()))?.side(Side::Live);
         }
         self.require_consume(session, backlog)?;
-        let single_active = queue.settings.declaration.single_active_consumer == Some(true);
+        let single_active = queue.settings.declaration.has_single_active_consumer();
         let first = self.group_of(backlog).backlog(Side::Live).takers.subscribers.first();
         let taken = first.is_some_and(|first| self.sessions.subscribers[first].exclusive);
         if taken || (consume.exclusive && (first.is_some() || single_active)) {
@@ -114,7 +123,7 @@ impl Engine {
         let declaration = &self.group_of(backlog).queue.settings.declaration;
         let timeout = timeout.or(declaration.consumer_timeout);
         let ack_within = (!no_ack).then(|| timeout.unwrap_or(self.limits.consumer_timeout));
-        Terms { session, backlog, ack_within, counts_deliveries: declaration.quorum }
+        Terms { session, backlog, ack_within, is_quorum: declaration.quorum }
     }
 
     pub(super) fn cancel(&mut self, session: SessionId, tag: String) -> Reply {
@@ -129,16 +138,15 @@ impl Engine {
         Reply::Consumer(tag)
     }
 
-    pub(super) fn set_prefetch(&mut self, id: SessionId, limit: u16, shared: bool) -> Reply {
+    pub(super) fn set_prefetch(&mut self, id: SessionId, limit: u16, scope: QosScope) -> Reply {
         let session = self.sessions.get(id);
-        session.shared_prefetch = if shared { limit } else { 0 };
-        if !shared {
-            session.prefetch = limit;
-            // Celery raises the limit of its running consumer for each task that counts down.
-            if let (1, Some(&only)) =
-                (session.subscribers.len(), session.subscribers.values().next())
-            {
-                self.sessions.subscribers.entry(only).and_modify(|only| only.prefetch = limit);
+        match scope {
+            QosScope::Shared => session.shared_prefetch = limit,
+            _ => (session.prefetch, session.shared_prefetch) = (limit, 0),
+        }
+        if scope == QosScope::AllConsumers {
+            for running in Vec::from_iter(session.subscribers.values().copied()) {
+                self.subscriber(running).prefetch = limit;
             }
         }
         self.offer_turns(id);
@@ -153,11 +161,24 @@ impl Engine {
     ) -> Handled<Option<Reply>> {
         let backlog = self.named_backlog(id, queue)?;
         self.require_consume(id, backlog)?;
-        self.note_use(self.group_of(backlog).queue.id);
+        let queue = &self.group_of(backlog).queue;
+        let declaration = &queue.settings.declaration;
+        if declaration.quorum && declaration.has_single_active_consumer() {
+            let detail = format!(
+                "cannot obtain access to locked {}. basic.get operations are not supported by \
+                 quorum queues with single active consumer",
+                self.describe("queue", &queue.name),
+            );
+            return Err(Fault::new(FaultKind::ResourceLocked, detail));
+        }
+        self.note_use(queue.id);
         let offer = loop {
             match self.next_for(backlog, &mut Want::default()) {
                 Next::Message(offer) => break offer,
                 Next::Nothing => return Ok(Some(Reply::Empty)),
+                Next::Unknown if self.stalls.contains_key(&backlog) => {
+                    self.check_readable(backlog)?
+                }
                 // Only the caller can carry a backfill on, so this get cannot outlast it.
                 Next::Unknown if self.state.messages.claim_of(backlog.group).is_some() => {
                     return Ok(Some(Reply::Empty));
@@ -166,10 +187,12 @@ impl Engine {
                 Next::Unknown => {}
             }
         };
-        let remaining = count(self.waiting_in(backlog) - 1);
         let terms = self.terms(id, backlog, no_ack, None);
-        let delivered = self.lease(terms, Recipient::Get { remaining }, offer);
-        self.hand_over(terms, &[delivered]);
+        let delivered = self.lease(terms, Recipient::Get { remaining: 0 }, offer);
+        // Those that had expired behind it are not counted.
+        self.trim(backlog);
+        let to = Recipient::Get { remaining: count(self.waiting_in(backlog)) };
+        self.hand_over(terms, &[Delivered { to, ..delivered }]);
         Ok(None)
     }
 }

@@ -133,8 +133,8 @@ impl Engine {
             if destination.is_empty() && key.is_empty() {
                 key.clone_from(&name);
             }
-            let queue = self.named_queue(session, &name)?;
-            queue.map(Target::Queue).ok_or_else(|| self.not_found("queue", &name))
+            let queue = self.queue_named(&name);
+            queue.map(|queue| Target::Queue(queue.id)).ok_or_else(|| self.not_found("queue", &name))
         };
         if let (Some(session), Ok(target)) = (session, &target) {
             let change = ExchangeChange::new(action, &source);
@@ -152,11 +152,19 @@ impl Engine {
         Ok(target.map(|target| Binding { target, source, key, arguments }))
     }
 
+    fn check_target_owner(&self, session: Option<SessionId>, binding: &Binding) -> Handled<()> {
+        match binding.target {
+            Target::Queue(queue) => self.check_owner(session, queue),
+            Target::Exchange(_) => Ok(()),
+        }
+    }
+
     pub(crate) fn bind(&mut self, session: Option<SessionId>, bind: Bind) -> Handled<()> {
         let name = bind.source.clone();
         let binding = self.binding_of(session, "bind", bind)?;
         let source = self.named_exchange(&name)?;
         let binding = binding?;
+        self.check_target_owner(session, &binding)?;
         if source.info.kind == ExchangeKind::Headers {
             check_match_mode(&binding.arguments).map_err(Fault::precondition)?;
         }
@@ -171,6 +179,7 @@ impl Engine {
         let Ok(binding) = self.binding_of(Some(session), "unbind", bind)? else { return Ok(()) };
         let source = self.state.routes.exchange(&binding.source);
         let existing = source.and_then(|source| source.bindings.get(&binding)).cloned();
+        existing.iter().try_for_each(|it| self.check_target_owner(Some(session), it))?;
         let unused = self.remove_bindings(existing);
         self.remove_exchanges(unused);
         Ok(())

@@ -16,7 +16,7 @@ mod transactions;
 mod turns;
 mod unacked;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -25,7 +25,8 @@ use self::publishing::Mode;
 use self::subscriber::Subscriber;
 use self::unacked::{Held, Unacked};
 use crate::engine::Engine;
-use crate::ids::{QueueId, Timestamp};
+use crate::ids::{BacklogId, MessageId, QueueId, Timestamp};
+use crate::record::Step;
 use crate::timers::Timer;
 
 pub use protocol::*;
@@ -77,6 +78,8 @@ pub(crate) struct Client {
     subscribers: usize,
     staged_bytes: usize,
     notices: Vec<(u16, Notice)>,
+    /// Its deliveries without acknowledgement that have yet to be sent. They outlive their session.
+    unsent: VecDeque<(BacklogId, MessageId)>,
     /// The cost of the deliveries that have not reached the socket.
     undrained: u64,
     /// A subscriber was turned away because of `undrained`.
@@ -125,6 +128,17 @@ impl Sessions {
         client.notices.push((to.number, notice));
     }
 
+    /// A client that deletes a queue which it consumes expects the answer first, and py-amqp raises
+    /// an error otherwise.
+    fn move_reply_before_cancels(&mut self, id: ClientId) {
+        let notices = &mut self.client(id).notices;
+        let is_cancel =
+            |(_, it): &&(u16, Notice)| matches!(it, Notice::Unsubscribed { by_server: true, .. });
+        let cancels = notices.iter().rev().skip(1).take_while(is_cancel).count();
+        let first = notices.len() - 1 - cancels;
+        notices[first..].rotate_right(1);
+    }
+
     fn new_subscriber_id(&mut self) -> SubscriberId {
         self.last_subscriber += 1;
         SubscriberId(self.last_subscriber)
@@ -152,7 +166,8 @@ impl Engine {
         self.end_session(id);
         self.sessions.notify(id, Notice::Failed(origin, fault));
         if ends_client {
-            self.disconnect(id.client);
+            // The unsent may yet be sent, but a repeat is better than a loss.
+            self.disconnect(id.client, Step::Released);
         }
     }
 
@@ -169,10 +184,6 @@ impl Engine {
         _ = self.take_transaction(id);
         self.sessions.get(id).unacked.unstage();
         self.requeue_all(id);
-        // They may yet be sent, but a repeat is better than a loss.
-        for tag in self.sessions.get(id).unacked.unsent() {
-            self.settle_tag(id, tag, Verdict::Requeue);
-        }
         if let Some(due) = self.sessions.get(id).armed {
             self.timers.remove(&(due, Timer::Acknowledgement(id)));
         }
@@ -180,11 +191,16 @@ impl Engine {
         self.await_records();
     }
 
-    fn disconnect(&mut self, client: ClientId) {
+    fn disconnect(&mut self, client: ClientId, for_unsent: Step) {
         let mut numbers: Vec<_> = self.sessions.client(client).sessions.keys().copied().collect();
         numbers.sort_unstable();
         for number in numbers {
             self.end_session(SessionId { client, number });
+        }
+        for (backlog, id) in std::mem::take(&mut self.sessions.client(client).unsent) {
+            if self.is_held(backlog, id) {
+                self.commit_step(backlog, id, for_unsent);
+            }
         }
         for queue in self.sessions.client(client).exclusive_queues.clone() {
             self.remove_queue(queue);

@@ -9,6 +9,7 @@ use fanq_filter::Filter;
 use fanq_message::{Draft, Payload};
 
 use crate::declaration::{Declaration, TagMatch};
+use crate::delivery::stalls::Unreadable;
 use crate::ids::{Location, MessageId};
 use crate::routing::ExchangeInfo;
 
@@ -76,14 +77,16 @@ pub enum Request {
         first: u64,
         last: u64,
     },
-    /// No reply. The payload of the delivery with this tag could not be read, so it was not sent.
-    /// The message is set aside in its group's dead letters.
-    Unreadable(u64),
-    /// No reply. For a delivery that is `Settled::OnceSent`.
-    Sent(u64),
+    /// No reply. The delivery with this tag could not be read or framed, so it was not sent.
+    Unreadable(u64, Box<Unreadable>),
+    /// No reply, and no session. So many more of the client's `Delivered::no_ack` are on their way
+    /// to the socket, in the order of their notices.
+    Sent(usize),
+    /// As `Unreadable`, for the one of them that is next.
+    Unsent(Box<Unreadable>),
     Qos {
         count: u16,
-        global: bool,
+        scope: QosScope,
     },
     /// Answered with `Notice::Subscribed`, even with `no_wait`, and then `Reply::Consumer`.
     Consume(Box<Consume>),
@@ -115,6 +118,16 @@ pub enum Request {
     },
     Bind(Box<Bind>),
     Unbind(Box<Bind>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QosScope {
+    /// A limit for each consumer that starts from now on.
+    LaterConsumers,
+    /// The same, and for each that is running.
+    AllConsumers,
+    /// One limit that the session's consumers share.
+    Shared,
 }
 
 /// The exchange, the routing key and the extra keys are in the draft's head.
@@ -163,6 +176,8 @@ pub struct DeclareQueue {
     pub declaration: Declaration,
     pub tag_header: Option<String>,
     pub tag_match: Option<TagMatch>,
+    /// `x-dedup-window`.
+    pub dedup_window: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -208,21 +223,12 @@ pub enum Recipient {
     Get { remaining: u32 },
 }
 
-/// When a delivered message leaves its group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Settled {
-    ByClient,
-    /// The consumer does not acknowledge.
-    Already,
-    /// Likewise, but the message may not fit its frames, and must then be set aside.
-    OnceSent,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Delivered {
     pub to: Recipient,
     pub tag: u64,
-    pub settled: Settled,
+    /// The consumer does not acknowledge, so the message stays until `Request::Sent` covers it.
+    pub no_ack: bool,
     pub redelivered: bool,
     /// For `x-delivery-count`, where the queue's type sends it. 0 means no such header.
     pub earlier_deliveries: u32,

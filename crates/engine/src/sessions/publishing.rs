@@ -3,8 +3,9 @@
 use fanq_message::Head;
 
 use super::transactions::Transaction;
-use super::{Fault, FaultKind, Handled, Notice, Publish, REPLY_TO, SessionId};
+use super::{Fault, FaultKind, Handled, Notice, Publish, SessionId};
 use crate::engine::Engine;
+use crate::ids::QueueId;
 
 #[derive(Debug, Default)]
 pub(super) enum Mode {
@@ -32,7 +33,12 @@ impl Engine {
             }
             Mode::Transaction(_) => return self.stage(id, publish),
         };
-        let accepted = self.route_and_store(id, &publish, &head)?;
+        let mut queues = std::mem::take(&mut self.scratch.queues);
+        self.state.route(&head, &mut queues);
+        self.require_produce(id, &queues)?;
+        let accepted = self.store_routed(id, &publish, &head, &mut queues);
+        queues.clear();
+        self.scratch.queues = queues;
         if let Some(up_to) = number {
             self.confirm(id, up_to, accepted);
         }
@@ -55,22 +61,17 @@ impl Engine {
         }
     }
 
-    /// Says whether every queue that the message reached accepted it.
+    /// Says whether each of `queues`, which the message has reached, accepted it.
     #[inline]
-    pub(super) fn route_and_store(
+    pub(super) fn store_routed(
         &mut self,
         id: SessionId,
         publish: &Publish,
         head: &Head<'_>,
-    ) -> Handled<bool> {
-        if head.exchange.is_empty() && head.routing_key.starts_with(REPLY_TO.as_bytes()) {
-            self.send_direct_reply(publish, head.routing_key);
-            return Ok(true);
-        }
-        let mut queues = std::mem::take(&mut self.scratch.queues);
-        self.state.route(head, &mut queues);
-        self.require_produce(id, &queues)?;
-        if queues.is_empty() {
+        queues: &mut Vec<QueueId>,
+    ) -> bool {
+        let is_reply = head.exchange.is_empty() && self.send_direct_replies(publish, head);
+        if queues.is_empty() && !is_reply {
             self.unroutable += 1;
             if publish.mandatory {
                 self.sessions.notify(id, Notice::Returned(publish.draft.payload.detached()));
@@ -79,10 +80,7 @@ impl Engine {
         let (drafts, routed) = (std::slice::from_ref(&publish.draft), queues.len());
         queues.retain(|&queue| self.check_quotas(queue, drafts).is_ok());
         self.over_quota += u64::from(queues.len() < routed);
-        let accepted = self.store(&queues, &publish.draft, head) && queues.len() == routed;
-        queues.clear();
-        self.scratch.queues = queues;
-        Ok(accepted)
+        self.store(queues, &publish.draft, head) && queues.len() == routed
     }
 
     #[inline]

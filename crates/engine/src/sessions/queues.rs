@@ -9,7 +9,7 @@ use crate::ids::{BacklogId, GroupId, QueueId, Side};
 use crate::ocid::Ocid;
 use crate::record::PurgeScope;
 use crate::routing::RESERVED_PREFIX;
-use crate::settings::QueueSettings;
+use crate::settings::{Declarer, QueueSettings};
 
 impl Engine {
     /// A group of the queue, by name or OCID.
@@ -45,17 +45,7 @@ impl Engine {
         Ok(backlog)
     }
 
-    /// A whole queue, if there is one of that name.
-    pub(super) fn named_queue(
-        &self,
-        session: Option<SessionId>,
-        name: &str,
-    ) -> Handled<Option<QueueId>> {
-        let queue = self.state.queue_names.get(name.as_bytes()).copied();
-        queue.map(|queue| self.check_owner(session, queue).map(|()| queue)).transpose()
-    }
-
-    fn check_owner(&self, session: Option<SessionId>, queue: QueueId) -> Handled<()> {
+    pub(super) fn check_owner(&self, session: Option<SessionId>, queue: QueueId) -> Handled<()> {
         let queue = &self.state.queues[&queue];
         match queue.usage.owner {
             Some(owner) if session.is_none_or(|session| owner != session.client) => {
@@ -89,7 +79,10 @@ impl Engine {
         }
         match self.find_backlog(&name) {
             _ if is_reply_name(&name) => {}
-            Some(backlog) => self.check_redeclare(session, backlog, &declare)?,
+            Some(backlog) => {
+                self.check_redeclare(session, backlog, &declare)?;
+                self.succeed_removed_declarer(session, backlog);
+            }
             None => self.create_declared(session, declare)?,
         }
         self.inspect_queue(session, &name)
@@ -110,19 +103,32 @@ impl Engine {
             .map_err(|difference| self.inequivalent("queue", &queue.name, &difference))
     }
 
+    /// Whoever could have made the queue, and asks for the same exchange, lends it their rights.
+    fn succeed_removed_declarer(&mut self, session: SessionId, of: BacklogId) {
+        let queue = &self.group_of(of).queue;
+        if queue.settings.declarer.is_removed()
+            && self.authority.is_some()
+            && self.require(session, Need::Create(&queue.name)).is_ok()
+        {
+            self.set_declarer(queue.id, self.declarer_in(session));
+        }
+    }
+
+    fn declarer_in(&self, session: SessionId) -> Declarer {
+        self.declarer(&self.sessions.clients[&session.client].profile.user)
+    }
+
     fn create_declared(&mut self, session: SessionId, declare: DeclareQueue) -> Handled<()> {
         self.require(session, Need::Create(&declare.name))?;
         let exclusive = declare.declaration.exclusive;
-        let user = self
-            .authority
-            .as_ref()
-            .map(|_| self.sessions.clients[&session.client].profile.user.clone());
+        let exchange = declare.declaration.dead_letter_exchange.as_ref();
         let queue = self.create_queue(QueueSettings {
-            retention: None,
             max_deliveries: declare.declaration.max_deliveries(),
             tag_header: declare.tag_header,
             tag_match: declare.tag_match,
-            declared_by: user.filter(|_| declare.declaration.dead_letter_exchange.is_some()),
+            dedup_window: declare.dedup_window.unwrap_or_default(),
+            is_declared: true,
+            declarer: exchange.map(|_| self.declarer_in(session)).unwrap_or_default(),
             declaration: declare.declaration,
             ..QueueSettings::new(declare.name, &self.identity().name)
         })?;
@@ -162,13 +168,14 @@ impl Engine {
         if_empty: bool,
     ) -> Handled {
         let name = self.full_name(session, name)?;
-        let Some(id) = self.named_queue(Some(session), &name)? else {
+        let Some(id) = self.queue_named(&name).map(|queue| queue.id) else {
             let Some(backlog) = self.find_backlog(&name) else { return Ok(Reply::Count(0)) };
             self.require(session, Need::Delete(&self.group_of(backlog).queue))?;
             let what = self.describe("queue", &name);
             let detail = format!("{what} is a consumer group; delete it with `fanq group delete`");
             return Err(Fault::precondition(detail));
         };
+        self.check_owner(Some(session), id)?;
         let queue = &self.state.queues[&id];
         self.require(session, Need::Delete(&queue.info))?;
         // Every group is asked, since every group's messages would go.
@@ -186,7 +193,7 @@ impl Engine {
             return refused("not empty");
         }
         let lost = unleased(&id.primary());
-        self.remove_queue(id);
+        self.delete_on_request(id);
         Ok(Reply::Count(count(lost)))
     }
 }
@@ -195,7 +202,7 @@ fn is_reply_name(name: &str) -> bool {
     name.strip_prefix(REPLY_TO).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-/// Tag settings are compared only if the declare gives them.
+/// fanq's own arguments are compared only if the declare gives them.
 fn check_equivalent(declare: &DeclareQueue, current: &QueueSettings) -> Result<(), Difference> {
     declare.declaration.check_equivalent(&current.declaration)?;
     if let Some(header) = &declare.tag_header {
@@ -205,6 +212,9 @@ fn check_equivalent(declare: &DeclareQueue, current: &QueueSettings) -> Result<(
     if let Some(mode) = declare.tag_match {
         let both = (&mode, &current.tag_match.unwrap_or_default());
         compare("x-tag-match", both, |mode| Some(mode.name()))?;
+    }
+    if let Some(window) = declare.dedup_window {
+        compare("x-dedup-window", (&window, &current.dedup_window), |it| Some(it.as_millis()))?;
     }
     Ok(())
 }

@@ -2,7 +2,8 @@
 
 use super::publishing::Mode;
 use super::unacked::Held;
-use super::{Fault, Handled, Origin, Reply, SessionId, SubscriberId, Verdict};
+use super::{ClientId, Fault, Handled, Origin, Reply, SessionId, SubscriberId, Verdict};
+use crate::delivery::stalls::Unreadable;
 use crate::engine::Engine;
 use crate::ids::Timestamp;
 use crate::record::{Cause, Fate, Step};
@@ -86,20 +87,38 @@ impl Engine {
         let Some(Held { backlog, id, .. }) = self.let_go(id, tag) else { return };
         match verdict {
             Verdict::Ack => self.commit_step(backlog, id, Step::Removed(Fate::Deleted)),
-            Verdict::Requeue => _ = self.end_lease(backlog, id),
+            Verdict::Requeue => {
+                self.end_lease(backlog, id);
+                // A classic queue applies its limit before it offers the message again.
+                if !self.group_of(backlog).queue.settings.declaration.quorum {
+                    self.drop_head(backlog);
+                }
+            }
             Verdict::Reject => self.evict(backlog, id, Cause::Rejected),
         }
     }
 
-    pub(super) fn settle_sent(&mut self, id: SessionId, tag: u64) {
-        if self.sessions.get(id).unacked.is_unsent(tag) {
-            self.settle_tag(id, tag, Verdict::Ack);
+    pub(super) fn settle_sent(&mut self, client: ClientId, count: usize) {
+        let mut unsent = std::mem::take(&mut self.sessions.client(client).unsent);
+        for (backlog, id) in unsent.drain(..count.min(unsent.len())) {
+            if self.is_held(backlog, id) {
+                self.commit_step(backlog, id, Step::Removed(Fate::Deleted));
+            }
+        }
+        self.sessions.client(client).unsent = unsent;
+    }
+
+    pub(super) fn hand_back_unsent(&mut self, client: ClientId, failure: Unreadable) {
+        if let Some((backlog, id)) = self.sessions.client(client).unsent.pop_front()
+            && self.is_held(backlog, id)
+        {
+            self.hand_back(backlog, id, failure);
         }
     }
 
-    pub(super) fn set_aside(&mut self, id: SessionId, tag: u64) {
+    pub(super) fn hand_back_tag(&mut self, id: SessionId, tag: u64, failure: Unreadable) {
         if let Some(Held { backlog, id, .. }) = self.let_go(id, tag) {
-            self.commit_step(backlog, id, Step::Buried(Cause::Unreadable));
+            self.hand_back(backlog, id, failure);
         }
     }
 

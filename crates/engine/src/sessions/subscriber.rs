@@ -1,19 +1,17 @@
 //! A running consumer: when it has room for a message, and handing it one.
 
+use std::cmp::Reverse;
 use std::mem::take;
 use std::time::Duration;
 
 use super::unacked::Held;
-use super::{Client, Delivered, Notice, Recipient, Session, SessionId, Settled, SubscriberId};
+use super::{Client, Delivered, Notice, Recipient, Session, SessionId, SubscriberId};
 use crate::backlog::tags::TagRule;
 use crate::backlog::takers::Taker;
 use crate::delivery::dispatch::{Next, Offer, Served, Want};
 use crate::engine::Engine;
 use crate::ids::{BacklogId, LeaseSerial, Timestamp};
-use crate::record::{Fate, Step};
-
-/// The least frame-max is 4,096 bytes, and a frame adds some to the properties.
-const HEAD_THAT_FITS_ANY_FRAME: u32 = 4000;
+use crate::record::Step;
 
 /// How messages are handed to a consumer.
 #[derive(Clone, Copy, Debug)]
@@ -22,8 +20,7 @@ pub(super) struct Terms {
     pub(super) backlog: BacklogId,
     /// How long it may take to acknowledge. `None` if it never does.
     pub(super) ack_within: Option<Duration>,
-    /// Whether redeliveries say how many came before.
-    pub(super) counts_deliveries: bool,
+    pub(super) is_quorum: bool,
 }
 
 #[derive(Debug)]
@@ -81,7 +78,12 @@ impl Engine {
             room.messages -= 1;
             room.bytes = room.bytes.saturating_sub(delivered.cost());
             leased.push(delivered);
-            if !is_alone {
+            // As on RabbitMQ, one that this has filled keeps its place until its next turn, unless
+            // its queue is a quorum queue.
+            let is_full = room.messages == 0 || room.bytes == 0;
+            if is_full && terms.is_quorum {
+                break Served::Left;
+            } else if is_full || !is_alone {
                 break Served::Took;
             }
         };
@@ -124,22 +126,14 @@ impl Engine {
     /// The delivery gets its tag from [`Engine::hand_over`].
     #[inline]
     pub(super) fn lease(&mut self, terms: Terms, to: Recipient, offer: Offer) -> Delivered {
-        let settled = match terms.ack_within {
-            Some(_) => Settled::ByClient,
-            None if offer.stored.head().len > HEAD_THAT_FITS_ANY_FRAME => Settled::OnceSent,
-            None => Settled::Already,
-        };
-        let step = match settled {
-            Settled::Already => Step::Removed(Fate::Consumed),
-            _ => Step::Leased { serial: LeaseSerial::NONE, until: Timestamp::NEVER },
-        };
+        let step = Step::Leased { serial: LeaseSerial::NONE, until: Timestamp::NEVER };
         self.commit_step(terms.backlog, offer.id, step);
         Delivered {
             to,
             tag: 0,
-            settled,
+            no_ack: terms.ack_within.is_none(),
             redelivered: offer.count > 0 || offer.id <= self.state.last.before_crash,
-            earlier_deliveries: if terms.counts_deliveries { offer.count } else { 0 },
+            earlier_deliveries: if terms.is_quorum { offer.count } else { 0 },
             id: offer.id,
             location: offer.stored.location,
         }
@@ -151,7 +145,8 @@ impl Engine {
             return;
         }
         let deadline = ack_within.map(|span| self.now() + span);
-        let Client { sessions, notices, undrained, .. } = self.sessions.client_to_notify(id.client);
+        let Client { sessions, notices, undrained, unsent, .. } =
+            self.sessions.client_to_notify(id.client);
         let session = sessions.get_mut(&id.number).expect("an open session");
         notices.reserve(leased.len());
         for delivered in leased {
@@ -164,15 +159,8 @@ impl Engine {
                 };
                 session.unacked.push(Held { tag, backlog, id: message, subscriber, deadline });
                 session.shared_unacked += u64::from(subscriber.is_some());
-            } else if delivered.settled == Settled::OnceSent {
-                let (subscriber, deadline) = (None, Timestamp::NEVER);
-                session.unacked.push_unsent(Held {
-                    tag,
-                    backlog,
-                    id: message,
-                    subscriber,
-                    deadline,
-                });
+            } else {
+                unsent.push_back((backlog, message));
             }
             *undrained += delivered.cost();
             notices.push((id.number, Notice::Delivered(Delivered { tag, ..*delivered })));
@@ -204,11 +192,13 @@ impl Engine {
         }
         let takers = self.takers_of(backlog);
         takers.subscribers.remove(&id);
+        takers.succession.remove(&(Reverse(subscriber.priority), id));
+        takers.active.take_if(|active| *active == id);
         if subscriber.listed {
             takers.remove(Taker::Subscriber(id));
         }
-        if let Some(&earliest) = takers.subscribers.first() {
-            self.offer_turn(earliest);
+        if let Some(&(_, heir)) = takers.succession.first() {
+            self.offer_turn(heir);
         }
         let queue = &self.group_of(backlog).queue;
         let (queue, auto_delete) = (queue.id, queue.settings.declaration.auto_delete);

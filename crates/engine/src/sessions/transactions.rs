@@ -1,15 +1,19 @@
 //! Transactions: publishes and verdicts that wait for a commit.
 
+use std::sync::Arc;
+
 use super::publishing::Mode;
 use super::{Fault, Handled, Publish, SessionId, Verdict};
 use crate::engine::Engine;
+use crate::settings::QueueInfo;
 
 /// What a client's open transactions may hold together, unless it is all one message.
 const MAX_TRANSACTION_BYTES: usize = 64 * 1024 * 1024;
 
 #[derive(Debug, Default)]
 pub(super) struct Transaction {
-    publishes: Vec<Publish>,
+    /// Each with the queues that it reached when it was published.
+    publishes: Vec<(Publish, Vec<Arc<QueueInfo>>)>,
     bytes: usize,
     pub(super) verdicts: Vec<(u64, Verdict)>,
 }
@@ -36,7 +40,12 @@ impl Engine {
     }
 
     pub(super) fn stage(&mut self, id: SessionId, mut publish: Publish) -> Handled<()> {
-        let bytes = size_of::<Publish>() + publish.draft.payload.as_bytes().len();
+        let mut queues = Vec::new();
+        self.state.route(&publish.draft.payload.head(), &mut queues);
+        let queues =
+            Vec::from_iter(queues.iter().map(|id| Arc::clone(&self.state.queues[id].info)));
+        let payload_bytes = publish.draft.payload.as_bytes().len();
+        let bytes = size_of::<Publish>() + size_of_val(&queues[..]) + payload_bytes;
         let staged = &mut self.sessions.client(id.client).staged_bytes;
         if *staged > 0 && *staged + bytes > MAX_TRANSACTION_BYTES {
             return Err(Fault::precondition(format!(
@@ -50,26 +59,35 @@ impl Engine {
         };
         publish.draft.payload = publish.draft.payload.detached();
         transaction.bytes += bytes;
-        transaction.publishes.push(publish);
+        transaction.publishes.push((publish, queues));
         Ok(())
     }
 
-    /// All its records go in one batch, so a crash leaves the whole transaction or none of it. Only
-    /// a copy for a dead-letter exchange comes later.
+    /// All its records go in one batch, so a crash leaves the whole transaction or none of it.
     pub(super) fn commit_transaction(&mut self, id: SessionId) -> Handled<()> {
         let transaction = self.take_transaction(id)?;
-        // Asked first, so that a denial stores none of it.
-        for publish in if self.authority.is_some() { &transaction.publishes[..] } else { &[] } {
-            let mut queues = Vec::new();
-            self.state.route(&publish.draft.payload.head(), &mut queues);
+        let mut publishes = Vec::new();
+        for (publish, reached) in &transaction.publishes {
+            let named = |queue: &Arc<QueueInfo>| self.queue_named(&queue.name).map(|it| it.id);
+            let mut queues: Vec<_> = reached.iter().filter_map(named).collect();
+            queues.sort_unstable();
+            // Asked first, so that a refusal stores none of it.
             self.require_produce(id, &queues)?;
+            // A message goes with a queue that was deleted after its publish, and is not returned.
+            if reached.is_empty() || !queues.is_empty() {
+                publishes.push((publish, queues));
+            }
         }
+        let routed = publishes.iter().filter(|(_, queues)| !queues.is_empty());
+        self.check_room(routed.map(|(publish, _)| &publish.draft))?;
         let mut accepted = true;
-        for publish in &transaction.publishes {
-            accepted &= self.route_and_store(id, publish, &publish.draft.payload.head())?;
+        for (publish, queues) in &mut publishes {
+            accepted &= self.store_routed(id, publish, &publish.draft.payload.head(), queues);
         }
-        for (tag, verdict) in transaction.verdicts {
-            self.settle_tag(id, tag, verdict);
+        for run in transaction.verdicts.chunk_by(|one, next| one.1 == next.1) {
+            // Consumers are served between the steps, as they would be outside a transaction.
+            self.dispatch();
+            run.iter().for_each(|&(tag, verdict)| self.settle_tag(id, tag, verdict));
         }
         self.await_records();
         if accepted { Ok(()) } else { Err(Fault::precondition("partial tx completion")) }

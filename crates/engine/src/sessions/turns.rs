@@ -4,7 +4,6 @@ use std::mem::take;
 
 use foldhash::HashSet;
 
-use super::subscriber::Subscriber;
 use super::{ClientId, SessionId, SubscriberId};
 use crate::backlog::takers::Taker;
 use crate::engine::Engine;
@@ -12,16 +11,35 @@ use crate::ids::BacklogId;
 use crate::messages::class::Label;
 
 impl Engine {
-    /// Lists the subscriber, unless it is standing by for a single active one.
+    /// Lists the subscriber or, under `x-single-active-consumer`, whichever one is active.
     pub(super) fn offer_turn(&mut self, id: SubscriberId) {
-        let Subscriber { terms, priority, listed, .. } = *self.subscriber(id);
-        let group = self.group_of(terms.backlog);
-        let stands_by = group.queue.settings.declaration.single_active_consumer == Some(true)
-            && group.backlog(terms.backlog.side).takers.subscribers.first() != Some(&id);
-        if !listed && !stands_by {
-            self.subscriber(id).listed = true;
-            self.takers_of(terms.backlog).enlist(priority, Taker::Subscriber(id));
+        let backlog = self.subscriber(id).terms.backlog;
+        let is_single =
+            self.group_of(backlog).queue.settings.declaration.has_single_active_consumer();
+        let Some(id) = (if is_single { self.elect(backlog) } else { Some(id) }) else { return };
+        let subscriber = self.subscriber(id);
+        if !std::mem::replace(&mut subscriber.listed, true) {
+            let priority = subscriber.priority;
+            self.takers_of(backlog).enlist(priority, Taker::Subscriber(id));
         }
+    }
+
+    /// The single active consumer. Only in a quorum queue can a higher priority take its place, and
+    /// there is then none until it holds no message.
+    fn elect(&mut self, backlog: BacklogId) -> Option<SubscriberId> {
+        let is_quorum = self.group_of(backlog).queue.settings.declaration.quorum;
+        let takers = self.takers_of(backlog);
+        let &(_, first) = takers.succession.first()?;
+        let heir = takers.active.filter(|_| !is_quorum).unwrap_or(first);
+        if let Some(outranked) = takers.active.filter(|&active| active != heir) {
+            if take(&mut self.subscriber(outranked).listed) {
+                self.takers_of(backlog).remove(Taker::Subscriber(outranked));
+            }
+            if self.subscriber(outranked).unacked > 0 {
+                return None;
+            }
+        }
+        Some(*self.takers_of(backlog).active.insert(heir))
     }
 
     pub(super) fn offer_turns(&mut self, session: SessionId) {
@@ -87,7 +105,8 @@ impl Engine {
                 return false;
             };
             let tags = choice.among(&backlog.seen_tags, settings.tag_match.unwrap_or_default());
-            let waits = |tag: &&Label| backlog.ready.next_of(std::slice::from_ref(tag)).is_some();
+            let waits =
+                |tag: &&Label| backlog.ready.next_of(std::slice::from_ref(tag), u8::MAX).is_some();
             tags.iter().filter(waits).all(|tag| taken.insert(tag.clone()))
         })
     }

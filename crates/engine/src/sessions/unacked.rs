@@ -20,8 +20,6 @@ enum Status {
     Open,
     /// Settled in a transaction that has not ended.
     Staged,
-    /// Not the client's to settle: the front end has yet to say whether it could be sent.
-    Unsent,
     /// A gap, left so that settling out of order does not move the rest.
     Gone,
 }
@@ -37,19 +35,6 @@ impl Unacked {
     #[inline]
     pub(super) fn push(&mut self, held: Held) {
         self.entries.push_back((held, Status::Open));
-    }
-
-    pub(super) fn push_unsent(&mut self, held: Held) {
-        self.entries.push_back((held, Status::Unsent));
-    }
-
-    pub(super) fn is_unsent(&self, tag: u64) -> bool {
-        self.find(tag).is_some_and(|at| self.entries[at].1 == Status::Unsent)
-    }
-
-    pub(super) fn unsent(&self) -> Vec<u64> {
-        let unsent = self.entries.iter().filter(|(_, status)| *status == Status::Unsent);
-        unsent.map(|(held, _)| held.tag).collect()
     }
 
     #[inline]

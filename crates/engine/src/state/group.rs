@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use crate::backlog::{Backlog, Placing};
-use crate::ids::{Side, Timestamp};
-use crate::messages::Message;
+use crate::ids::Side;
 use crate::settings::{GroupInfo, QueueInfo};
 
 #[derive(Debug)]
@@ -17,9 +16,8 @@ pub(crate) struct Group {
 
 impl Group {
     pub(crate) fn new(info: Arc<GroupInfo>, queue: Arc<QueueInfo>) -> Self {
-        let max_priority = queue.settings.declaration.max_priority.unwrap_or(0);
-        let placing = Placing { queue: queue.id, max_priority };
-        Self { info, queue, backlogs: Side::ALL.map(|_| Backlog { placing, ..Backlog::default() }) }
+        let new = |side| Backlog { placing: Placing::new(&queue, side), ..Backlog::default() };
+        Self { info, backlogs: Side::ALL.map(new), queue }
     }
 
     #[inline]
@@ -39,27 +37,32 @@ impl Group {
         side == Side::Live && (1..=count).contains(&self.max_deliveries())
     }
 
-    /// When retention ends the message, whatever its state.
-    #[inline]
-    pub(crate) fn expiry(&self, message: &Message<'_>) -> Option<Timestamp> {
-        self.queue.settings.retention.map(|kept| message.stored.published + kept)
+    /// Whether the maximum of deliveries is anything but what a quorum queue's declare implies.
+    pub(crate) fn has_own_maximum(&self) -> bool {
+        let settings = &self.queue.settings;
+        let is_implied = self.info.settings.max_deliveries.is_none()
+            && settings.max_deliveries == settings.declaration.max_deliveries();
+        self.max_deliveries() > 0 && !is_implied
     }
 
-    /// When a TTL ends the message, if it is still waiting then.
-    #[inline]
-    pub(crate) fn wait_ends(&self, side: Side, message: &Message<'_>) -> Option<Timestamp> {
-        let ttl = match (message.class.ttl, self.queue.settings.declaration.message_ttl) {
-            (Some(own), Some(queues)) => own.min(queues),
-            (own, queues) => own.or(queues)?,
-        };
-        (side == Side::Live).then(|| message.stored.published + ttl)
-    }
-
-    /// Whether the waiting messages, with so many more, are past the queue's length limit.
+    /// Whether the messages that no consumer holds, with so many more, are past the length limit.
+    /// Dead letters that wait for their exchange hold publishers back too, as on RabbitMQ.
     pub(crate) fn is_over_length(&self, more: u64, more_body_bytes: u64) -> bool {
-        let tally = &self.backlog(Side::Live).tally;
-        let bytes = tally.waiting_body_bytes() + more_body_bytes;
-        self.queue.settings.declaration.is_exceeded_by(tally.total().waiting + more, bytes)
+        let declaration = &self.queue.settings.declaration;
+        let sides = if declaration.at_least_once && !declaration.drops_head() { 2 } else { 1 };
+        let lengths = self.backlogs[..sides].iter().map(|backlog| backlog.tally.length());
+        let (messages, bytes) =
+            lengths.fold((more, more_body_bytes), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+        declaration.is_exceeded_by(messages, bytes)
+    }
+
+    /// Whether every consumer would get the same live message next, as in a queue of RabbitMQ's.
+    pub(crate) fn is_one_line(&self) -> bool {
+        let settings = &self.queue.settings;
+        settings.is_declared
+            && !settings.ordered
+            && settings.tag_header.is_none()
+            && self.backlog(Side::Live).selectors.is_empty()
     }
 
     /// A STOMP subscription with a full window has no poll, but it has leases.

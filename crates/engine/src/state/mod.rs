@@ -6,6 +6,7 @@
 pub(crate) mod dedup;
 pub(crate) mod group;
 mod groups;
+pub(crate) mod orphans;
 pub(crate) mod queue;
 mod steps;
 pub(crate) mod work;
@@ -18,6 +19,7 @@ use foldhash::HashMap;
 
 use self::group::Group;
 use self::groups::Groups;
+use self::orphans::Orphans;
 use self::queue::Queue;
 use self::work::WorkLog;
 use crate::format::codec::{BadRecord, Decoded};
@@ -54,6 +56,7 @@ pub(crate) struct State {
     /// As bytes, so that a routing key need not be decoded.
     pub(crate) queue_names: HashMap<Box<[u8]>, QueueId>,
     pub(crate) groups: Groups,
+    pub(crate) orphans: BTreeMap<GroupId, Orphans>,
     pub(crate) messages: Messages,
     pub(crate) routes: Routes,
     pub(crate) work: WorkLog,
@@ -126,6 +129,7 @@ impl State {
                 self.groups.touch(group.side(Side::Live))?;
                 self.messages.disclaim(*group, Some(*through));
             }
+            Record::OrphanSettled { group, id } => self.settle_orphan(*group, *id)?,
         }
         Ok(())
     }
@@ -218,6 +222,9 @@ impl State {
         queue.group_names.remove(&group.info.settings.name.to_lowercase());
         queue.filters.remove(id);
         self.messages.disclaim(id, None);
+        for (&message, &death) in &group.backlog(Side::Live).deaths {
+            self.adopt(id, &group.queue, message, death)?;
+        }
         for backlog in group.backlogs {
             self.messages.abandon(backlog.members);
         }

@@ -3,7 +3,7 @@
 use super::{NO_MESSAGE, State};
 use crate::backlog::Death;
 use crate::format::codec::Decoded;
-use crate::ids::{BacklogId, LeaseSerial, MessageId, Side};
+use crate::ids::{BacklogId, LeaseSerial, MessageId, Side, Timestamp};
 use crate::record::{Fate, Step};
 
 impl State {
@@ -50,6 +50,13 @@ impl State {
             }
             Step::Delayed { until } => backlog.delay(&message, Some(until)),
             Step::Due => backlog.delay(&message, None),
+            Step::Condemned(cause) => {
+                backlog
+                    .revise(&message, |history| history.leased_until = Some(Timestamp::NEVER))?;
+                backlog.deaths.insert(id, Death { cause, at: self.now });
+                Ok(())
+            }
+            Step::Renewed { from } => backlog.renew(&message, from),
             Step::Redriven => {
                 backlog.remove(&message, Fate::Rescued)?;
                 let (live, _) = self.groups.touch(of.group.side(Side::Live))?;

@@ -6,7 +6,7 @@ use fanq_engine::{Backoff, Declaration, Overflow, Request, Source, TagMatch, Ver
 use fanq_engine::{Capability, CellId, GroupId, Ocid, Operation, QueueId, RetryToken, Side};
 use fanq_message::{Array, Draft, Envelope, Notes, Properties};
 
-use crate::requests::{bind, exchange, get, publish, settle};
+use crate::requests::{bind, exchange, get, publish, settle, unreadable};
 use crate::rig::{Restart, Rig};
 use crate::values::{RETENTION, TICK, dead, draft, group_settings, groups_on, purge, secs};
 
@@ -94,7 +94,7 @@ fn each_kind_of_record_has_its_documented_bytes() {
     assert_last_batch(&rig, "0b 01 00 02 01 04");
     let taken = rig.receive(queue, |_| ());
     rig.extend(queue, taken[0].lease, secs(0)).unwrap();
-    assert_last_batch(&rig, "0b 01 00 01 01 05 00");
+    assert_last_batch(&rig, &format!("0b 01 00 01 01 05 00  0b 01 01 01 01 0d {T}"));
     rig.delete(queue, taken[1].lease).unwrap();
     assert_last_batch(&rig, "0b 01 00 02 01 06 00");
     let (at, payload) = (taken[0].location, rig.payload(taken[0].location));
@@ -137,6 +137,7 @@ fn a_declaration_and_a_class_have_their_documented_bytes() {
             overflow: Some(Overflow::RejectPublishDlx),
             dead_letter_exchange: Some("x".into()),
             dead_letter_routing_key: Some("k".into()),
+            at_least_once: true,
             max_priority: Some(5),
             single_active_consumer: Some(true),
             delivery_limit: Some(-1),
@@ -146,7 +147,8 @@ fn a_declaration_and_a_class_have_their_documented_bytes() {
     let layout = format!(
         "04 01 01'q' {T} {T} 01 01'q' 01'/' 02 b0ea01 03 b0ea01 04 00 05 64 06 00 07 00 00
             0a 04'team' 0b 01 0c (01 00 01 00
-                01 15 02 16 03 17 04 18 05 02 06 01'x' 07 01'k' 08 05 09 01 0a 01 0b 19 00) 00
+                01 15 02 16 03 17 04 18 05 02 06 01'x' 07 01'k' 08 05 09 01 0a 01 0b 19 0c 01 00)
+            0f 00 13 01 00
          06 01 01 {T} {T} 01 16'Primary Consumer Group' 01 00 02 01 04 00 00 00"
     );
     assert_last_batch(&rig, &layout);
@@ -154,16 +156,19 @@ fn a_declaration_and_a_class_have_their_documented_bytes() {
     let start = bytes("09 01 0d (05 01 01'x' 01 01'a' 02 07 03 09 04 00)");
     assert_eq!(rig.batches.last().unwrap()[4..][..start.len()], start);
     rig.calls(peer, [get("q", false), settle(1, Verdict::Reject)]);
-    assert_last_batch(&rig, "0b 01 00 01 01 01 00 00  0b 01 00 01 01 02 ffffffffffffffffff01");
+    assert_last_batch(&rig, "0b 01 00 01 01 01 00 00  0b 01 00 01 01 0c 01");
+    rig.call(peer, Request::DeleteQueue { queue: "q".into(), if_unused: false, if_empty: false });
+    let orphan = bytes(&format!("00 (01 01 {T}) 08"));
+    assert!(rig.checkpoint().windows(orphan.len()).any(|found| found == orphan));
     rig.dead_letter();
-    assert_last_batch(&rig, "0b 01 00 01 01 06 03");
+    assert_last_batch(&rig, "17 01 01");
 }
 
 #[test]
 fn what_sessions_change_has_its_documented_bytes() {
     let mut rig = Rig::new();
     let peer = rig.connect();
-    rig.queue(|it| it.max_deliveries = 9);
+    rig.queue(|it| (it.max_deliveries, it.retention) = (9, None));
     let declare = exchange("e", |it| (it.internal, it.alternate) = (true, Some("a".into())));
     rig.call(peer, declare);
     assert_last_batch(&rig, "0e 01'e' 01 01 00 01 01 01'a' 00");
@@ -180,8 +185,8 @@ fn what_sessions_change_has_its_documented_bytes() {
 
     rig.send(peer, "q", "1 2 3 4");
     rig.calls(peer, [get("q", true), get("q", false), get("q", false)]);
-    assert_last_batch(&rig, "0b 01 00 01 01 06 04  0b 01 00 02 02 01 00 00");
-    rig.calls(peer, [settle(2, Verdict::Reject), Request::Unreadable(3)]);
+    assert_last_batch(&rig, "0b 01 00 01 03 01 00 00");
+    rig.calls(peer, [settle(2, Verdict::Reject), Request::Unreadable(3, unreadable(false))]);
     assert_last_batch(&rig, "0b 01 00 02 01 05 01  0b 01 00 03 01 05 04");
     rig.call(peer, Request::PurgeQueue("q".into()));
     assert_last_batch(&rig, "0c 01 00 02");
@@ -200,6 +205,7 @@ fn timing_and_rescue_have_their_documented_bytes() {
     assert_last_batch_has(&rig, "04 00 00 05 01 02 00");
     let message = [draft("", &[("x-delay", "1"), ("x-dedup-id", "a")], "hi")];
     rig.publish(queue, &message).unwrap();
+    assert_last_batch_has(&rig, "09 01 03 (06 01 00)");
     assert_last_batch_has(&rig, "'hi' 12 01 01 13 01 10");
     assert_last_batch_has(&rig, &format!("01 {T}"));
     rig.publish(queue, &message).unwrap();
@@ -216,15 +222,16 @@ fn timing_and_rescue_have_their_documented_bytes() {
     let group = Source { group, ..queue };
     let lease = rig.receive_one(group).lease;
     rig.extend(group, lease, secs(0)).unwrap();
-    let death = bytes("0a 00000007 02 01 (01 00 c1843d)");
+    let death = bytes("0a 00000007 02 01 (01 00 c1843d)  0c 00000006 02 01 (01 c1843d)");
     assert!(rig.checkpoint().windows(death.len()).any(|found| found == death));
     rig.turn(|engine| engine.redrive(queue.queue, group.group, &[lease.message])).unwrap();
-    assert_last_batch(&rig, "0b 02 01 01 01 09");
+    assert_last_batch(&rig, "0b 02 01 01 01 09  0b 02 00 01 01 0d c1843d");
 }
 
 #[test]
 fn the_notes_of_a_payload_have_their_documented_bytes() {
-    let notes = Notes { blind_keys: Array(b"S\0\0\0\x01b"), dead_lettered: true };
+    let notes =
+        Notes { blind_keys: Array(b"S\0\0\0\x01b"), dead_lettered: true, ignores_cc: false };
     let envelope = Envelope { exchange: "e", routing_key: "k", channel: "", notes };
     let draft = Draft::new(&mut BytesMut::new(), envelope, &Properties::default(), &[0, 0], b"hi");
     let layout =

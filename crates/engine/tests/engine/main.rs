@@ -12,6 +12,7 @@ mod purge;
 mod random_requests;
 mod random_sessions;
 mod random_work;
+mod reads;
 mod recovery;
 mod requests;
 mod rescue;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use fanq_engine::{Lease, Ledger, MessageId, Side, Source, Timestamp};
 
+use crate::values::RETENTION;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Message {
     pub(crate) body: String,
@@ -75,7 +77,8 @@ impl Group {
         let last = |it: &Message| self.max_deliveries > 0 && it.count >= self.max_deliveries;
         for (id, message) in self.live.messages.extract_if(.., |_, it| lapsed(it) && last(it)) {
             self.live.ledger.dead_lettered += 1;
-            self.dead.accept(id, Message { receipt: None, hidden_until: None, ..message });
+            let expiry = now + RETENTION;
+            self.dead.accept(id, Message { receipt: None, hidden_until: None, expiry, ..message });
         }
         for backlog in [&mut self.live, &mut self.dead] {
             backlog.ledger.expired += backlog.remove_where(|message| message.expiry <= now);

@@ -100,7 +100,7 @@ impl Rig {
         let mut read = 0;
         while let Some((scan, matches)) = self.begin_scan() {
             read += matches.len();
-            self.turn(|engine| engine.finish_scan(&scan, &matches));
+            self.turn(|engine| engine.finish_scan(&scan, &matches, None));
         }
         read
     }

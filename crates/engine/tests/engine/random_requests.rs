@@ -3,19 +3,20 @@
 use std::time::Duration;
 
 use fanq_engine::{
-    Bind, Consume, Declaration, ExchangeKind, Fault, FaultKind, Overflow, REPLY_TO, Request,
-    TagMatch, Verdict,
+    Bind, Consume, Declaration, ExchangeKind, Fault, FaultKind, Overflow, QosScope, REPLY_TO,
+    Request, TagMatch, Verdict,
 };
 use fanq_filter::Filter;
 use fanq_message::{Draft, TableWriter};
 
-use crate::requests::{bind, consume, declare, exchange, get, prefetch, publish};
+use crate::requests::{bind, consume, declare, exchange, get, prefetch, publish, unreadable};
 use crate::values::{draft, filter};
 
 const QUEUES: [&str; 10] = ["a", "a", "a", "a", "b", "b", "b", "c", "a/g", ""];
 const EXCHANGES: [&str; 6] = ["e", "e", "f", "amq.fanout", "amq.headers", ""];
 const CONSUMER_TAGS: [&str; 5] = ["x-1", "y.x", "xy", "y", "z"];
 const SELECTORS: [&str; 4] = [":team = 'x'", ":team != 'x'", ":team", ":nothing"];
+const SCOPES: [QosScope; 3] = [QosScope::LaterConsumers, QosScope::AllConsumers, QosScope::Shared];
 
 pub(crate) struct Dice(pub(crate) u64);
 
@@ -55,12 +56,13 @@ impl Dice {
             transient: self.one_in(8),
             exclusive: self.one_in(10),
             auto_delete: self.one_in(8),
-            quorum: self.one_in(8),
+            quorum: self.one_in(4),
             max_length: self.rarely(4, &[0, 2, 8]),
             max_length_bytes: self.rarely(8, &[0, 6]),
             overflow: self.rarely(2, &Overflow::ALL),
             dead_letter_exchange: self.rarely(2, &["", "", "e", "amq.fanout"]).map(Into::into),
             dead_letter_routing_key: self.rarely(2, &QUEUES).map(Into::into),
+            at_least_once: self.one_in(3),
             max_priority: self.rarely(3, &[0, 2]),
             single_active_consumer: self.rarely(4, &[true, false]),
             delivery_limit: self.rarely(4, &[-1, 0, 1]),
@@ -137,12 +139,13 @@ impl Dice {
             }
             52..60 => consume(queue, self.pick(&CONSUMER_TAGS), |it| self.consume(it)),
             60..63 => Request::Cancel(self.pick(&CONSUMER_TAGS).into()),
-            63..68 => prefetch(self.pick(&[0, 1, 1, 2]), self.one_in(3)),
+            63..68 => prefetch(self.pick(&[0, 1, 1, 2]), self.pick(&SCOPES)),
             68..72 => get(queue, self.one_in(3)),
             72..77 => declare(self.pick(&["a", "b", "c", "a/g", "amq.q", REPLY_TO]), |it| {
                 it.declaration = self.declaration();
                 it.tag_header = either.then(|| "team".into());
                 it.tag_match = self.rarely(3, &TagMatch::ALL);
+                it.dedup_window = other.then(|| self.span());
             }),
             77..79 => exchange(name, |it| {
                 (it.kind, it.durable, it.auto_delete) =
@@ -162,7 +165,8 @@ impl Dice {
             91..93 => Request::Commit,
             93 => Request::Rollback,
             94 => Request::Recover,
-            95 => Request::Unreadable(tag),
+            95 if either => Request::Unreadable(tag, unreadable(other)),
+            95 => Request::Unsent(unreadable(other)),
             96 if either => Request::Ping,
             96 => Request::Drained(self.pick(&[1, u64::MAX])),
             97 => Request::Open,

@@ -1,7 +1,7 @@
 //! Sessions, polls, administration, errands, time and restarts, all at random. A witness judges
 //! each delivery, and audits look for a message that waits though someone may take it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use fanq_engine::{
@@ -21,7 +21,8 @@ const SEEDS: u64 = 60;
 const STEPS: usize = 250;
 
 fn sources(engine: &Engine) -> Vec<Source> {
-    let groups = engine.queues().flat_map(|queue| engine.groups_of(queue.id).unwrap());
+    let shared = engine.queues().filter(|queue| !queue.settings.declaration.exclusive);
+    let groups = shared.flat_map(|queue| engine.groups_of(queue.id).unwrap());
     let sides = |queue, group| [Side::Live, Side::Dead].map(|side| Source { queue, group, side });
     groups.flat_map(|group| sides(group.queue, group.id)).collect()
 }
@@ -73,11 +74,17 @@ impl Users {
     }
 
     fn ask(&mut self, engine: &mut Engine, id: SessionId, request: Request) {
-        let unreadable = if let Request::Unreadable(tag) = request { Some(tag) } else { None };
+        let unreadable = if let Request::Unreadable(tag, why) = &request {
+            Some((*tag, why.may_pass))
+        } else {
+            None
+        };
         self.witness.asks(id, &request);
         engine.call(id.0, call(id.1, request));
         self.listen(engine);
-        unreadable.into_iter().for_each(|tag| self.witness.set_aside(id, tag));
+        unreadable
+            .into_iter()
+            .for_each(|(tag, may_pass)| self.witness.hand_back(id, tag, may_pass));
     }
 
     fn request(&mut self, engine: &mut Engine) {
@@ -90,6 +97,10 @@ impl Users {
         }
         let request = self.dice.request(&self.witness.unacked(id).unwrap_or_default());
         self.ask(engine, id, request);
+        if self.dice.one_in(3) {
+            let count = self.dice.pick(&[1, 2, 99]);
+            self.ask(engine, id, Request::Sent(count));
+        }
     }
 
     /// Keeps the queues that most requests name in existence.
@@ -246,7 +257,12 @@ impl World {
     fn run_errands(&mut self) {
         let (scan, copies) = (self.scans.pop_front(), std::mem::take(&mut self.copies));
         self.turn(|users, engine| {
-            scan.iter().for_each(|(scan, matches)| engine.finish_scan(scan, matches));
+            if let Some((scan, matches)) = &scan {
+                let fails = !matches.is_empty() && users.dice.one_in(10);
+                let read = if fails { users.dice.below(matches.len()) } else { matches.len() };
+                users.witness.has_met_a_fault |= fails;
+                engine.finish_scan(scan, &matches[..read], fails.then(String::new));
+            }
             for (condemned, copy) in &copies {
                 engine.finish_dead_letter(condemned, (!users.dice.one_in(20)).then_some(copy));
             }
@@ -269,6 +285,10 @@ impl World {
     /// Borrows all that is ready. That wakes the group, so whoever gets anything had been missed.
     fn audit(&mut self) {
         self.rest();
+        while std::mem::take(&mut self.users.witness.has_met_a_fault) {
+            self.rig.now = self.rig.now + secs(1);
+            self.rest();
+        }
         assert!(self.users.polls.values().all(|(_, end)| *end > self.rig.now), "a poll hangs");
         self.assert_listings_are_true();
         for source in sources(&self.rig.engine) {
@@ -299,7 +319,7 @@ impl World {
 
     fn rematch(&mut self) {
         self.rest();
-        for queue in Vec::from_iter(self.rig.engine.queues().map(|queue| queue.id)) {
+        for queue in BTreeSet::from_iter(sources(&self.rig.engine).iter().map(|it| it.queue)) {
             let unmatched = Source { queue, group: queue.primary(), side: Side::Unmatched };
             let candidate =
                 |it: &Listed| Candidate::new(it.id, &self.rig.payload(it.location).head());
@@ -380,6 +400,11 @@ impl World {
             let queues: Vec<_> = engine.queues().map(|queue| queue.id).collect();
             queues.into_iter().for_each(|queue| engine.delete_queue(queue).unwrap());
         });
+        // A dead letter that could not be read is tried again, though its queue has gone.
+        for _ in 0..5 {
+            self.rest();
+            self.rig.now = self.rig.now + secs(2);
+        }
         self.rest();
         assert!(self.users.polls.is_empty());
         assert_eq!((self.rig.live_bytes(), self.rig.engine.next_turn()), (0, None));

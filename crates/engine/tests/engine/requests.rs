@@ -2,8 +2,8 @@
 
 use bytes::BytesMut;
 use fanq_engine::{
-    Bind, Call, Consume, DeclareQueue, ExchangeInfo, ExchangeKind, Origin, Publish, Request,
-    Verdict,
+    Bind, Call, Consume, DeclareQueue, ExchangeInfo, ExchangeKind, Origin, Publish, QosScope,
+    Request, Unreadable, Verdict,
 };
 use fanq_message::{Draft, Envelope, Properties, Property, TableWriter};
 
@@ -27,7 +27,7 @@ pub(crate) fn publish(exchange: &str, routing_key: &str, word: &str) -> Request 
     let priority = priority.map(|digits| [digits.parse().unwrap()]);
     let mut properties = Properties::default();
     properties.set(Property::Headers, Some(headers.table().0));
-    properties.set(Property::DeliveryMode, transient.is_none().then_some(&[2]));
+    properties.set(Property::DeliveryMode, Some(if transient.is_some() { &[1] } else { &[2] }));
     properties.set(Property::Priority, priority.as_ref().map(|byte| &byte[..]));
     properties.set(Property::Expiration, ttl.map(str::as_bytes));
     let channel = channel.unwrap_or_default();
@@ -84,6 +84,10 @@ pub(crate) fn settle_all(verdict: Verdict) -> Request {
     Request::Settle { tag: 0, multiple: true, verdict }
 }
 
-pub(crate) fn prefetch(count: u16, global: bool) -> Request {
-    Request::Qos { count, global }
+pub(crate) fn prefetch(count: u16, scope: QosScope) -> Request {
+    Request::Qos { count, scope }
+}
+
+pub(crate) fn unreadable(may_pass: bool) -> Box<Unreadable> {
+    Box::new(Unreadable { why: "a fault".into(), may_pass })
 }

@@ -104,7 +104,7 @@ fn a_backfill_gives_each_held_match_once_in_order_whatever_happens_meanwhile() {
         let new = backfilled(&mut rig, queue, ":team = 'x'");
         rig.put(queue, "live#x");
         let (scan, matches) = rig.begin_scan().unwrap();
-        rig.turn(|engine| engine.finish_scan(&scan, &matches));
+        rig.turn(|engine| engine.finish_scan(&scan, &matches, None));
         for group in
             rig.engine.groups_of(queue.queue).unwrap().map(|it| it.id).take(2).collect::<Vec<_>>()
         {
@@ -209,6 +209,6 @@ fn deleting_a_group_in_its_backfill_lets_go_of_what_only_it_wanted() {
     rig.delete(queue, lease).unwrap();
     assert!(rig.live_bytes() > 0);
     rig.turn(|engine| engine.delete_group(new.group)).unwrap();
-    rig.turn(|engine| engine.finish_scan(&scan, &matches));
+    rig.turn(|engine| engine.finish_scan(&scan, &matches, None));
     assert_eq!(rig.live_bytes(), 0);
 }

@@ -25,7 +25,7 @@ fn a_pass_goes_in_slices_and_a_new_match_does_not_overtake_an_unseen_one() {
     let peer = consumer_of_x(&mut rig);
     let (scan, matches) = rig.begin_scan().unwrap();
     rig.put(queue, "new#x");
-    rig.turn(|engine| engine.finish_scan(&scan, &matches));
+    rig.turn(|engine| engine.finish_scan(&scan, &matches, None));
     assert_eq!(rig.got(peer), "first");
     assert_eq!(matches.len() + rig.scan(), MANY + 2, "each is read once, and an arrival never");
     assert_eq!(rig.got(peer), "hidden new");
@@ -62,7 +62,7 @@ fn what_happens_while_a_slice_is_read_is_not_undone_by_its_verdicts() {
         let peer = consumer_of_x(&mut rig);
         let (scan, matches) = rig.begin_scan().unwrap();
         event(&mut rig, queue, other);
-        rig.turn(|engine| engine.finish_scan(&scan, &matches));
+        rig.turn(|engine| engine.finish_scan(&scan, &matches, None));
         assert_eq!(rig.got(peer), expected, "{name}");
     }
 }
@@ -114,7 +114,7 @@ fn at_the_cap_an_unused_selector_gives_way_even_in_mid_pass_and_a_used_one_does_
     let refused = rig.poll(queue, selecting(":team"));
     let refused = rig.answer(refused);
     assert!(matches!(refused, Some(Err(Refusal::Quota { limit: 1, .. }))), "{refused:?}");
-    rig.turn(|engine| engine.finish_scan(&scan, &matches));
+    rig.turn(|engine| engine.finish_scan(&scan, &matches, None));
     assert_eq!(rig.scan(), 2, "equal selectors share a pass");
     assert_eq!([rig.got(first), rig.got(second)], ["1", ""]);
 }

@@ -1,6 +1,6 @@
 //! Each consumer gets only its tags, and a tag that nobody takes holds up nothing.
 
-use fanq_engine::{Consume, QueueSettings, Source, TagMatch, Verdict};
+use fanq_engine::{Consume, QosScope, QueueSettings, Source, TagMatch, Verdict};
 
 use crate::requests::{consume, prefetch, settle};
 use crate::rig::{RESTARTS, Rig};
@@ -35,7 +35,7 @@ fn arguments_win_over_the_consumer_tag() {
 fn a_full_consumer_holds_up_no_other_tag_and_a_requeue_keeps_its_tag_and_place() {
     let (mut rig, queue) = tagged();
     let (slow, other) = (rig.connect(), rig.consumer("q", "y", |_| ()));
-    rig.calls(slow, [prefetch(1, false), consume("q", "x", |_| ())]);
+    rig.calls(slow, [prefetch(1, QosScope::LaterConsumers), consume("q", "x", |_| ())]);
     rig.put(queue, "1#x 2#x 3#y");
     rig.call(slow, settle(1, Verdict::Requeue));
     assert_eq!([rig.got(slow), rig.got(other)], ["1 1", "3"]);
@@ -48,7 +48,7 @@ fn a_channel_keeps_its_order_across_the_tags_of_one_consumer() {
         rig.update_queue(queue, |it| it.ordered = ordered).unwrap();
         rig.put(queue, "a1@a#x a2@a#x a3@a#y b1@b#x a4@a b2@b#y");
         let peer = rig.connect();
-        rig.calls(peer, [prefetch(2, false), consume("q", "x,y", |_| ())]);
+        rig.calls(peer, [prefetch(2, QosScope::LaterConsumers), consume("q", "x,y", |_| ())]);
         (1..=6).for_each(|tag| rig.call(peer, settle(tag, Verdict::Ack)));
         let got = rig.got(peer);
         let of = |channel| got.split(' ').filter(|it| it.starts_with(channel)).collect::<String>();
@@ -64,7 +64,7 @@ fn unclaimed_tags_wait_over_a_restart_and_are_counted() {
         rig.checkpoint();
         rig.restart(restart, false);
         let peer = rig.connect();
-        rig.calls(peer, [prefetch(1, false), consume("q", "z.x", |_| ())]);
+        rig.calls(peer, [prefetch(1, QosScope::LaterConsumers), consume("q", "z.x", |_| ())]);
         assert_eq!(rig.got(peer), "1");
         let tags = rig.engine.report()[0].groups[0].tags(9);
         let tags: Vec<_> = tags.iter().map(|it| (&*it.tag, it.waiting, it.consumers)).collect();

@@ -1,9 +1,10 @@
 //! Which message goes next, and to whom.
 
-use fanq_engine::{Notice, Request, Verdict};
+use fanq_engine::{Notice, QosScope, Request, Verdict};
 
 use crate::requests::{consume, get, prefetch, publish, settle, settle_all};
 use crate::rig::{RESTARTS, Rig};
+use crate::values::{MANY, secs};
 
 #[test]
 fn priority_comes_first_and_within_it_channels_take_turns() {
@@ -12,7 +13,7 @@ fn priority_comes_first_and_within_it_channels_take_turns() {
         for restart in RESTARTS {
             let mut rig = Rig::new();
             let peer = rig.connect();
-            rig.declare(peer, "q", |it| it.declaration.max_priority = max_priority);
+            rig.queue(|it| it.declaration.max_priority = max_priority);
             rig.send(peer, "q", "a1@a b1@b^0 a2@a^2 a3@a^9 a4@a^1 b2@b^2 b3@b^2");
             rig.checkpoint();
             rig.restart(restart, true);
@@ -20,6 +21,40 @@ fn priority_comes_first_and_within_it_channels_take_turns() {
             assert_eq!(rig.got(peer), expected, "{restart:?}");
         }
     }
+}
+
+#[test]
+fn channels_make_no_difference_to_the_order_of_a_declared_queue() {
+    for restart in RESTARTS {
+        let mut rig = Rig::new();
+        let peer = rig.connect();
+        let queue = rig.declare(peer, "q", |_| ());
+        rig.send(peer, "q", "1@a 2@a 3 4@b 5@a 6 7@b");
+        rig.calls(peer, [get("q", false), get("q", false), get("q", false), get("q", false)]);
+        rig.calls(peer, [4, 1, 3, 2].map(|tag| settle(tag, Verdict::Requeue)));
+        rig.checkpoint();
+        let taken = rig.receive(queue, |it| it.visibility = Some(secs(0)));
+        assert_eq!(rig.bodies(&taken), "1 2 3 4 5 6 7");
+        rig.restart(restart, true);
+        assert_eq!(rig.take(queue), "1 2 3 4 5 6 7");
+    }
+}
+
+#[test]
+fn a_queue_of_length_one_never_serves_what_a_flood_pushed_out() {
+    let mut rig = Rig::new();
+    let peer = rig.connect();
+    let queue = rig.declare(peer, "q", |it| it.declaration.max_length = Some(1));
+    let flood = || (0..MANY).map(|number| publish("", "q", &number.to_string()));
+    let commit = [Request::SelectTransactions].into_iter().chain(flood());
+    rig.calls(peer, commit.chain([Request::Commit, get("q", true)]));
+    assert_eq!(rig.got(peer), (MANY - 1).to_string());
+
+    let holder = rig.consumer("q", "c", |_| ());
+    rig.calls(holder, flood());
+    rig.got(holder);
+    rig.calls(holder, [Request::Cancel("c".into()), settle_all(Verdict::Requeue), get("q", true)]);
+    assert_eq!((rig.got(holder), rig.counts(queue).0), ((MANY - 1).to_string(), 0));
 }
 
 #[test]
@@ -38,7 +73,7 @@ fn a_length_limit_drops_the_oldest_waiting_message_whatever_its_lane() {
     for leased in [1, 5] {
         let mut rig = Rig::new();
         let peer = rig.connect();
-        let queue = rig.declare(peer, "q", |it| {
+        let queue = rig.queue(|it| {
             (it.declaration.max_priority, it.declaration.max_length) = (Some(3), Some(2));
         });
         for _ in 0..leased {
@@ -55,7 +90,10 @@ fn consumers_of_one_priority_take_turns_and_a_lower_one_gets_the_overflow() {
     let queue = rig.queue(|_| ());
     let peers = [0, 5, 5].map(|priority| {
         let peer = rig.connect();
-        rig.calls(peer, [prefetch(2, false), consume("q", "c", |it| it.priority = priority)]);
+        rig.calls(
+            peer,
+            [prefetch(2, QosScope::LaterConsumers), consume("q", "c", |it| it.priority = priority)],
+        );
         peer
     });
     rig.put(queue, "1 2 3 4 5");
@@ -66,7 +104,7 @@ fn consumers_of_one_priority_take_turns_and_a_lower_one_gets_the_overflow() {
 fn consumers_of_different_queues_share_a_channels_prefetch_in_turn() {
     let mut rig = Rig::new();
     let peer = rig.connect();
-    rig.call(peer, prefetch(1, true));
+    rig.call(peer, prefetch(1, QosScope::Shared));
     for name in ["a", "b", "c"] {
         rig.declare(peer, name, |_| ());
         rig.send(peer, name, &format!("{name} ").repeat(9));

@@ -1,11 +1,11 @@
 //! What clients can tell from their own requests and notices: who holds which message, who has
 //! room, and who may take what. It shares no logic with the engine.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use fanq_engine::{
-    ClientId, Consume, Delivered, Engine, GroupId, Location, MessageId, Notice, Recipient, Reply,
-    Request, Source, SubscriberId, TagMatch, Timestamp, Verdict,
+    ClientId, Consume, Delivered, Engine, GroupId, Location, MessageId, Notice, QosScope,
+    Recipient, Reply, Request, Source, SubscriberId, TagMatch, Timestamp, Verdict,
 };
 use fanq_message::{Field, Head};
 
@@ -21,7 +21,7 @@ enum Pending {
     Nothing,
     Open,
     Close,
-    Qos(u16, bool),
+    Qos(u16, QosScope),
     Consume(Box<Consume>),
     Get(String, bool),
     Begin,
@@ -79,8 +79,14 @@ pub(crate) struct Witness {
     sessions: HashMap<SessionId, Session>,
     subscribers: BTreeMap<SubscriberId, Subscriber>,
     pending: Pending,
+    /// Who would be each group's single active consumer in a classic queue.
+    incumbents: HashMap<GroupId, SubscriberId>,
+    /// Each client's deliveries without acknowledgement that it has yet to say it has sent.
+    unsent: HashMap<ClientId, VecDeque<Member>>,
     /// Leases of polls, and their ends.
     pub(crate) leases: HashMap<Member, Timestamp>,
+    /// A read has failed, so a group may be pausing.
+    pub(crate) has_met_a_fault: bool,
     pub(crate) gone: HashSet<Member>,
     /// To be checked once the payloads are in the journal.
     pub(crate) deliveries: Vec<(Location, Wish)>,
@@ -96,13 +102,15 @@ impl Witness {
     pub(crate) fn forget_clients(&mut self) {
         self.sessions.clear();
         self.subscribers.clear();
+        self.unsent.clear();
+        self.incumbents.clear();
     }
 
     pub(crate) fn asks(&mut self, id: SessionId, request: &Request) {
         self.pending = match *request {
             Request::Open => Pending::Open,
             Request::Close => Pending::Close,
-            Request::Qos { count, global } => Pending::Qos(count, global),
+            Request::Qos { count, scope } => Pending::Qos(count, scope),
             Request::Consume(ref consume) => Pending::Consume(consume.clone()),
             Request::Get { ref queue, no_ack } => Pending::Get(queue.clone(), no_ack),
             Request::SelectTransactions => Pending::Begin,
@@ -111,6 +119,15 @@ impl Witness {
             Request::Recover => Pending::Recover,
             _ => Pending::Nothing,
         };
+        let unsent = self.unsent.entry(id.0).or_default();
+        match *request {
+            Request::Sent(count) => self.gone.extend(unsent.drain(..count.min(unsent.len()))),
+            Request::Unsent(ref why) => {
+                self.has_met_a_fault |= why.may_pass;
+                self.gone.extend(unsent.pop_front().filter(|_| !why.may_pass));
+            }
+            _ => {}
+        }
         let Some(unacked) = self.unacked(id) else { return };
         let session = self.sessions.get_mut(&id).unwrap();
         let (tags, verdict): (Vec<_>, _) = match *request {
@@ -134,9 +151,10 @@ impl Witness {
     }
 
     /// An unreadable delivery gets no reply, and may be one that its own request led to.
-    pub(crate) fn set_aside(&mut self, id: SessionId, tag: u64) {
+    pub(crate) fn hand_back(&mut self, id: SessionId, tag: u64, may_pass: bool) {
+        self.has_met_a_fault |= may_pass;
         let held = self.sessions.get_mut(&id).and_then(|session| session.held.remove(&tag));
-        self.gone.extend(held.map(|held| held.member));
+        self.gone.extend(held.map(|held| held.member).filter(|_| !may_pass));
     }
 
     /// For a dead letter that may be redriven.
@@ -148,8 +166,8 @@ impl Witness {
     fn apply_verdicts(&mut self, id: SessionId) {
         let held = &mut self.sessions.get_mut(&id).unwrap().held;
         let settled = held.extract_if(.., |_, held| held.staged.is_some()).map(|(_, held)| held);
-        // A restart may undo a rejection.
-        self.gone.extend(settled.filter(|it| it.staged == Some(Verdict::Ack)).map(|it| it.member));
+        self.gone
+            .extend(settled.filter(|it| it.staged != Some(Verdict::Requeue)).map(|it| it.member));
     }
 
     pub(crate) fn hears(&mut self, engine: &Engine, id: SessionId, notice: Notice) {
@@ -157,7 +175,10 @@ impl Witness {
             (Notice::Failed(..), _) | (Notice::Replied(..), Pending::Close) => {
                 self.sessions.remove(&id);
             }
-            (Notice::Disconnected, _) => self.sessions.retain(|&(client, _), _| client != id.0),
+            (Notice::Disconnected, _) => {
+                self.sessions.retain(|&(client, _), _| client != id.0);
+                self.unsent.remove(&id.0);
+            }
             (Notice::Replied(..), Pending::Open) => _ = self.sessions.entry(id).or_default(),
             (Notice::Replied(_, reply), pending) => self.replied(id, reply, &pending),
             (Notice::Subscribed(subscriber, _), Pending::Consume(consume))
@@ -171,9 +192,15 @@ impl Witness {
                 let (session, prefetch) = (id, self.sessions[&id].prefetch);
                 let new = Subscriber { session, source, consume: *consume, prefetch };
                 self.subscribers.insert(subscriber, new);
+                self.incumbents.entry(source.group).or_insert(subscriber);
             }
             (Notice::Unsubscribed { subscriber, .. }, _) => {
-                _ = self.subscribers.remove(&subscriber)
+                if let Some(Subscriber { source, .. }) = self.subscribers.remove(&subscriber)
+                    && self.incumbents[&source.group] == subscriber
+                {
+                    self.incumbents.remove(&source.group);
+                    self.incumbents.extend(self.heir(source).map(|heir| (source.group, heir)));
+                }
             }
             (Notice::Delivered(delivered), _) => self.delivered(engine, id, delivered),
             _ => {}
@@ -191,12 +218,12 @@ impl Witness {
             (Reply::Queue { name, .. }, _) if !name.starts_with("amq.") => {
                 session.last_queue = name
             }
-            (_, &Pending::Qos(count, true)) => session.shared_prefetch = count,
-            (_, &Pending::Qos(count, false)) => {
+            (_, &Pending::Qos(count, QosScope::Shared)) => session.shared_prefetch = count,
+            (_, &Pending::Qos(count, scope)) => {
                 (session.prefetch, session.shared_prefetch) = (count, 0);
-                let own = self.subscribers.values_mut().filter(|it| it.session == id);
-                if let [only] = &mut Vec::from_iter(own)[..] {
-                    only.prefetch = count;
+                if scope == QosScope::AllConsumers {
+                    let own = self.subscribers.values_mut().filter(|it| it.session == id);
+                    own.for_each(|running| running.prefetch = count);
                 }
             }
             (_, Pending::Begin) => session.transactional = true,
@@ -220,7 +247,7 @@ impl Witness {
         let member = (source.group, delivered.id);
         self.assert_free(member, engine.now());
         if no_ack {
-            self.gone.insert(member);
+            self.unsent.entry(id.0).or_default().push_back(member);
         } else {
             let held = Held { member, by, staged: None };
             self.sessions.get_mut(&id).unwrap().held.insert(delivered.tag, held);
@@ -230,8 +257,15 @@ impl Witness {
     pub(crate) fn assert_free(&self, member: Member, now: Timestamp) {
         let mut held = self.sessions.values().flat_map(|session| session.held.values());
         assert!(!held.any(|held| held.member == member), "{member:?} is unacknowledged");
+        assert!(!self.unsent.values().any(|all| all.contains(&member)), "{member:?} is unsent");
         assert!(self.leases.get(&member).is_none_or(|&end| end <= now), "{member:?} is leased");
         assert!(!self.gone.contains(&member), "{member:?} came back");
+    }
+
+    /// The subscriber with the highest priority, and of those the earliest.
+    fn heir(&self, source: Source) -> Option<SubscriberId> {
+        let own = self.subscribers.iter().filter(|(_, it)| it.source == source);
+        own.min_by_key(|(id, it)| (-it.consume.priority, **id)).map(|(&id, _)| id)
     }
 
     fn has_room(&self, engine: &Engine, id: SubscriberId) -> bool {
@@ -240,8 +274,19 @@ impl Witness {
         let within = |limit: u16, used: usize| limit == 0 || used < limit.into();
         let holders = || session.held.values().filter_map(|held| held.by);
         let declared = engine.queue(source.queue).map(|it| &it.settings.declaration);
-        let stands_by = declared.is_ok_and(|it| it.single_active_consumer == Some(true))
-            && self.subscribers.range(..id).any(|(_, earlier)| earlier.source == *source);
+        let stands_by = declared.is_ok_and(|it| {
+            let is_held_by_rival = |held: &Held| {
+                held.by.is_some_and(|by| {
+                    by != id && self.subscribers.get(&by).is_some_and(|it| it.source == *source)
+                })
+            };
+            let mut all_held = self.sessions.values().flat_map(|it| it.held.values());
+            it.single_active_consumer == Some(true)
+                && match it.quorum {
+                    true => self.heir(*source) != Some(id) || all_held.any(is_held_by_rival),
+                    false => self.incumbents[&source.group] != id,
+                }
+        });
         let has_credit = within(*prefetch, holders().filter(|&by| by == id).count())
             && within(session.shared_prefetch, holders().count());
         !stands_by && (consume.no_ack || has_credit)

@@ -135,6 +135,10 @@ fn show_arguments(declared: &Declaration) -> Value {
         ("x-overflow", json!(declared.overflow.map(Overflow::name))),
         ("x-dead-letter-exchange", json!(declared.dead_letter_exchange)),
         ("x-dead-letter-routing-key", json!(declared.dead_letter_routing_key)),
+        (
+            "x-dead-letter-strategy",
+            json!(declared.at_least_once.then_some(Declaration::strategy_name(true))),
+        ),
         ("x-max-priority", json!(declared.max_priority)),
         ("x-single-active-consumer", json!(declared.single_active_consumer)),
         ("x-delivery-limit", json!(declared.delivery_limit)),

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use anyhow::{Context, Result};
 use bytes::BytesMut;
 use fanq_broker::{Cell, Client, Mailbox};
-use fanq_engine::{Call, Consume, Notice, Origin, Profile, Publish, Request};
+use fanq_engine::{Call, Consume, Notice, Origin, Profile, Publish, QosScope, Request};
 use fanq_message::{Draft, Envelope, Properties, Property, TableWriter};
 
 use super::{pause, pick};
@@ -51,7 +51,10 @@ async fn consume(cell: &Cell, tag: &str) -> Result<Infallible> {
     let (client, mut mailbox) = connect(cell, format!("{tag} sender")).await?;
     let tag = format!("{tag}-{:04x}", fastrand::u16(..));
     let consume = Consume { queue: "notifications".into(), tag, ..Consume::default() };
-    let requests = [Request::Qos { count: 5, global: false }, Request::Consume(consume.into())];
+    let requests = [
+        Request::Qos { count: 5, scope: QosScope::LaterConsumers },
+        Request::Consume(consume.into()),
+    ];
     client.submit(requests.map(call).into()).await?;
     loop {
         let mail = mailbox.recv().await.context("the server has stopped")?;

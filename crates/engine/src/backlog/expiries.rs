@@ -1,0 +1,162 @@
+//! Which member of a backlog its retention ends next, and which ready one a TTL does.
+//!
+//! Most messages expire in order of id, and cost a bit here or nothing. Only those with a delay, a
+//! TTL of their own or a renewed retention are filed by their time.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
+use super::Backlog;
+use crate::format::codec::{BadRecord, Decoded};
+use crate::id_set::IdSet;
+use crate::ids::{MessageId, Timestamp};
+use crate::messages::{Message, Messages};
+
+#[derive(Debug, Default)]
+struct Schedule {
+    in_id_order: IdSet,
+    by_time: BTreeSet<(Timestamp, MessageId)>,
+}
+
+impl Schedule {
+    #[inline]
+    fn insert(&mut self, id: MessageId, end: Timestamp, is_in_id_order: bool) {
+        _ = if is_in_id_order {
+            self.in_id_order.insert(id)
+        } else {
+            self.by_time.insert((end, id))
+        };
+    }
+
+    #[inline]
+    fn remove(&mut self, id: MessageId, end: Timestamp) {
+        _ = self.in_id_order.remove(id) || self.by_time.remove(&(end, id));
+    }
+
+    fn subtract(&mut self, ids: &IdSet) {
+        self.in_id_order.subtract(ids);
+        self.by_time.retain(|&(_, id)| !ids.contains(id));
+    }
+
+    fn first(
+        &self,
+        end_of: impl Fn(MessageId) -> Option<Timestamp>,
+    ) -> Option<(Timestamp, MessageId)> {
+        let lowest = self.in_id_order.first().and_then(|id| Some((end_of(id)?, id)));
+        lowest.into_iter().chain(self.by_time.first().copied()).min()
+    }
+}
+
+#[derive(Debug, Default)]
+struct Retained {
+    members: Schedule,
+    /// From when the retention counts, where that is not when the message was due.
+    renewals: HashMap<MessageId, Timestamp>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Expiries {
+    /// `None` for as long as retention has ended all members in order of id.
+    retained: Option<Box<Retained>>,
+    /// The ready members that have a TTL.
+    waiting: Schedule,
+}
+
+impl Expiries {
+    pub(super) fn subtract(&mut self, ids: &IdSet) {
+        self.waiting.subtract(ids);
+        if let Some(retained) = &mut self.retained {
+            retained.members.subtract(ids);
+            retained.renewals.retain(|&id, _| !ids.contains(id));
+        }
+    }
+}
+
+impl Backlog {
+    /// When retention ends the message, whatever its state.
+    #[inline]
+    pub(crate) fn expiry(&self, message: &Message<'_>) -> Option<Timestamp> {
+        let kept = self.placing.retention?;
+        Some(self.renewal(message.id).unwrap_or_else(|| message.due()) + kept)
+    }
+
+    #[inline]
+    pub(super) fn renewal(&self, id: MessageId) -> Option<Timestamp> {
+        self.expiries.retained.as_ref()?.renewals.get(&id).copied()
+    }
+
+    pub(crate) fn renewals(&self) -> HashMap<MessageId, Timestamp> {
+        self.expiries.retained.as_ref().map(|it| it.renewals.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn next_expiry(&self, messages: &Messages) -> Option<(Timestamp, MessageId)> {
+        self.placing.retention?;
+        let end_of = |id| self.expiry(&messages.held(id));
+        match &self.expiries.retained {
+            Some(retained) => retained.members.first(end_of),
+            None => self.members.first().and_then(|id| Some((end_of(id)?, id))),
+        }
+    }
+
+    pub(crate) fn next_wait_end(&self, messages: &Messages) -> Option<(Timestamp, MessageId)> {
+        self.expiries.waiting.first(|id| self.placing.wait_ends(&messages.held(id)))
+    }
+
+    pub(crate) fn renew(&mut self, message: &Message<'_>, from: Timestamp) -> Decoded<()> {
+        if !self.members.contains(message.id) {
+            return Err(BadRecord::Inconsistent("a renewal of a message that the group lacks"));
+        }
+        self.retained();
+        self.end_retention(message);
+        self.retained().renewals.insert(message.id, from);
+        self.start_retention(message);
+        Ok(())
+    }
+
+    fn retained(&mut self) -> &mut Retained {
+        self.expiries.retained.get_or_insert_with(|| {
+            let members = Schedule { in_id_order: self.members.clone(), ..Schedule::default() };
+            Box::new(Retained { members, ..Retained::default() })
+        })
+    }
+
+    /// For a message that has become a member.
+    #[inline]
+    pub(super) fn start_retention(&mut self, message: &Message<'_>) {
+        if self.expiries.retained.is_none() && message.class.delay.is_zero() {
+            return;
+        }
+        let Some(end) = self.expiry(message) else { return };
+        let is_in_id_order = message.class.delay.is_zero() && self.renewal(message.id).is_none();
+        let members = &mut self.retained().members;
+        members.in_id_order.remove(message.id);
+        members.insert(message.id, end, is_in_id_order);
+    }
+
+    #[inline]
+    pub(super) fn end_retention(&mut self, message: &Message<'_>) {
+        if self.expiries.retained.is_some() {
+            let end = self.expiry(message).unwrap_or_default();
+            let retained = self.retained();
+            retained.members.remove(message.id, end);
+            retained.renewals.remove(&message.id);
+        }
+    }
+
+    /// For a member that has become ready.
+    #[inline]
+    pub(super) fn start_wait(&mut self, message: &Message<'_>) {
+        if let Some(end) = self.placing.wait_ends(message) {
+            let is_in_id_order = message.class.ttl.is_none() && message.class.delay.is_zero();
+            self.expiries.waiting.insert(message.id, end, is_in_id_order);
+        }
+    }
+
+    #[inline]
+    pub(super) fn end_wait(&mut self, message: &Message<'_>) {
+        if let Some(end) = self.placing.wait_ends(message) {
+            self.expiries.waiting.remove(message.id, end);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What of its queue decides where a message stands in a backlog, and how long. It never changes.
+
+use std::time::Duration;
+
+use super::ready::Place;
+use super::shelf::{LaneKey, Order};
+use crate::declaration::QUORUM_NORMAL_PRIORITY;
+use crate::ids::{QueueId, Side, Timestamp};
+use crate::messages::Message;
+use crate::settings::QueueInfo;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Placing {
+    queue: QueueId,
+    pub(crate) top_level: u8,
+    pub(crate) is_quorum: bool,
+    order: Order,
+    pub(super) retention: Option<Duration>,
+    /// Only a group's live messages have TTLs.
+    is_live: bool,
+    message_ttl: Option<Duration>,
+}
+
+impl Placing {
+    pub(crate) fn new(queue: &QueueInfo, side: Side) -> Self {
+        let (settings, declaration) = (&queue.settings, &queue.settings.declaration);
+        Self {
+            queue: queue.id,
+            top_level: declaration.top_level(),
+            is_quorum: declaration.quorum,
+            order: if settings.is_declared { Order::Arrival } else { Order::ChannelsInTurn },
+            retention: settings.retention,
+            is_live: side == Side::Live,
+            message_ttl: declaration.message_ttl,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn of<'a>(&self, message: &Message<'a>) -> Place<'a> {
+        let class = message.class;
+        let priority = match self.is_quorum {
+            true => (class.priority > QUORUM_NORMAL_PRIORITY).into(),
+            false => class.priority.min(self.top_level),
+        };
+        Place {
+            lane: LaneKey { priority, channel: class.channel.clone() },
+            tag: class.tag(self.queue),
+            order: self.order,
+        }
+    }
+
+    /// When a TTL ends the message, if it is still waiting then.
+    #[inline]
+    pub(crate) fn wait_ends(&self, message: &Message<'_>) -> Option<Timestamp> {
+        let ttl = match (message.class.ttl, self.message_ttl) {
+            (Some(own), Some(queues)) => own.min(queues),
+            (own, queues) => own.or(queues)?,
+        };
+        self.is_live.then(|| message.due() + ttl)
+    }
+}
