@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness import free_port, run_fanq
+from tests.harness.sdk import Sdk
 
 from .support import Commands, one_line_error
 
@@ -167,9 +168,16 @@ def test_a_purge_removes_only_what_it_names(fanq, flags, primary, audit):
     assert sorted(fanq.contents("orders", "--group", "audit")) == audit
 
 
-def test_a_queue_keeps_messages_for_ever_only_when_told_in_that_word(fanq, start_server):
-    assert fanq.json("queue", "create", "jobs", "--retention", "forever")["retentionInSeconds"] == 0
-    assert 'retention = "forever"' in fanq("export")
-    assert "forever" in fanq.server.cli("queue", "create", "none", "--retention", "0").stderr
-    strict = Commands(start_server("--oci-limits"))
-    assert "--oci-limits" in strict.refusal("queue", "create", "q", "--retention", "forever")
+@pytest.mark.parametrize("flags", [(), ("--oci-limits",)])
+def test_only_ocis_create_queue_gives_a_retention_unasked(start_server, flags):
+    server = start_server(*flags)
+    fanq = Commands(server)
+    fanq("queue", "create", "plain")
+    fanq("queue", "create", "told", "--retention", "Forever")
+    fanq("queue", "create", "week", "--retention", "7d")
+    assert server.cli("apply", "-", stdin="[queues.applied]").returncode == 0
+    Sdk(server).create_queue("oracle")
+    wanted = {"plain": 0, "told": 0, "week": 604800, "applied": 0, "oracle": 86400}
+    assert {it: fanq.json("queue", "show", it)["retentionInSeconds"] for it in wanted} == wanted
+    assert "never" in fanq("send", "plain", "job")
+    assert "forever" in server.cli("queue", "create", "none", "--retention", "0").stderr

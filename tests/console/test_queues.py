@@ -61,6 +61,14 @@ def test_create_edit_purge_and_delete(page, server):
     shows(page, "No queues yet")
 
 
+@pytest.mark.parametrize("typed", [{}, {"Retention": ""}], ids=["untouched", "emptied"])
+def test_a_new_queue_has_no_retention_unless_one_is_typed(page, server, typed):
+    page.goto(f"{server.url}/console/new")
+    fill(page, {"Name": "orders", **typed})
+    press(page, "Create queue")
+    assert described(server)["retentionInSeconds"] == 0
+
+
 @pytest.mark.parametrize(
     ("label", "text", "why"),
     [

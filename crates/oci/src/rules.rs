@@ -11,7 +11,6 @@ const MIB: usize = 1 << 20;
 
 pub(crate) struct Rules {
     pub(crate) retention_seconds: Range,
-    pub(crate) may_keep_for_ever: bool,
     pub(crate) queue_visibility_seconds: Range,
     pub(crate) lease_seconds: Range,
     pub(crate) poll_seconds: Range,
@@ -44,7 +43,6 @@ impl Rules {
         let receive_bytes = if oci { 2 * MIB } else { 16 * MIB } as u64;
         Self {
             retention_seconds: setting(bounds::RETENTION_SECONDS),
-            may_keep_for_ever: !oci,
             queue_visibility_seconds: setting(bounds::VISIBILITY_SECONDS),
             lease_seconds: setting(bounds::VISIBILITY_SECONDS).or_empty(),
             poll_seconds: setting(bounds::POLL_SECONDS),

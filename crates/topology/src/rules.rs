@@ -34,6 +34,7 @@ pub(crate) fn default_queue(
     declaration: &Declaration,
 ) -> QueueSettings {
     QueueSettings {
+        retention: None,
         tag_header: defaults.tag_header.clone(),
         tag_match: Some(defaults.tag_match),
         max_deliveries: declaration.max_deliveries(),

@@ -15,6 +15,8 @@ use crate::respond::{go_to, show_form};
 use crate::show::words::{self, counted};
 use crate::visit::Visit;
 
+const FOREVER: &str = "forever";
+
 #[derive(Template)]
 #[template(path = "queue_form.html")]
 struct Page {
@@ -38,7 +40,6 @@ fn filled_in(settings: &QueueSettings) -> Form {
     Form::default()
         .with("name", &settings.display_name)
         .with("compartment", &settings.compartment)
-        .with("retention", settings.retention.map(words::span).unwrap_or_default())
         .with("visibility", words::span(settings.visibility))
         .with("deliveries", settings.max_deliveries)
         .with("window", words::span(settings.dedup_window))
@@ -60,7 +61,8 @@ fn fields(form: &Form) -> Answer<Value> {
 }
 
 pub(crate) async fn ask_new(visit: Visit) -> Answer {
-    form_page(&visit, None, filled_in(&QueueSettings::new("", DEFAULT_CELL)), None)
+    let form = filled_in(&QueueSettings::new("", DEFAULT_CELL)).with("retention", FOREVER);
+    form_page(&visit, None, form, None)
 }
 
 pub(crate) async fn create(visit: Visit) -> Answer {
@@ -68,7 +70,8 @@ pub(crate) async fn create(visit: Visit) -> Answer {
     let attempt = async {
         let mut fields = fields(form)?;
         fields["compartmentId"] = form.get("compartment").trim().into();
-        if form.get("retention").trim().eq_ignore_ascii_case("forever") {
+        let retention = form.get("retention").trim();
+        if retention.is_empty() || retention.eq_ignore_ascii_case(FOREVER) {
             fields["keepForever"] = true.into();
         } else {
             fields["retentionInSeconds"] = form.seconds("retention", "Retention")?.into();

@@ -94,6 +94,7 @@ async fn create(client: &mut Client, name: &str) -> Result<String> {
     let fields = QueueFields {
         display_name: Some(name.to_owned()),
         compartment_id: Some(DEFAULT_COMPARTMENT.to_owned()),
+        keep_forever: Some(true),
         ..QueueFields::default()
     };
     Ok(client.create_queue(&fields).await?)

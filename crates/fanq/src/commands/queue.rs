@@ -33,9 +33,9 @@ pub(crate) enum Command {
         /// The cell (virtual host) to create it in, whose name becomes its compartment
         #[arg(long, value_name = "NAME", conflicts_with = "compartment")]
         cell: Option<String>,
-        /// How long a message is kept, or `forever`; it cannot be changed later [default: 1d]
-        #[arg(long, value_name = "DURATION", value_parser = retention)]
-        retention: Option<Seconds>,
+        /// How long a message is kept, or `forever`; it cannot be changed later
+        #[arg(long, value_name = "DURATION", value_parser = retention, default_value = "forever")]
+        retention: Seconds,
         #[command(flatten)]
         settings: Settings,
     },
@@ -160,8 +160,8 @@ impl Command {
                 let fields = QueueFields {
                     display_name: Some(name),
                     compartment_id: Some(cell.unwrap_or(compartment)),
-                    retention_in_seconds: retention.filter(|seconds| seconds.0 > 0),
-                    keep_forever: (retention == Some(Seconds(0))).then_some(true),
+                    retention_in_seconds: (retention.0 > 0).then_some(retention),
+                    keep_forever: Some(retention.0 == 0),
                     ..settings.into()
                 };
                 let id = client.create_queue(&fields).await?;

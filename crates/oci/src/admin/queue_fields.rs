@@ -14,6 +14,9 @@ use crate::error::ApiError;
 use crate::input::{Field, Object, Range};
 use crate::rules::Rules;
 
+/// Oracle's default, which its clients count on. No other way of making a queue has one.
+const OCI_RETENTION: Duration = Duration::from_secs(86_400);
+
 pub(super) fn read_new(body: Object<'_, '_>, rules: &Rules) -> Result<QueueSettings, ApiError> {
     let name = read_name(body.required("displayName")?)?;
     let mut settings = QueueSettings::new(name, read_compartment(body)?);
@@ -22,10 +25,9 @@ pub(super) fn read_new(body: Object<'_, '_>, rules: &Rules) -> Result<QueueSetti
     // Not a retention of zero, which a client may send by mistake, and which OCI refuses.
     let keeps_forever = body.optional("keepForever", |field| match field.flag()? {
         true if retention.is_some() => Err(field.invalid("cannot go with retentionInSeconds")),
-        true if !rules.may_keep_for_ever => Err(field.invalid("is refused under --oci-limits")),
         flag => Ok(flag),
     })?;
-    settings.retention = retention.or(settings.retention).filter(|_| keeps_forever != Some(true));
+    settings.retention = (keeps_forever != Some(true)).then(|| retention.unwrap_or(OCI_RETENTION));
     QueuePatch::read(body, rules)?.apply(&mut settings);
     Ok(settings)
 }

@@ -88,7 +88,11 @@ impl Command {
             );
         }
         format.print(&sent, |sent| {
-            let expires = or_dash(sent.expire_after.as_deref().unwrap_or_default());
+            let expires = match sent.expire_after.as_deref().unwrap_or_default() {
+                // OCI's API has no word for it, so the server gives the last year that it can.
+                time if time.starts_with("9999-") => "never".to_owned(),
+                time => or_dash(time),
+            };
             Table::new(["ID", "EXPIRES"], [[sent.id.to_string(), expires]])
         })
     }
