@@ -10,6 +10,31 @@ groups:
           summary: "{{ $labels.queue }} is dropping messages that no group takes"
           description: Check the groups' filters, or keep such messages with --keep-unmatched.
 
+      # A message that its TTL sends to a dead-letter exchange is not counted, so a retry queue is quiet.
+      - alert: FanqMessagesExpired
+        expr: increase(fanq_expired_total[5m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.queue }}/{{ $labels.group }} is losing messages to retention or a TTL"
+          description: Nobody deleted them in time. Add consumers, or give the queue longer.
+
+      - alert: FanqDeadLettersExpired
+        expr: increase(fanq_dead_letters_expired_total[5m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.queue }}/{{ $labels.group }} is losing dead letters to retention"
+          description: See the rest with fanq peek --dead, and return them with fanq redrive.
+
+      - alert: FanqUnmatchedExpired
+        expr: increase(fanq_unmatched_expired_total[5m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.queue }} is losing unmatched messages to retention"
+          description: Add a group that takes the rest, and run fanq redrive --unmatched.
+
       - alert: FanqDeadLetters
         expr: fanq_dead_letters > 0
         for: 5m

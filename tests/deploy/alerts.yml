@@ -17,6 +17,48 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'fanq_expired_total{queue="billing",group="exec"}', values: 0 0 3+0x20 }
+      - { series: 'fanq_expired_total{queue="long-ago",group="exec"}', values: 7+0x22 }
+    alert_rule_test:
+      - alertname: FanqMessagesExpired
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, queue: billing, group: exec }
+            exp_annotations:
+              summary: billing/exec is losing messages to retention or a TTL
+              description: Nobody deleted them in time. Add consumers, or give the queue longer.
+      - { alertname: FanqMessagesExpired, eval_time: 10m, exp_alerts: [] }
+
+  - interval: 1m
+    input_series:
+      - { series: 'fanq_dead_letters_expired_total{queue="billing",group="exec"}', values: 0 0 3+0x20 }
+      - { series: 'fanq_dead_letters_expired_total{queue="long-ago",group="exec"}', values: 7+0x22 }
+    alert_rule_test:
+      - alertname: FanqDeadLettersExpired
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, queue: billing, group: exec }
+            exp_annotations:
+              summary: billing/exec is losing dead letters to retention
+              description: See the rest with fanq peek --dead, and return them with fanq redrive.
+      - { alertname: FanqDeadLettersExpired, eval_time: 10m, exp_alerts: [] }
+
+  - interval: 1m
+    input_series:
+      - { series: 'fanq_unmatched_expired_total{queue="billing"}', values: 0 0 3+0x20 }
+      - { series: 'fanq_unmatched_expired_total{queue="long-ago"}', values: 7+0x22 }
+    alert_rule_test:
+      - alertname: FanqUnmatchedExpired
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: critical, queue: billing }
+            exp_annotations:
+              summary: billing is losing unmatched messages to retention
+              description: Add a group that takes the rest, and run fanq redrive --unmatched.
+      - { alertname: FanqUnmatchedExpired, eval_time: 10m, exp_alerts: [] }
+
+  - interval: 1m
+    input_series:
       - { series: 'fanq_dead_letters{queue="billing",group="exec"}', values: 2+0x10 }
       - { series: 'fanq_dead_letters{queue="billing",group="redriven"}', values: 2 2 0+0x8 }
     alert_rule_test:
