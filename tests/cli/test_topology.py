@@ -10,6 +10,7 @@ import pytest
 from tests.harness import eventually
 from tests.harness.amqp import Broker
 from tests.harness.binary import run_fanq
+from tests.harness.sdk import Sdk
 
 from .support import Commands, one_line_error
 
@@ -124,6 +125,90 @@ def test_a_table_sets_all_its_keys_and_nothing_is_deleted(server):
     assert fanq.contents("q", "--group", "old") == ["kept"]
 
 
+TUNED = """[queues.q]
+visibility = "5m"
+keep-unmatched = true
+max-length = 9
+
+[queues.q.primary]
+name = "main"
+enabled = false
+max-deliveries = 2
+
+[queues.q.groups.eu]
+filter = ":eu"
+"""
+TAGGED = ['  freeform-tags: unset -> { a = "b" }']
+
+
+@pytest.mark.parametrize("cell", ["", "cells.c."])
+def test_a_table_that_nobody_wrote_changes_nothing_that_exists(server, cell):
+    apply(server, TUNED.replace("[queues", f"[{cell}queues"))
+    own = 'visibility = "5m"\nkeep-unmatched = true\nmax-length = 9'
+    for text, plan in [
+        ("[@queues.q.groups.new]", ["create group q/new"]),
+        ('@queues.q.groups.dotted.filter = ":a"', ["create group q/dotted"]),
+        ("[@queues.q.groups]\ninline = {}", ["create group q/inline"]),
+        ("[@queues.q.groups]", []),
+        (f"[@queues.q]\n{own}", []),
+        (f"[@queues.q.groups.new]\n[@queues.q]\n{own}", []),
+        ('[@queues.q.freeform-tags]\na = "b"', ["update queue q", *TAGGED]),
+        ('[@queues.q.primary.freeform-tags]\na = "b"', ["update group q/main", *TAGGED]),
+        ('[@queues.q.groups.eu.freeform-tags]\na = "b"', ["update group q/eu", *TAGGED]),
+    ]:
+        for flags in (["--dry-run"], []):
+            printed = apply(server, text.replace("@", cell), *flags).stdout
+            assert printed.replace(" in cell c", "").splitlines() == plan, text
+    assert set(TUNED.replace("[queues", f"[{cell}queues").split("\n")) <= set(
+        export(server).split("\n")
+    )
+    assert "another group" in refusal(server, f"[{cell}queues.q.groups.MAIN]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[queues.q]\n[queues.q.groups.g]",
+        "[queues.q.groups.g]\n[queues.q]",
+        "queues.q = { groups.g = {} }",
+        "queues.q.ordered = false\nqueues.q.groups.g = {}",
+    ],
+)
+def test_a_table_is_written_by_a_heading_by_braces_or_by_a_dotted_key(server, text):
+    apply(server, "[queues.q]\nvisibility = 5\nprimary.enabled = false")
+    apply(server, text)
+    assert export(server) == (
+        "[queues.q]\n\n[queues.q.primary]\nenabled = false\n\n[queues.q.groups.g]\n"
+    )
+
+
+def test_a_primary_that_nobody_wrote_keeps_the_capability_that_it_needs(server):
+    apply(server, "[queues.q.primary]\nenabled = false")
+    assert apply(server, "[queues.q]").stdout == ""
+
+
+@pytest.mark.also_through_a_node
+def test_a_configuration_leaves_alone_what_it_only_implies(start_server, tmp_path):
+    config = tmp_path / "fanq.toml"
+    config.write_text("")
+    server = start_server("--config", str(config))
+    apply(server, TUNED)
+    config.write_text("[queues.q.groups.new]")
+    server.restart()
+    eventually(lambda: export(server) == TUNED + "\n[queues.q.groups.new]\n", "the new group")
+
+
+def test_a_file_without_a_retention_applies_to_a_queue_that_has_one(server, start_server):
+    queue = Sdk(server).create_queue("q", compartment_id="/")
+    assert apply(server, "[queues.q]").stdout == ""
+    apply(server, "[queues.q]\nordered = true")
+    assert queue.read().retention_in_seconds == 86400
+    assert "fixed at creation" in refusal(server, '[queues.q]\nretention = "forever"')
+    other = start_server()
+    apply(other, export(server))
+    assert export(other) == '[queues.q]\nretention = "1d"\nordered = true\n'
+
+
 def test_a_groups_defaults_may_be_written_as_on_the_command_line(server):
     apply(server, '[queues.q.groups.g]\nbackoff = "1s"\nmax-deliveries = 2')
     apply(server, '[queues.q.groups.g]\nbackoff = "none"\nmax-deliveries = "Inherit"')
@@ -169,10 +254,11 @@ MISTAKES = [
     (BINDING + 'to-exchange = "nowhere"', 3, 'no exchange "nowhere"'),
     (BINDING + 'queue = "orders"\narguments.x-match = "some"', 4, "x-match must be"),
     ('[[cells.c.bindings]]\nexchange = "events"\nqueue = "orders"', 2, 'no exchange "events"'),
-    ('[queues.orders]\nretention = "2d"', 2, 'write retention = "1d", or delete it'),
+    ('[queues.orders]\nretention = "2d"', 2, 'write retention = "forever", or delete it'),
     ("[queues.orders]\nmax-length = 1", 2, "leave max-length out"),
     ("[queues.orders.primary]\nmax-deliveries = 1", 2, "fixed at creation"),
     ("[queues.orders.primary]\nname = 'EU'", 2, "another group"),
+    ('[queues.orders.groups."primary consumer group"]', 1, "another group"),
     ('[exchanges.events]\ntype = "direct"', 2, 'write type = "topic"'),
     ("[queues.orders.groups.a]\n[queues.orders.groups.b]", 2, "--max-groups-per-queue"),
     ("[queues.a]\n[queues.b]", 2, "--max-queues"),
@@ -235,7 +321,7 @@ def test_the_configuration_is_applied_at_each_start(start_server, tmp_path):
     server.stop()
     config.write_text('log-level = "off"\n[queues.jobs]\n')
     result = run_fanq("serve", *NO_PORTS, "--config", str(config), "--data", str(server.data))
-    assert "fanq.toml, line 2: retention is fixed at creation" in one_line_error(result)
+    assert "fanq.toml, line 2: queue-type is fixed at creation" in one_line_error(result)
 
 
 @pytest.mark.parametrize(

@@ -137,14 +137,14 @@ fn take(engine: &mut Engine, step: Step<'_>) -> Result<(), Box<dyn std::error::E
         Step::SetPrimary { queue, settings } => {
             // Adding or removing the queue's capability may have done it already.
             let id = id_of(engine, queue)?.primary();
-            if engine.group(id)?.settings != *settings {
-                engine.update_group(id, settings.clone())?;
+            if engine.group(id)?.settings != settings {
+                engine.update_group(id, settings)?;
             }
         }
         Step::CreateGroup { queue, settings } => {
             engine.create_group(id_of(engine, queue)?, settings.clone())?;
         }
-        Step::UpdateGroup { id, settings } => engine.update_group(id, settings.clone())?,
+        Step::UpdateGroup { id, settings } => engine.update_group(id, settings)?,
         Step::CreateExchange(info) => {
             engine.ensure_exchange(info.clone()).map_err(|it| it.detail)?
         }

@@ -28,6 +28,8 @@ pub(crate) struct Key<T> {
     pub(crate) read: fn(&mut T, Node<'_>, &Rules) -> Checked<()>,
     /// As TOML. `None` is a setting that is not given, which is always its default.
     pub(crate) show: fn(&T) -> Option<String>,
+    /// Into the first, from the second.
+    pub(crate) copy: fn(&mut T, &T),
 }
 
 /// `key!("name", field.path, |node, rules| value, |field| shown)`
@@ -45,19 +47,21 @@ macro_rules! key {
                 let $it = &settings.$($field).+;
                 $show
             },
+            copy: |into, from| into.$($field).+.clone_from(&from.$($field).+),
         }
     };
 }
 
 pub(crate) const CONSUMER_GROUPS: &str = "consumer-groups";
 pub(crate) const MAX_DELIVERIES: &str = "max-deliveries";
+pub(crate) const RETENTION: &str = "retention";
 const ANY_COUNT: std::ops::RangeInclusive<u64> = 0..=i64::MAX as u64;
 
 #[rustfmt::skip]
 pub(crate) const QUEUE: &[Key<QueueSettings>] = &[
     key!("display-name", display_name, |node, _| node.name(node.text()?)?, |it| Some(string(it))),
     key!("compartment", compartment, |node, _| compartment(node)?, |it| Some(string(it))),
-    key!(fixed "retention", retention,
+    key!(fixed RETENTION, retention,
         |node, rules| retention(node, rules)?,
         |it| Some(it.map_or(string("forever"), show_duration))),
     key!("visibility", visibility,
@@ -72,6 +76,7 @@ pub(crate) const QUEUE: &[Key<QueueSettings>] = &[
         fixed: false,
         read: |queue, node, _| node.flag().map(|on| if on { allow_groups(queue, None) }),
         show: |queue| bare(queue.primary_options().is_some()),
+        copy: |into, from| into.capabilities.clone_from(&from.capabilities),
     },
     Key {
         name: "large-messages",
@@ -80,6 +85,7 @@ pub(crate) const QUEUE: &[Key<QueueSettings>] = &[
             node.flag().map(|on| queue.capabilities.extend(on.then_some(Capability::LargeMessages)))
         },
         show: |queue| bare(queue.capabilities.contains(&Capability::LargeMessages)),
+        copy: |into, from| into.capabilities.clone_from(&from.capabilities),
     },
     key!("encryption-key", encryption_key,
         |node, rules| encryption_key(node, rules)?, |it| (!it.is_empty()).then(|| string(it))),

@@ -18,13 +18,17 @@ pub(crate) struct Node<'a> {
     pub(crate) key: &'a str,
     pub(crate) offset: usize,
     pub(crate) value: &'a DeValue<'a>,
+    /// A table with no heading or braces of its own, as `a` is in `[a.b]` and in `a.b = 1`.
+    is_only_named: bool,
 }
 
 /// In the order of their lines.
 pub(crate) fn entries<'a>(table: &'a DeTable<'a>) -> Vec<Node<'a>> {
     let mut nodes = Vec::new();
     for (key, value) in table.iter() {
-        nodes.push(Node { key: key.get_ref(), offset: key.span().start, value: value.get_ref() });
+        // The parser gives such a table the place of its key.
+        let (offset, is_only_named) = (key.span().start, key.span() == value.span());
+        nodes.push(Node { key: key.get_ref(), offset, value: value.get_ref(), is_only_named });
     }
     nodes.sort_by_key(|node| node.offset);
     nodes
@@ -79,6 +83,13 @@ impl<'a> Node<'a> {
     pub(crate) fn table(self, shape: &str) -> Checked<Vec<Node<'a>>> {
         let table = self.value.as_table().map(entries);
         table.ok_or_else(|| self.invalid(format_args!("must be a table; write it as {shape}")))
+    }
+
+    /// Whether this table is there only because the file has tables inside it.
+    pub(crate) fn is_implied(self) -> bool {
+        let holds_only_tables =
+            |table: &DeTable<'_>| table.values().all(|it| it.get_ref().is_table());
+        self.is_only_named && self.value.as_table().is_some_and(holds_only_tables)
     }
 
     /// Each item goes by the key of the array.

@@ -12,10 +12,10 @@ use fanq_engine::{
     GroupSettings, Limits, QueueInfo, QueueSettings,
 };
 
-use crate::keys::{self, Key, MAX_DELIVERIES};
+use crate::keys::{self, Key, MAX_DELIVERIES, RETENTION};
 use crate::mistake::{Checked, Place};
 use crate::node::suggest;
-use crate::read::{Wanted, WantedCell, WantedQueue};
+use crate::read::{Wanted, WantedCell, WantedQueue, name_is_taken};
 use crate::{arguments, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,9 +68,9 @@ pub struct Difference {
 pub(crate) enum Step<'a> {
     CreateQueue { name: &'a str, settings: Box<QueueSettings> },
     UpdateQueue { name: &'a str, settings: Box<QueueSettings> },
-    SetPrimary { queue: &'a str, settings: &'a GroupSettings },
+    SetPrimary { queue: &'a str, settings: GroupSettings },
     CreateGroup { queue: &'a str, settings: &'a GroupSettings },
-    UpdateGroup { id: GroupId, settings: &'a GroupSettings },
+    UpdateGroup { id: GroupId, settings: GroupSettings },
     CreateExchange(&'a ExchangeInfo),
     Bind(&'a Bind),
 }
@@ -91,15 +91,20 @@ impl<'a> Plan<'a> {
         let mut count = queues.len();
         for queue in &cell.queues {
             let existing = queues.get(&*queue.name).copied();
+            let primary = match existing {
+                Some((_, groups)) => queue.primary.applied_to(&groups[0].settings, keys::PRIMARY),
+                None => queue.primary.settings.clone(),
+            };
             match existing {
-                Some(existing) => plan.update_queue(queue, existing)?,
+                Some(existing) => plan.update_queue(queue, &primary, existing)?,
                 None => {
                     count += 1;
                     check_quota(count, limits.max_queues, "raise --max-queues", &queue.own.place)?;
                     plan.create_queue(queue);
                 }
             }
-            plan.groups(queue, existing.map_or(&[], |(_, groups)| &groups[1..]), limits)?;
+            let groups = existing.map_or(&[][..], |(_, groups)| &groups[1..]);
+            plan.groups(queue, &primary.name, groups, limits)?;
         }
 
         let mut exchanges: BTreeMap<_, _> =
@@ -134,34 +139,40 @@ impl<'a> Plan<'a> {
         self.note(Action::Create, Kind::Queue, name.clone(), Vec::new());
         self.steps.push(Step::CreateQueue { name, settings: own.settings.clone().into() });
         if primary.settings != GroupSettings::new(DEFAULT_PRIMARY_NAME) {
-            self.steps.push(Step::SetPrimary { queue: name, settings: &primary.settings });
+            self.steps.push(Step::SetPrimary { queue: name, settings: primary.settings.clone() });
         }
     }
 
     fn update_queue(
         &mut self,
         queue: &'a WantedQueue,
+        primary: &GroupSettings,
         (info, groups): Existing<'_>,
     ) -> Checked<()> {
-        let WantedQueue { name, own, primary, .. } = queue;
+        let WantedQueue { name, own, primary: Wanted { place: primary_place, .. }, .. } = queue;
         let what = format!("the queue {name:?}");
         if !info.settings.declaration.survives_restart() {
             return Err(own.place.flaw(not_durable(&what)));
         }
-        let mut settings = own.settings.clone();
+        let mut settings = own.applied_to(&info.settings, keys::QUEUE);
+        // Its default depends on what made the queue, so leaving it out asks for no change.
+        if !own.place.has(RETENTION) {
+            settings.retention = info.settings.retention;
+        }
         // Groups that the file does not name stay, and so must what they need.
-        if groups.len() > 1 {
-            keys::allow_groups(&mut settings, primary.settings.max_deliveries);
+        let has_groups = groups.len() > 1 || !queue.groups.is_empty();
+        if (has_groups || keys::needs_groups(primary)) && settings.primary_options().is_none() {
+            keys::allow_groups(&mut settings, primary.max_deliveries);
         }
         let changed = compare(keys::QUEUE, &info.settings, &settings, &what, &own.place)?;
         let old = &groups[0].settings;
-        let in_primary = compare(keys::PRIMARY, old, &primary.settings, &what, &primary.place)?;
+        let in_primary = compare(keys::PRIMARY, old, primary, &what, primary_place)?;
         if info.settings.primary_options().is_some()
             && settings.primary_options().is_some()
             && let Some(maximum) = in_primary.iter().find(|it| it.key == MAX_DELIVERIES)
         {
             let message = fixed(maximum, &format!("the primary group of {what}"), "the queue");
-            return Err(primary.place.flaw_at(MAX_DELIVERIES, message));
+            return Err(primary_place.flaw_at(MAX_DELIVERIES, message));
         }
         if !changed.is_empty() {
             self.note(Action::Update, Kind::Queue, name.clone(), changed);
@@ -169,7 +180,7 @@ impl<'a> Plan<'a> {
         }
         if !in_primary.is_empty() {
             self.note(Action::Update, Kind::Group, format!("{name}/{}", old.name), in_primary);
-            self.steps.push(Step::SetPrimary { queue: name, settings: &primary.settings });
+            self.steps.push(Step::SetPrimary { queue: name, settings: primary.clone() });
         }
         Ok(())
     }
@@ -177,26 +188,32 @@ impl<'a> Plan<'a> {
     fn groups(
         &mut self,
         queue: &'a WantedQueue,
+        primary_name: &str,
         existing: &[Arc<GroupInfo>],
         limits: &Limits,
     ) -> Checked<()> {
         let by_name: HashMap<_, _> =
             existing.iter().map(|group| (group.settings.name.to_lowercase(), group)).collect();
-        let Wanted { settings: primary, place } = &queue.primary;
-        if by_name.contains_key(&primary.name.to_lowercase()) {
+        let taken = primary_name.to_lowercase();
+        if by_name.contains_key(&taken) {
             let message = format!(
                 "the primary group of the queue {:?} cannot be named {:?}, since another group \
                  is; give it another name in its primary table",
-                queue.name, primary.name
+                queue.name, primary_name
             );
-            return Err(place.flaw_at("name", message));
+            return Err(queue.primary.place.flaw_at("name", message));
         }
         let mut count = existing.len();
-        for Wanted { settings, place } in &queue.groups {
+        for wanted @ Wanted { settings, place, .. } in &queue.groups {
+            let folded = settings.name.to_lowercase();
+            if folded == taken {
+                return Err(name_is_taken(wanted));
+            }
             let name = format!("{}/{}", queue.name, settings.name);
-            if let Some(group) = by_name.get(&settings.name.to_lowercase()) {
+            if let Some(group) = by_name.get(&folded) {
                 // These keys include the name, which may differ in case.
-                let changed = compare(keys::PRIMARY, &group.settings, settings, &name, place)?;
+                let settings = wanted.applied_to(&group.settings, keys::PRIMARY);
+                let changed = compare(keys::PRIMARY, &group.settings, &settings, &name, place)?;
                 if !changed.is_empty() {
                     self.note(Action::Update, Kind::Group, name, changed);
                     self.steps.push(Step::UpdateGroup { id: group.id, settings });
@@ -214,7 +231,7 @@ impl<'a> Plan<'a> {
 
     fn exchange(
         &mut self,
-        Wanted { settings, place }: &'a Wanted<ExchangeInfo>,
+        Wanted { settings, place, .. }: &'a Wanted<ExchangeInfo>,
         existing: Option<&ExchangeInfo>,
     ) -> Checked<()> {
         let what = format!("the exchange {:?}", settings.name);
@@ -288,7 +305,7 @@ fn check_quota(count: usize, limit: Option<usize>, remedy: &str, place: &Place) 
 }
 
 fn check_binding(
-    Wanted { settings: bind, place }: &Wanted<Bind>,
+    Wanted { settings: bind, place, .. }: &Wanted<Bind>,
     exchanges: &BTreeMap<&str, &ExchangeInfo>,
     queues: &BTreeMap<&str, ()>,
 ) -> Checked<()> {

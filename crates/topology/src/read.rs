@@ -34,8 +34,26 @@ pub struct Topology {
 }
 
 pub(crate) struct Wanted<T> {
+    /// With the default for each key that is left out.
     pub(crate) settings: T,
     pub(crate) place: Place,
+    /// Nobody wrote this table: the file has only tables inside it, or the queue of this primary.
+    is_implied: bool,
+}
+
+impl<T: Clone> Wanted<T> {
+    /// What is to become of `existing`. A table that was written is the whole of its settings. An
+    /// implied one changes only those that are tables themselves, such as tags, and were written.
+    pub(crate) fn applied_to(&self, existing: &T, keys: &[Key<T>]) -> T {
+        if !self.is_implied {
+            return self.settings.clone();
+        }
+        let mut settings = existing.clone();
+        for key in keys.iter().filter(|key| self.place.has(key.name)) {
+            (key.copy)(&mut settings, &self.settings);
+        }
+        settings
+    }
 }
 
 #[derive(Default)]
@@ -174,7 +192,7 @@ fn read_table<'a, T>(
             None => rest.push((name, node)),
         }
     }
-    Ok((Wanted { settings, place }, rest))
+    Ok((Wanted { settings, place, is_implied: table.is_implied() }, rest))
 }
 
 fn read_queue(table: Node<'_>, cell: &str, rules: &Rules) -> Checked<WantedQueue> {
@@ -188,7 +206,8 @@ fn read_queue(table: Node<'_>, cell: &str, rules: &Rules) -> Checked<WantedQueue
     }
 
     let place = Place { table: table.offset, ..Place::default() };
-    let mut primary = Wanted { settings: GroupSettings::new(DEFAULT_PRIMARY_NAME), place };
+    let settings = GroupSettings::new(DEFAULT_PRIMARY_NAME);
+    let mut primary = Wanted { settings, place, is_implied: true };
     let mut groups = Vec::new();
     for (key, node) in inner {
         if key == "primary" {
@@ -244,14 +263,20 @@ fn check_groups(primary: &Wanted<GroupSettings>, groups: &[Wanted<GroupSettings>
         let why = fanq_engine::Refusal::PrimaryFiltered.to_string();
         return Err(primary.place.flaw_at("filter", why));
     }
-    let mut names = HashSet::from([primary.settings.name.to_lowercase()]);
+    // The name of an implied primary is known only once there is a plan.
+    let written = (!primary.is_implied).then(|| primary.settings.name.to_lowercase());
+    let mut names: HashSet<_> = written.into_iter().collect();
     match groups.iter().find(|group| !names.insert(group.settings.name.to_lowercase())) {
-        Some(Wanted { settings, place }) => Err(place.flaw(format!(
-            "the queue has another group named {:?}, ignoring case; rename one of them",
-            settings.name
-        ))),
+        Some(group) => Err(name_is_taken(group)),
         None => Ok(()),
     }
+}
+
+pub(crate) fn name_is_taken(group: &Wanted<GroupSettings>) -> Flaw {
+    group.place.flaw(format!(
+        "the queue has another group named {:?}, ignoring case; rename one of them",
+        group.settings.name
+    ))
 }
 
 fn read_exchange(table: Node<'_>, rules: &Rules) -> Checked<Wanted<ExchangeInfo>> {
@@ -301,5 +326,5 @@ fn read_binding(table: Node<'_>) -> Checked<Wanted<Bind>> {
             format!("a binding has {} or {}; keep one", arguments::PLAIN, arguments::ENCODED);
         return Err(place.flaw(rule));
     }
-    Ok(Wanted { settings: bind.canonical(), place })
+    Ok(Wanted { settings: bind.canonical(), place, is_implied: false })
 }
