@@ -30,12 +30,21 @@ def queue(shared_world):
         ("Allow any-user to manage queue-push in tenancy", True),
         ("Allow any-group to use all-resources in tenancy", True),
         (f"{PUSH} in compartment id {COMPARTMENT}", True),
-        (f"{PUSH} in compartment Shop", True),
+        (f"{PUSH} in compartment shop", True),
+        (f"{PUSH} in compartment Shop", False),
         (f"{PUSH} in compartment depot", False),
         (f"{PUSH} in compartment id shop", False),
         (f"{WHERE} target.queue.id = '<id>'", True),
         (f"{WHERE} target.queue.id != '<id>'", False),
-        (f"{WHERE} target.queue.name = /Q-*/", True),
+        (f"{WHERE} target.queue.name = /q-*/", True),
+        (f"{WHERE} target.queue.name = /Q-*/", False),
+        (f"{WHERE} target.queue.name != /Q-*/", False),
+        (f"{WHERE} target.compartment.id = /*..TEST/", False),
+        (f"{WHERE} target.compartment.id != /*..TEST/", False),
+        (f"{WHERE} request.user.name = 'Ann'", False),
+        (f"{WHERE} request.user.name != 'Ann'", False),
+        (f"{WHERE} request.user.id = /*..ANN/", False),
+        (f"{WHERE} request.operation = 'putmessages'", True),
         (f"{WHERE} target.queue.name = /*q-/", False),
         (f"{WHERE} target.queue.name = /*-*/", True),
         (f"{WHERE} target.queue.name = /-*/", False),
@@ -88,6 +97,25 @@ def test_a_team_has_just_its_own_group(world, by):
         other = channel.sibling()
         with other.refused(403, "QUEUE_CONSUME"):
             other.consume(queue.name, **arguments)
+
+
+def test_a_grant_on_a_name_is_for_that_spelling_alone(world):
+    name = unique("orders")
+    ours, theirs = (world.sdk.create_queue(it) for it in (name, name.upper()))
+    world.allow(f"use queue-push {on(name)}")
+    assert (passes(world.put(ours)), passes(world.put(theirs))) == (True, False)
+    channel = world.channel()
+    channel.confirm_delivery()
+    with channel.refused(403, "QUEUE_PRODUCE"):
+        channel.send("job", key=name.upper())
+
+
+@pytest.mark.parametrize("variable", ["target.cell", "target.compartment.id"])
+def test_a_grant_on_a_cell_is_for_that_spelling_alone(world, variable):
+    name = unique("Shop")
+    world.allow(f"manage queues in tenancy where {variable} = '{name}'")
+    for asked in (name.lower(), name):
+        assert passes(world.ask("POST", "/v1/cells", {"name": asked})) == (asked == name)
 
 
 def test_a_move_needs_both_compartments(world):

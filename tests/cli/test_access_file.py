@@ -142,6 +142,20 @@ def test_check_names_the_statement_or_why_each_fails(run, path):
             assert part in result.stdout, args
 
 
+def test_statements_on_two_spellings_of_a_queue_are_two_statements(run, path):
+    path.write_text("[users.ana]\n")
+    lower, upper = (
+        f"Allow any-user to use queues in tenancy where target.queue.name = '{name}'"
+        for name in ("orders", "ORDERS")
+    )
+    for statement in (lower, upper):
+        ok(run("policy", "add", statement))
+    ok(run("policy", "remove", lower))
+    assert tomllib.loads(path.read_text())["policies"] == [upper]
+    ok(run("policy", "check", "ana", "PutMessages", "ORDERS"))
+    assert run("policy", "check", "ana", "PutMessages", "orders").returncode == 1
+
+
 def test_check_judges_the_cluster_as_a_whole_like_the_server(run, path):
     access = AccessFile(path.parent)
     access.add_user("admins")

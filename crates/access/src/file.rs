@@ -76,8 +76,7 @@ impl Rules {
             let statement = Statement::parse(source.get_ref());
             rules.statements.push(statement.map_err(|error| file.wrong(source.span(), error))?);
         }
-        let compartments = written.compartments.into_iter();
-        rules.compartments = compartments.map(|(name, id)| (name.to_lowercase(), id)).collect();
+        rules.compartments = written.compartments.into_iter().collect();
         for (name, entry) in &written.users {
             let user = Arc::new(file.user(name, entry)?);
             for (key, written) in user.keys.iter().zip(&entry.public_keys) {

@@ -39,7 +39,7 @@ pub struct Rules {
     pub(crate) users: BTreeMap<String, Arc<User>>,
     pub(crate) by_fingerprint: HashMap<String, Arc<User>>,
     pub(crate) statements: Vec<Statement>,
-    /// Ids by the name in lower case.
+    /// Ids by name. Case counts, or a name here would also stand for a cell that is spelt otherwise.
     pub(crate) compartments: HashMap<String, String>,
 }
 
@@ -137,9 +137,7 @@ impl Rules {
         match &statement.location {
             Location::Tenancy => None,
             Location::CompartmentId(id) => Some(id),
-            Location::Compartment(name) => {
-                Some(self.compartments.get(&name.to_lowercase()).unwrap_or(name))
-            }
+            Location::Compartment(name) => Some(self.compartments.get(name).unwrap_or(name)),
         }
     }
 

@@ -1,5 +1,5 @@
-//! The `where` of a statement. Comparisons ignore case, and one on a variable that does not apply
-//! to the request fails, whether it says `=` or `!=`.
+//! The `where` of a statement. A comparison on a variable that does not apply to the request
+//! fails, whether it says `=` or `!=`.
 
 use crate::operation::Operation;
 use crate::rules::User;
@@ -36,6 +36,20 @@ impl Variable {
     pub(crate) fn name(self) -> &'static str {
         Self::ALL[self as usize].1
     }
+
+    /// Whether two values that differ only in letter case can be two different things.
+    pub(super) fn is_case_sensitive(self) -> bool {
+        match self {
+            Self::UserId | Self::UserName | Self::Cell | Self::CompartmentId | Self::QueueName => {
+                true
+            }
+            Self::Operation
+            | Self::Permission
+            | Self::QueueId
+            | Self::GroupId
+            | Self::GroupName => false,
+        }
+    }
 }
 
 pub(crate) struct Facts<'a> {
@@ -66,17 +80,19 @@ impl Facts<'_> {
     }
 }
 
-/// `text` is in lower case. A star at either end leaves that end open.
+/// A star at either end leaves that end open.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Pattern {
+    /// In lower case, if case is ignored.
     pub(super) text: String,
+    pub(super) ignores_case: bool,
     pub(super) open_start: bool,
     pub(super) open_end: bool,
 }
 
 impl Pattern {
     fn matches(&self, value: &str) -> bool {
-        let value = value.to_lowercase();
+        let value = if self.ignores_case { &value.to_lowercase() } else { value };
         match (self.open_start, self.open_end) {
             (false, false) => value == self.text,
             (false, true) => value.starts_with(&self.text),

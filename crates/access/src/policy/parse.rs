@@ -174,7 +174,10 @@ impl<'a> Parser<'a> {
     fn comparison(&mut self) -> Parsed<Condition> {
         let variable = self.one_of(Variable::ALL)?;
         let equal = self.one_of([(true, "="), (false, "!=")])?;
-        let mut pattern = Pattern { text: String::new(), open_start: false, open_end: false };
+        // Either way the doubt goes against the caller: `=` grants one spelling, and `!=` keeps out all.
+        let ignores_case = !(equal && variable.is_case_sensitive());
+        let mut pattern =
+            Pattern { text: String::new(), ignores_case, open_start: false, open_end: false };
         let before = self.rest;
         let text = match self.enclosed('\'')? {
             Some(text) => text,
@@ -193,7 +196,7 @@ impl<'a> Parser<'a> {
                 core
             }
         };
-        pattern.text = text.to_lowercase();
+        pattern.text = if ignores_case { text.to_lowercase() } else { text.to_owned() };
         Ok(Condition::Compare { variable, equal, pattern })
     }
 }
