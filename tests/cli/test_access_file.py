@@ -39,7 +39,7 @@ def ok(result):
 
 
 def test_a_user_is_added_updated_and_removed(run, path):
-    added = run("user", "add", "ana", "--group", "admins", FANQ_PASSWORD="hunter2")
+    added = run("user", "add", "ana", "--group", "admins", "--password-stdin", stdin="hunter2")
     assert "SIGHUP" in added.stderr
     assert "hunter2" not in added.stdout + added.stderr + path.read_text()
     assert path.stat().st_mode & 0o777 == 0o600
@@ -86,7 +86,9 @@ def test_a_refused_change_leaves_every_file_alone(run, path):
     for args, env, cause in [
         (("user", "add", "ana", "--generate-key"), {}, "--update"),
         (bob, {}, "--password-stdin"),
-        (bob, {"FANQ_USER": "ana", "FANQ_PASSWORD": "hers"}, "belongs to FANQ_USER"),
+        (bob, {"FANQ_PASSWORD": "hers"}, "--password-stdin"),
+        (bob, {"FANQ_USER": "bob", "FANQ_PASSWORD": "hers"}, "--password-stdin"),
+        (("user", "add", "ana", "--update"), {"FANQ_PASSWORD": "hers"}, "--password-stdin"),
         ((*bob, "--password-stdin"), {}, "one line of 1 to"),
         ((*bob, "--public-key", "ana.key"), {}, "BEGIN PUBLIC KEY"),
         ((*bob, "--generate-key", "--public-key", key), {}, "has this key too"),

@@ -129,7 +129,7 @@ pub(crate) fn run() -> Result<()> {
             );
             command.run(format)
         }
-        (Command::User(user), _) => user.run(&options, format),
+        (Command::User(user), _) => user.run(format),
         (Command::Policy(policy), _) => runtime()?.block_on(policy.run(&options, format)),
         (Command::Demo(demo), _) => demo.run(),
         (Command::Completions(completions), _) => completions.run(Cli::command()),

@@ -59,7 +59,7 @@ impl Options {
     }
 
     /// Whose password `FANQ_PASSWORD` is, if anybody's.
-    pub(crate) fn user(&self) -> Option<String> {
+    fn user(&self) -> Option<String> {
         self.user.clone().or_else(|| Some(variable("FANQ_USER")?.to_string_lossy().into()))
     }
 

@@ -12,7 +12,6 @@ use toml_edit::{Array, DocumentMut, Item, Table as TomlTable, TableLike, Value};
 
 use super::file::{AccessFile, RELOAD};
 use super::keys::{self, Kept, Pair};
-use crate::client::Options;
 use crate::output::{Format, note};
 use crate::password;
 use crate::table::{Table, or_dash};
@@ -45,7 +44,7 @@ enum Action {
     List,
 }
 
-/// Add a user, with a password (from $FANQ_PASSWORD or a prompt) or with keys
+/// Add a user, with a password (from a prompt or --password-stdin) or with keys
 #[derive(Args)]
 #[command(after_help = "Examples:
   fanq user add ana --group admins
@@ -101,9 +100,9 @@ impl<'a> From<&'a User> for Shown<'a> {
 }
 
 impl Command {
-    pub(crate) fn run(self, options: &Options, format: Format) -> Result<()> {
+    pub(crate) fn run(self, format: Format) -> Result<()> {
         match self.action {
-            Action::Add(add) => add.run(&self.file, options, format),
+            Action::Add(add) => add.run(&self.file, format),
             Action::Remove { name } => {
                 self.file.edit(|document| {
                     users(document)?.remove(&name).with_context(|| unknown(&name))
@@ -129,9 +128,9 @@ impl Command {
 }
 
 impl Add {
-    fn run(self, file: &AccessFile, options: &Options, format: Format) -> Result<()> {
+    fn run(self, file: &AccessFile, format: Format) -> Result<()> {
         let (name, directory) = (&self.name, file.directory()?);
-        let hash = self.password(options)?.as_deref().map(password::hash).transpose()?;
+        let hash = self.password()?.as_deref().map(password::hash).transpose()?;
         let (rules, pair) = file.edit(|document| {
             let users = users(document)?;
             match users.contains_key(name) {
@@ -183,7 +182,7 @@ impl Add {
         })
     }
 
-    fn password(&self, options: &Options) -> Result<Option<String>> {
+    fn password(&self) -> Result<Option<String>> {
         if self.password_stdin {
             return password::from_stdin().map(Some);
         }
@@ -193,15 +192,8 @@ impl Add {
         {
             return Ok(None);
         }
-        // Somebody who is signed in must not hand their own password to the new user.
-        let is_anothers = options.user().is_some_and(|user| user != self.name);
-        if !is_anothers && let Some(password) = password::from_variable()? {
-            return Ok(Some(password));
-        }
-        let otherwise = match is_anothers {
-            true => "use --password-stdin, since FANQ_PASSWORD belongs to FANQ_USER",
-            false => "use --password-stdin or FANQ_PASSWORD",
-        };
+        // Never FANQ_PASSWORD, which is that of whoever runs the command.
+        let otherwise = "give it with --password-stdin, since FANQ_PASSWORD is only for signing in";
         let password = password::ask(&format!("New password for {}: ", self.name), otherwise)?;
         ensure!(
             password == password::ask("Once more: ", otherwise)?,
