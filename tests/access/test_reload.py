@@ -2,11 +2,13 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from pika.exceptions import ConnectionClosedByBroker
 
-from tests.harness.sdk import COMPARTMENT, Sdk, refused
+from tests.harness import eventually, run_fanq
+from tests.harness.sdk import COMPARTMENT, Sdk, not_found, refused
 
 from .support import ADMIN, is_denied, messages_of, on, passes
 
@@ -71,15 +73,56 @@ def test_a_console_session_follows_the_rules(world):
     assert is_denied(world.server.request("GET", page, headers=session))
 
 
-@pytest.mark.parametrize("change", ["removal", "new credentials"])
+def command(world, *args, stdin=""):
+    result = run_fanq(*args, "--access", world.access.path, stdin=stdin)
+    assert result.returncode == 0, result.stderr
+
+
+def test_a_new_password_ends_console_sessions_and_leaves_connections_alone(world):
+    queue = world.queue()
+    world.allow("use queues in tenancy")
+    channel, session = world.channel(), world.session(world.ann)
+    consumer = channel.consume(queue.name)
+    command(world, "user", "add", "ann", "--update", "--password-stdin", stdin="new")
+    for _ in range(2):
+        world.server.reload()
+    channel.send("after", key=queue.name)
+    consumer.expect("after")
+    assert world.server.request("GET", "/console", headers=session).status == 303
+    assert world.ask("GET", "/v1/cells").status == 401
+    world.allow()
+    with pytest.raises(ConnectionClosedByBroker, match="403"):
+        channel.connection.sleep(10)
+
+
+def test_a_removed_key_ends_the_poll_that_it_signed(world):
+    queue = world.queue()
+    world.allow("use queues in tenancy")
+    signed = replace(queue, sdk=Sdk(world.server, world.ann))
+    with ThreadPoolExecutor() as pool:
+        poll = pool.submit(signed.get, wait=10)
+        eventually(
+            lambda: world.server.metrics(world.root).value("fanq_consumers", queue_id=queue.id),
+            "the poll to wait",
+        )
+        world.access.add_user("ann", key=False)
+        world.allow("use queues in tenancy")
+        with not_found():
+            poll.result()
+
+
+@pytest.mark.parametrize("change", ["removal", "removal and return", "no password"])
 def test_withdrawn_credentials_end_everything_that_they_opened(world, change):
     world.allow(INSPECT)
     channel, session, sdk = world.channel(), world.session(world.ann), Sdk(world.server, world.ann)
     sdk.admin.list_queues()
-    del world.access.users["ann"]
-    if change == "new credentials":
-        world.access.add_user("ann", password="new")
-    world.allow(INSPECT)
+    command(world, "user", "remove", "ann")
+    if change == "removal and return":
+        command(world, "user", "add", "ann", "--group", "ann", "--password-stdin", stdin="new")
+    elif change == "no password":
+        with world.access.path.open("a") as file:
+            file.write('[users.ann]\ngroups = ["ann"]\n')
+    world.server.reload()
     with pytest.raises(ConnectionClosedByBroker, match="403"):
         channel.connection.sleep(10)
     assert world.server.request("GET", "/console", headers=session).status == 303

@@ -95,4 +95,9 @@ def test_new_rules_reach_open_connections(server, wire, queue):
     server.access.add_user("bob", password="changed")
     server.access.write(ADMINS, PUSH)
     server.reload()
+    sender.call("SEND", destination=queue.id)
+
+    del server.access.users["bob"]
+    server.access.write(ADMINS, PUSH)
+    server.reload()
     sender.refused("withdrawn")

@@ -16,7 +16,8 @@ use crate::target::Target;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Proof {
-    Password,
+    /// The generation of the rules that it was checked against.
+    Password(u64),
     /// The key's fingerprint.
     Key(Arc<str>),
 }
@@ -45,11 +46,14 @@ impl Caller {
         self.user.is_none()
     }
 
-    /// The user as the rules have it now, unless its credential has been withdrawn.
+    /// The user as the rules have it now, unless it has been removed or its credential taken away.
     fn current<'a>(&self, rules: &'a Rules) -> Option<&'a User> {
         let (then, proof) = self.user.as_ref()?;
         rules.user(&then.name).filter(|now| match proof {
-            Proof::Password => now.password_hash == then.password_hash,
+            // A new password leaves a connection open, as on RabbitMQ. A new user of the name does not.
+            Proof::Password(generation) => {
+                now.has_password() && rules.known_since(&now.name) <= *generation
+            }
             Proof::Key(fingerprint) => {
                 now.keys.iter().any(|key| key.fingerprint() == &**fingerprint)
             }

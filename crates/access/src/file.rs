@@ -38,6 +38,7 @@ struct Written {
 #[serde(deny_unknown_fields, expecting = "a table such as [users.NAME]")]
 struct WrittenUser {
     id: Option<String>,
+    added: Option<String>,
     #[serde(default)]
     groups: Vec<String>,
     #[serde(alias = "password-hash")]
@@ -126,6 +127,7 @@ impl File<'_> {
         Ok(User {
             name: name.into(),
             id: written.id.clone(),
+            added: written.added.clone(),
             groups: written.groups.iter().map(|group| group.to_lowercase()).collect(),
             keys: written
                 .public_keys

@@ -49,10 +49,13 @@ impl Gate {
     }
 
     /// Every later decision follows the new rules, also for callers that are signed in.
-    pub fn replace(&self, rules: Rules) {
+    pub fn replace(&self, mut rules: Rules) {
         if let Some(guarded) = &self.0 {
             guarded.passwords.forget_all_but(&rules);
-            guarded.rules.send_replace(Arc::new(rules));
+            guarded.rules.send_modify(|in_force| {
+                rules.follow(in_force);
+                *in_force = Arc::new(rules);
+            });
         }
     }
 
@@ -93,13 +96,15 @@ impl Gate {
             tracing::warn!(user = ?rules.user(name).map_or("(unknown)", |_| name), %peer, "sign-in failed");
             return Err(NotAuthenticated("the user or the password is wrong".into()));
         };
-        Ok(Caller { gate: self.clone(), user: Some((user, Proof::Password)) })
+        Ok(Caller { gate: self.clone(), user: Some((user, Proof::Password(rules.generation))) })
     }
 
     /// The caller whose [`Caller::ticket`] this is, unless its password has changed since.
     pub fn redeem(&self, ticket: &str) -> Option<Caller> {
-        let user = Arc::clone(self.rules()?.users.get(ticket.split_once(' ')?.1)?);
-        let caller = Caller { gate: self.clone(), user: Some((user, Proof::Password)) };
+        let rules = self.rules()?;
+        let user = Arc::clone(rules.users.get(ticket.split_once(' ')?.1)?);
+        let proof = Proof::Password(rules.generation);
+        let caller = Caller { gate: self.clone(), user: Some((user, proof)) };
         (caller.ticket() == ticket).then_some(caller)
     }
 

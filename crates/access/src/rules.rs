@@ -20,6 +20,8 @@ pub struct User {
     pub groups: Vec<String>,
     pub keys: Vec<PublicKey>,
     pub(crate) password_hash: Option<String>,
+    /// When `fanq user add` made the user, which tells them from an earlier one of their name.
+    pub(crate) added: Option<String>,
 }
 
 impl User {
@@ -41,6 +43,10 @@ pub struct Rules {
     pub(crate) statements: Vec<Statement>,
     /// Ids by name. Case counts, or a name here would also stand for a cell that is spelt otherwise.
     pub(crate) compartments: HashMap<String, String>,
+    /// How many readings were in force before this one.
+    pub(crate) generation: u64,
+    /// By name: the generation since which a user has been in every reading. Absent is the first.
+    known_since: HashMap<String, u64>,
 }
 
 /// Why one statement does not allow something.
@@ -85,6 +91,20 @@ impl Rules {
 
     pub fn user(&self, name: &str) -> Option<&User> {
         self.users.get(name).map(Arc::as_ref)
+    }
+
+    /// Makes these the rules that come after `previous`.
+    pub(crate) fn follow(&mut self, previous: &Self) {
+        self.generation = previous.generation + 1;
+        for (name, user) in &self.users {
+            let is_the_same = previous.user(name).is_some_and(|before| before.added == user.added);
+            let since = if is_the_same { previous.known_since(name) } else { self.generation };
+            self.known_since.insert(name.clone(), since);
+        }
+    }
+
+    pub(crate) fn known_since(&self, name: &str) -> u64 {
+        self.known_since.get(name).copied().unwrap_or_default()
     }
 
     pub fn statements(&self) -> &[Statement] {

@@ -100,7 +100,7 @@ impl Session {
                 biased;
                 _ = stopping.changed() => Err(Fault::stopping()),
                 () = terms.caller.revoked(|_| true) => {
-                    Err(Fault::new("the user or its password has been withdrawn; sign in again"))
+                    Err(Fault::new("the user's access has been withdrawn; sign in again"))
                 }
                 Some(fault) = self.faults.1.recv() => Err(fault),
                 is_open = reading => is_open,

@@ -1,6 +1,7 @@
 //! `fanq user`: adds, removes and lists the users in the access file.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
@@ -161,6 +162,9 @@ impl Add {
             set(entry, "groups", list(&self.groups));
             set(entry, "password_hash", hash.map(Value::from));
             set(entry, "public_keys", list(&keys));
+            // Without it, a server would take a user who was removed and added for one with a new password.
+            let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+            set(entry, "added", (!self.update).then(|| now.into()));
             Ok(pair)
         })?;
         let generated = pair.map(|pair| pair.keep(name)).transpose()?;
