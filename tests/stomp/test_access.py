@@ -39,6 +39,17 @@ def test_either_form_of_login_and_passcode_signs_in(server, connect, queue):
     assert "sign-in failed" not in server.log
 
 
+def test_a_login_may_name_an_identity_domain(server, connect, wire, queue):
+    server.access.add_user("sales/bob", "bob", password="another")
+    server.access.write(ADMINS, PUSH)
+    server.reload()
+    connect("1.2", "acme/Default/bob", PASSWORD).send(queue.id, "one")
+    connect("1.2", "acme/sales/bob", "another").send(queue.id, "two")
+    client = wire(None)
+    client.send("CONNECT", login="acme/sales/bob", passcode=PASSWORD)
+    client.refused("the user or the password is wrong")
+
+
 def test_a_wrong_password_and_an_unknown_user_look_alike(server, wire):
     for login in ["bob", "eve"]:
         client = wire(None)

@@ -63,6 +63,11 @@ impl Gate {
         self.0.as_ref().map(|guarded| Arc::clone(&guarded.rules.borrow()))
     }
 
+    /// For a login that can be read as several names. The answer must not reach the client.
+    pub fn has_user(&self, name: &str) -> bool {
+        self.rules().is_some_and(|rules| rules.user(name).is_some())
+    }
+
     /// A caller without credentials, which only an open gate has.
     pub fn anyone(&self) -> Result<Caller, NotAuthenticated> {
         let missing = || {

@@ -87,11 +87,20 @@ async fn sign_in(frame: &Frame, gate: &Gate, peer: IpAddr) -> Result<Caller, Cau
         return Ok(anyone);
     }
     let (login, passcode) = (required(frame, "login")?, required(frame, "passcode")?.as_bytes());
-    let user = login.split_once('/').map_or(login, |(_tenancy, user)| user);
+    let user = user_in(login, gate);
     // A plain password can happen to be base64 as well, so both readings are tried.
     let decoded = BASE64.decode(passcode).ok();
     let readings: Vec<&[u8]> = decoded.as_deref().into_iter().chain([passcode]).collect();
     Ok(gate.sign_in_with_any(user, &readings, peer).await?)
+}
+
+/// `[tenancy/[domain/]]user`. The domain counts only if the access file has a `domain/user`.
+fn user_in<'a>(login: &'a str, gate: &Gate) -> &'a str {
+    let name = login.split_once('/').map_or(login, |(_tenancy, name)| name);
+    match name.split_once('/') {
+        Some((_domain, user)) if !gate.has_user(name) => user,
+        _ => name,
+    }
 }
 
 impl Terms {
