@@ -83,6 +83,8 @@ def test_a_team_has_just_its_own_group(world, by):
         ):
             assert passes(world.ask("GET", path)) == is_ours, path
     assert is_denied(world.ask("GET", messages_of(queue)))
+    misspelt = world.ask("GET", f"{messages_of(queue)}?consumerGroupID={ours.id}")
+    assert "write consumerGroupId" in misspelt.json["message"]
     listed = world.ask("GET", f"{API}/consumerGroups?queueId={queue.id}").json["items"]
     assert [group["id"] for group in listed] == [ours.id]
 

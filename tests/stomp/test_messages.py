@@ -153,3 +153,32 @@ def test_deleting_the_queue_ends_its_subscription(wire, queue):
     client.subscribe(queue.id)
     queue.destroy()
     client.refused('subscription "s": there is no such queue')
+
+
+def test_a_misspelt_group_or_selector_is_refused_and_takes_nothing(wire, queue):
+    group = queue.add_group("audit")
+    queue.put("job")
+    for given, value, remedy in [
+        ("consumerGroupId", group.id, "write consumer-group-id"),
+        ("Consumer-Group-Id", group.id, "write consumer-group-id"),
+        ("consumer-gruop-id", group.id, "write consumer-group-id"),
+        ("x-consumer-group", "audit", "write consumer-group-id"),
+        ("consumer-group-id", "", "is empty"),
+        ("Selector", "NOT eu", "write selector"),
+        ("selecter", "NOT eu", "write selector"),
+        ("x-filter", "NOT eu", "write selector"),
+        ("channelFilter", "a", "in destination"),
+    ]:
+        client = wire()
+        headers = {"id": "s", "ack": "client-individual", given: value}
+        client.send("SUBSCRIBE", destination=queue.id, **headers)
+        client.refused(remedy)
+    assert queue.counts() == (1, 0, 0)
+
+
+def test_a_sends_headers_are_attributes_whatever_they_resemble(connect, queue):
+    attributes = {"consumerGroupId": "a", "filter": "b", "n": "123456789012345678901234"}
+    client = connect()
+    client.send(queue.id, "job", **attributes)
+    client.subscribe(queue.id, durable="true", selector=f":n = {attributes['n']}")
+    assert attributes.items() <= client.take().headers.items()

@@ -1,8 +1,9 @@
 //! The HTTP front end of fanq: the OCI Queue API, fanq's own `/v1`, `/healthz` and `/metrics`.
 //!
 //! It translates requests into broker calls and holds no queue logic. A request passes `server`
-//! (the connection), `site` (where it claims to come from), `routes`, `forwarding` and `guard`, and is
-//! answered by `admin`, `messages` or `v1`. `docs/oci.md` describes the API, and `docs/metrics.md` the metrics.
+//! (the connection), `site` (where it claims to come from), `routes`, `forwarding`, `near_misses` and
+//! `guard`, and is answered by `admin`, `messages` or `v1`.
+//! `docs/oci.md` describes the API, and `docs/metrics.md` the metrics.
 
 mod admin;
 mod api;
@@ -14,6 +15,7 @@ mod input;
 mod json_text;
 mod messages;
 mod metrics;
+mod near_misses;
 mod paging;
 mod reply;
 mod request_ids;

@@ -16,7 +16,7 @@ use crate::error::{ApiError, Code, quoted};
 use crate::messages::{self, MessagesOperation as Messages};
 use crate::reply::Reply;
 use crate::v1::{self, V1Operation as V1};
-use crate::{forwarding, guard, metrics};
+use crate::{forwarding, guard, metrics, near_misses};
 
 pub(crate) const BASE_PATH: &str = "/20210201";
 const V1_PATH: &str = "/v1";
@@ -156,6 +156,8 @@ async fn dispatch(api: &Api, operation: Operation, request: Request) -> Result<R
 }
 
 async fn perform(operation: Operation, call: &Call<'_>) -> Result<Reply, ApiError> {
+    // Before the guard, which would take a misspelt group for the primary and deny that.
+    near_misses::check(operation, call)?;
     let allowed = match call.caller.is_unrestricted() {
         true => None,
         false => Box::pin(guard::check(operation, call)).await?,

@@ -11,6 +11,7 @@ use fanq_access::{Caller, Denied, Operation};
 use fanq_broker::{Broker, CallError};
 use fanq_engine::Poll;
 use fanq_filter::Filter;
+use fanq_text::Selecting;
 use fanq_topology::bounds::VISIBILITY_SECONDS;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -34,6 +35,13 @@ const POLL_TIME: Duration = Duration::from_secs(30);
 const LOOK_UP_LASTS: Duration = Duration::from_millis(10);
 /// A broker that is stopping answers every poll at once.
 const EMPTY_PAUSE: Duration = Duration::from_millis(10);
+const GROUP: &str = "consumer-group-id";
+const SELECTOR: &str = "selector";
+const SELECTING: [Selecting; 3] = [
+    Selecting::GROUP.by(GROUP),
+    Selecting::FILTER.by(SELECTOR),
+    Selecting::CHANNEL.refused("write the channel in destination, as <queue id>/<channel>"),
+];
 
 /// What a SUBSCRIBE asks for.
 pub(crate) struct Wish {
@@ -57,13 +65,25 @@ impl Wish {
         if frame.header("ack") != Some("client-individual") {
             return Err("each message must be acknowledged; set ack to client-individual".into());
         }
+        for (given, _) in &frame.headers {
+            if let Some(remedy) = SELECTING.iter().find_map(|way| way.remedy_for(given)) {
+                return Err(format!("the header {given:?} would be ignored; {remedy}").into());
+            }
+        }
         let destination = Destination::of(frame, options)?;
         let visibility = number(frame, "visibility", VISIBILITY_SECONDS.most(options.oci_limits))?;
         let prefetch = number(frame, "prefetch-count", MOST_PREFETCH)?.unwrap_or(DEFAULT_PREFETCH);
-        let selector = frame.header("selector").map(|text| Filter::parse(text, options.syntax));
+        let selector = frame.header(SELECTOR).map(|text| Filter::parse(text, options.syntax));
         let selector = selector.transpose().map_err(|error| format!("selector: {error}"))?;
 
-        let group = frame.header("consumer-group-id").filter(|group| !group.is_empty());
+        let group = frame.header(GROUP);
+        // Most likely a variable that was not set, and not a wish for another group's messages.
+        if group == Some("") {
+            return Err(format!(
+                "{GROUP} is empty; give a group's id, or leave it out for the primary"
+            )
+            .into());
+        }
         let place = destination.place(broker, group).map_err(|it| hidden(caller, NEED, it))?;
         caller.check(NEED, &place.look_up(caller, NEED).await?.target(NEED))?;
         // Asked now, so that a refusal comes before the RECEIPT.

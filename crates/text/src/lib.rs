@@ -1,8 +1,12 @@
-//! Reads text as people save it, and names the characters that only look right.
+//! Reads text as people save it, and finds the characters and the names that only look right.
+
+mod near_miss;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+
+pub use near_miss::Selecting;
 
 const MAX_MIB: usize = 16;
 

@@ -1,10 +1,12 @@
 //! A queue's `capabilities`: objects in a queue, but strings in a queue's summary.
 
 use fanq_engine::{Capability, PrimaryOptions, Refusal};
+use fanq_text::Selecting;
 use serde_json::{Value, json};
 
 use crate::error::{ApiError, Code};
 use crate::input::{Field, Object, Range};
+use crate::near_misses::check_name;
 use crate::rules::Rules;
 
 const CONSUMER_GROUPS: &str = "CONSUMER_GROUPS";
@@ -37,6 +39,8 @@ fn read_primary_options(
     details: Object<'_, '_>,
     rules: &Rules,
 ) -> Result<PrimaryOptions, ApiError> {
+    let filter = [Selecting::FILTER.by(FILTER)];
+    details.members().try_for_each(|(given, _)| check_name(given, &filter))?;
     let name_chars = Range::NAME_CHARS.or_empty();
     Ok(PrimaryOptions {
         enabled: details.optional(ENABLED, |field| field.flag())?,

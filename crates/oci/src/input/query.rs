@@ -10,6 +10,10 @@ use crate::error::{ApiError, Code, quoted};
 pub(crate) struct Query<'a>(pub(crate) &'a str);
 
 impl<'a> Query<'a> {
+    pub(crate) fn names(self) -> impl Iterator<Item = Cow<'a, str>> {
+        form_urlencoded::parse(self.0.as_bytes()).map(|(name, _)| name)
+    }
+
     pub(crate) fn text(self, name: &str) -> Option<Cow<'a, str>> {
         let mut pairs = form_urlencoded::parse(self.0.as_bytes());
         pairs.find(|(key, _)| key == name).map(|(_, value)| value)
