@@ -28,6 +28,19 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    /// A number as its sender wrote it. One that no integer or float holds exactly stays text,
+    /// which a filter compares with a number all the same.
+    pub fn of_number(written: &'a str) -> Self {
+        let text = Self::Text(written.as_bytes());
+        if !written.contains(['.', 'e', 'E']) {
+            return written.parse().map_or(text, Self::Integer);
+        }
+        let Ok(float) = written.parse().map(Self::Float) else { return text };
+        let meant = text.number();
+        let is_exact = float.number() == meant && float.with_text(Number::parse) == Some(meant);
+        if is_exact { float } else { text }
+    }
+
     /// The text that a string literal is compared with, or `None` for [`Value::Opaque`].
     ///
     /// A float has the fewest digits that read back as itself, so 40.0 is `40`.

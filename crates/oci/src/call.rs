@@ -79,6 +79,11 @@ impl<'a> Call<'a> {
         Document::parse(&self.body, self.api.rules.json_values)
     }
 
+    /// For a body that has a message's attributes in each object under `key`.
+    pub(crate) fn json_with_attributes(&self, key: &str) -> Result<Document<'_>, ApiError> {
+        Document::parse_with_attributes(&self.body, self.api.rules.json_values, Some(key))
+    }
+
     pub(crate) fn text_field(&self, name: &'static str) -> Result<Option<String>, ApiError> {
         self.json()?.object()?.optional(name, |field| field.text().map(Into::into))
     }

@@ -169,12 +169,11 @@ impl<'j, 'p> Field<'j, 'p> {
         self.integer(range).map(|seconds| Duration::from_secs(seconds.into()))
     }
 
+    /// In a body from `Call::json_with_attributes`.
     pub(crate) fn attribute(self) -> Result<Value<'j>, ApiError> {
         match self.json {
             Json::Text(text) => Ok(Value::Text(text.as_bytes())),
-            Json::Integer(value) => Ok(Value::Integer(*value)),
-            Json::Unsigned(value) => Ok(Value::Unsigned(*value)),
-            Json::Float(value) => Ok(Value::Float(*value)),
+            Json::Digits(digits) => Ok(Value::of_number(digits)),
             _ => Err(self.is_not("a string or a number")),
         }
     }

@@ -9,6 +9,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::fields::{Field, Object};
 use crate::error::{ApiError, Code};
@@ -23,6 +24,8 @@ pub(super) enum Json<'a> {
     /// Only above `i64::MAX`.
     Unsigned(u64),
     Float(f64),
+    /// An attribute's number as it was written, since parsing would round a long one.
+    Digits(&'a str),
     Text(Cow<'a, str>),
     Array(Vec<Json<'a>>),
     Object(Vec<Member<'a>>),
@@ -37,6 +40,7 @@ impl Json<'_> {
             Self::Integer(value) => (*value).into(),
             Self::Unsigned(value) => (*value).into(),
             Self::Float(value) => (*value).into(),
+            Self::Digits(digits) => (*digits).into(),
             Self::Text(text) => text.as_ref().into(),
             Self::Array(items) => items.iter().map(Self::canonical).collect(),
             Self::Object(members) => {
@@ -55,6 +59,15 @@ pub(crate) struct Document<'a>(Json<'a>);
 
 impl<'a> Document<'a> {
     pub(crate) fn parse(body: &'a [u8], max_values: usize) -> Result<Self, ApiError> {
+        Self::parse_with_attributes(body, max_values, None)
+    }
+
+    /// An object under the key `attributes_key` holds a message's attributes.
+    pub(crate) fn parse_with_attributes(
+        body: &'a [u8],
+        max_values: usize,
+        attributes_key: Option<&str>,
+    ) -> Result<Self, ApiError> {
         let not_json = |cause: &dyn fmt::Display| {
             Code::CannotParseRequest.because(format!("the body is not JSON: {cause}"))
         };
@@ -62,7 +75,8 @@ impl<'a> Document<'a> {
         let text = str::from_utf8(body).map_err(|cause| not_json(&cause))?;
         let mut parser = serde_json::Deserializer::from_str(text);
         let values_left = Cell::new(max_values);
-        let parsed = Builder { values_left: &values_left }.deserialize(&mut parser);
+        let builder = Builder { values_left: &values_left, attributes_key, is_attributes: false };
+        let parsed = builder.deserialize(&mut parser);
         match parsed.and_then(|json| parser.end().map(|()| json)) {
             Ok(json) => Ok(Self(json)),
             Err(_) if values_left.get() == 0 => Err(Code::PayloadTooLarge.because(format!(
@@ -84,6 +98,35 @@ impl<'a> Document<'a> {
 #[derive(Clone, Copy)]
 struct Builder<'b> {
     values_left: &'b Cell<usize>,
+    attributes_key: Option<&'b str>,
+    /// Whether the value to be built is under that key.
+    is_attributes: bool,
+}
+
+impl Builder<'_> {
+    #[inline]
+    fn count_value<E: de::Error>(self) -> Result<(), E> {
+        let left = self.values_left.get().checked_sub(1);
+        self.values_left.set(left.ok_or_else(|| E::custom("too many values"))?);
+        Ok(())
+    }
+
+    /// An array or an object is no attribute, so only its kind is kept, for the refusal.
+    fn attribute<'a, E: de::Error>(self, value: &'a RawValue) -> Result<Json<'a>, E> {
+        self.count_value()?;
+        let text = value.get();
+        Ok(match text.as_bytes() {
+            [b'"', inside @ .., b'"'] if !inside.contains(&b'\\') => {
+                Json::Text(Cow::Borrowed(&text[1..text.len() - 1]))
+            }
+            [b'"', ..] => Json::Text(serde_json::from_str(text).map_err(E::custom)?),
+            [b'[', ..] => Json::Array(Vec::new()),
+            [b'{', ..] => Json::Object(Vec::new()),
+            b"null" => Json::Null,
+            b"true" | b"false" => Json::Bool(text == "true"),
+            _ => Json::Digits(text),
+        })
+    }
 }
 
 impl<'a> DeserializeSeed<'a> for Builder<'_> {
@@ -91,8 +134,7 @@ impl<'a> DeserializeSeed<'a> for Builder<'_> {
 
     #[inline]
     fn deserialize<D: Deserializer<'a>>(self, parser: D) -> Result<Json<'a>, D::Error> {
-        let left = self.values_left.get().checked_sub(1);
-        self.values_left.set(left.ok_or_else(|| de::Error::custom("too many values"))?);
+        self.count_value()?;
         parser.deserialize_any(self)
     }
 }
@@ -144,7 +186,13 @@ impl<'a> Visitor<'a> for Builder<'_> {
         let mut members = Vec::new();
         while let Some(key) = object.next_key_seed(self)? {
             let Json::Text(key) = key else { return Err(de::Error::custom("a key is not text")) };
-            members.push((key, object.next_value_seed(self)?));
+            let value = if self.is_attributes {
+                self.attribute(object.next_value()?)?
+            } else {
+                let is_attributes = self.attributes_key == Some(&key);
+                object.next_value_seed(Self { is_attributes, ..self })?
+            };
+            members.push((key, value));
         }
         Ok(Json::Object(members))
     }

@@ -14,13 +14,15 @@ use crate::input::Object;
 use crate::json_text::JsonText;
 use crate::rules::Rules;
 
+pub(super) const ATTRIBUTES: &str = "customProperties";
+
 /// Adds to `attributes`, and gives the channel, which is empty when there is none.
 pub(super) fn read<'j>(
     metadata: Object<'j, '_>,
     rules: &Rules,
     attributes: &mut Vec<(&'j str, Value<'j>)>,
 ) -> Result<&'j str, ApiError> {
-    if let Some(properties) = metadata.get("customProperties") {
+    if let Some(properties) = metadata.get(ATTRIBUTES) {
         read_attributes(properties.object()?, attributes)?;
     }
     metadata.get("channelId").map_or(Ok(""), |channel| channel.text_of(rules.channel_chars))

@@ -44,7 +44,7 @@ pub(super) async fn put(call: &Call<'_>, target: &QueueSide) -> Result<Reply, Ap
 
 fn read_drafts(call: &Call<'_>) -> Result<Vec<Draft>, ApiError> {
     let rules = &call.api.rules;
-    let document = call.json()?;
+    let document = call.json_with_attributes(metadata::ATTRIBUTES)?;
     let body = document.object()?;
     let messages = body.required("messages")?;
     let entries = messages.batch(rules.batch)?;

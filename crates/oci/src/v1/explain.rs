@@ -87,7 +87,7 @@ pub(super) async fn explain(call: &Call<'_>) -> Result<Reply, ApiError> {
 
 /// The message that PutMessages would make, so that the filters see just what they would see then.
 fn read_draft(call: &Call<'_>) -> Result<Draft, ApiError> {
-    let document = call.json()?;
+    let document = call.json_with_attributes("attributes")?;
     let body = document.object()?;
     let (given, mut attributes) = (body.required("attributes")?, Vec::new());
     read_attributes(given.object()?, &mut attributes)?;

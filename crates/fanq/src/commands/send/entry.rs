@@ -1,10 +1,14 @@
 //! Turns a message of a file, in fanq's form or in OCI's, into an entry of PutMessages.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
-type Object = Map<String, Value>;
+/// The values stay as they were written, since parsing would round a long number.
+type Object = BTreeMap<String, Box<RawValue>>;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,8 +28,8 @@ pub(super) struct Metadata {
 }
 
 impl Entry {
-    pub(super) fn read(message: Value, defaults: &Metadata) -> Result<Self> {
-        let Value::Object(mut fields) = message else {
+    pub(super) fn read(message: &RawValue, defaults: &Metadata) -> Result<Self> {
+        let Some(mut fields) = parse_if(message, '{')? else {
             bail!(r#"it is not an object; write a message as {{"content": "text"}}"#);
         };
         let content = take_text(&mut fields, &["content"])?
@@ -58,25 +62,34 @@ impl Entry {
 }
 
 /// A null is absent, as it is to the API.
-fn take(fields: &mut Object, spellings: &[&str]) -> Option<(String, Value)> {
+fn take(fields: &mut Object, spellings: &[&str]) -> Option<(String, Box<RawValue>)> {
     let found = spellings.iter().find_map(|name| fields.remove_entry(*name));
-    found.filter(|(_, value)| !value.is_null())
+    found.filter(|(_, value)| value.get() != "null")
 }
 
 fn take_text(fields: &mut Object, spellings: &[&str]) -> Result<Option<String>> {
-    let text = |(name, value)| match value {
-        Value::String(text) => Ok(text),
-        _ => Err(anyhow!("its {name:?} is not a string; put it in quotes")),
+    let text = |(name, value): (String, Box<RawValue>)| {
+        parse_if(&value, '"')?
+            .ok_or_else(|| anyhow!("its {name:?} is not a string; put it in quotes"))
     };
     take(fields, spellings).map(text).transpose()
 }
 
 fn take_object(fields: &mut Object, spellings: &[&str]) -> Result<Option<Object>> {
-    let object = |(name, value)| match value {
-        Value::Object(object) => Ok(object),
-        _ => Err(anyhow!(r#"its {name:?} is not an object; write it as {{"key": "value"}}"#)),
+    let object = |(name, value): (String, Box<RawValue>)| {
+        parse_if(&value, '{')?.ok_or_else(|| {
+            anyhow!(r#"its {name:?} is not an object; write it as {{"key": "value"}}"#)
+        })
     };
     take(fields, spellings).map(object).transpose()
+}
+
+/// `None` for a value of another kind than `opening` starts. Only its escapes are yet to be checked.
+fn parse_if<T: DeserializeOwned>(value: &RawValue, opening: char) -> Result<Option<T>> {
+    let parsed = value.get().starts_with(opening).then(|| serde_json::from_str(value.get()));
+    parsed.transpose().map_err(|_| {
+        anyhow!(r"it has a \u escape that is half of a surrogate pair; write the whole character")
+    })
 }
 
 /// A misspelt or misplaced attribute would otherwise send the message to the wrong groups.

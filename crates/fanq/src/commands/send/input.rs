@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
 use super::entry::{Entry, Metadata};
@@ -132,14 +132,14 @@ impl Batcher {
     }
 
     fn read_array(&mut self, first_line: &[u8], rest: impl Read, number: u64) -> Result<()> {
-        let messages: Vec<Value> = serde_json::from_reader(first_line.chain(rest))
+        let messages: Vec<Box<RawValue>> = serde_json::from_reader(first_line.chain(rest))
             .map_err(|cause| not_json(&cause, first_line, number, "one array of messages"))?;
         (1..)
             .zip(messages)
-            .try_for_each(|(number, message)| self.add(Place::Entry(number), message))
+            .try_for_each(|(number, message)| self.add(Place::Entry(number), &message))
     }
 
-    fn add(&mut self, place: Place, message: Value) -> Result<()> {
+    fn add(&mut self, place: Place, message: &RawValue) -> Result<()> {
         let entry =
             Entry::read(message, &self.defaults).map_err(|cause| anyhow!("{place}: {cause}"))?;
         let json = serde_json::to_string(&entry)?;

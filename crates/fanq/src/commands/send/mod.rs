@@ -104,7 +104,8 @@ impl Command {
         if self.body.is_none() && all.contains_key(DEDUP_ID) {
             bail!("one {DEDUP_ID} would make all but one message repeats; give each its own");
         }
-        let custom_properties = all.into_iter().map(|(key, text)| (key, text.into())).collect();
+        let as_json = |(key, text)| Ok((key, serde_json::value::to_raw_value(&text)?));
+        let custom_properties = all.into_iter().map(as_json).collect::<Result<_>>()?;
         Ok(Metadata { channel_id: self.channel.clone(), custom_properties })
     }
 }
