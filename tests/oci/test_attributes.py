@@ -3,10 +3,12 @@
 import json
 from decimal import Decimal
 
+import pika
 import pytest
 
-from tests.harness.sdk import API
+from tests.harness.sdk import API, entry, invalid
 
+MARK = "x-fanq-content-encoding"
 LONG = "123456789012345678901234"
 NUMBERS = [
     "7",
@@ -78,3 +80,39 @@ def test_text_with_escapes_comes_back_and_half_a_character_is_refused(queue):
     assert queue.get_one().metadata.custom_properties == attributes
     for bad in ['"\\ud800"', '"\n"', "01", "[" * 100_000 + "]" * 100_000]:
         assert put_json(queue, f'{{"k": {bad}}}').status == 400
+
+
+def publish(channel, body, **headers):
+    channel.basic_publish("", "orders", body, pika.BasicProperties(headers=headers))
+
+
+def test_the_sdk_tells_a_binary_body_from_its_base64_and_can_put_both_again(channel, queue):
+    channel.confirm_delivery()
+    for body in (b"\xff\x00", b"/wA="):
+        publish(channel, body, team="a")
+    received = [(it.content, it.metadata.custom_properties) for it in queue.get()]
+    assert received == [("/wA=", {"team": "a", MARK: "base64"}), ("/wA=", {"team": "a"})]
+    queue.put(*(entry(content, **properties) for content, properties in received))
+    for sent in (b"\xff\x00", b"/wA="):
+        _, properties, body = channel.basic_get("orders")
+        assert (body, properties.headers) == (sent, {"team": "a"})
+
+
+def test_an_applications_header_cannot_pass_for_the_mark(server, channel, queue):
+    channel.confirm_delivery()
+    publish(channel, b"/wA=", **{MARK: "base64"})
+    publish(channel, b"\xff\x00", **{MARK: "gzip"})
+    peeked = server.request("GET", f"/v1/queues/{queue.id}/messages").json["items"]
+    assert [message["attributes"] for message in peeked] == [{}, {}]
+    text, binary = queue.get()
+    assert (text.metadata, binary.metadata.custom_properties) == (None, {MARK: "base64"})
+    with invalid("another name"):
+        queue.put(entry("text", **{MARK: "gzip"}))
+    with invalid(f"leave {MARK} out"):
+        queue.put(entry("a reply", **{MARK: "base64"}))
+
+
+def test_the_command_line_shows_the_mark_once(server, queue):
+    queue.put(entry("/wA=", **{MARK: "base64"}))
+    printed = json.loads(server.cli("receive", queue.id, "--json").stdout)
+    assert (printed["contentEncoding"], printed["attributes"]) == ("base64", {})

@@ -30,6 +30,7 @@ mod time;
 mod traffic;
 mod v1;
 
+pub use messages::ENCODING_PROPERTY;
 pub use server::serve;
 
 /// The server's settings that bear on HTTP.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use hyper::Method;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::error::Result;
 use super::{Client, Reply, Route, Stats};
@@ -75,7 +75,17 @@ pub(crate) struct Message {
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Metadata {
     pub(crate) channel_id: Option<String>,
+    #[serde(deserialize_with = "without_encoding")]
     pub(crate) custom_properties: BTreeMap<String, String>,
+}
+
+/// That property is no attribute, and only repeats `contentEncoding`.
+fn without_encoding<'de, D: Deserializer<'de>>(
+    json: D,
+) -> std::result::Result<BTreeMap<String, String>, D::Error> {
+    let mut properties = BTreeMap::deserialize(json)?;
+    properties.remove(fanq_oci::ENCODING_PROPERTY);
+    Ok(properties)
 }
 
 #[derive(Serialize)]

@@ -5,7 +5,8 @@ use fanq_broker::Cell;
 use fanq_engine::{Delivery, Poll, Timestamp};
 use fanq_message::Payload;
 
-use super::{QueueSide, metadata};
+use super::QueueSide;
+use super::metadata::{self, Metadata};
 use crate::call::Call;
 use crate::error::ApiError;
 use crate::guard::check_poll_again;
@@ -39,7 +40,7 @@ fn write_messages(cell: &Cell, messages: &[(Delivery, Payload)]) -> JsonText {
     out.raw(r#"{"messages":["#);
     for (delivery, payload) in messages {
         out.item().raw(r#"{"id":"#).number(delivery.lease.message.0);
-        write_content(&mut out, payload.body());
+        let is_base64 = write_content(&mut out, payload.body());
         out.raw(r#","receipt":""#).raw(cell.receipt(delivery.lease).as_str());
         out.raw(r#"","deliveryCount":"#).number(delivery.count);
         out.raw(r#","visibleAfter":""#).raw(visible.of(delivery.visible_after));
@@ -47,19 +48,22 @@ fn write_messages(cell: &Cell, messages: &[(Delivery, Payload)]) -> JsonText {
             .raw(expires.of(delivery.expires_at.unwrap_or(Timestamp::YEAR_9999)));
         out.raw(r#"","createdAt":""#).raw(created.of(delivery.published)).raw("\"");
         let head = payload.head();
-        metadata::write(&mut out, head.channel, head.attributes());
+        metadata::write(&mut out, Metadata { channel: head.channel, is_base64 }, head.attributes());
         out.raw("}");
     }
     out.raw("]}");
     out
 }
 
-fn write_content(out: &mut JsonText, body: &[u8]) {
+/// Says whether it wrote base64.
+fn write_content(out: &mut JsonText, body: &[u8]) -> bool {
     out.raw(r#","content":"#);
-    match str::from_utf8(body) {
+    let text = str::from_utf8(body);
+    match text {
         Ok(text) => out.string(text),
         Err(_) => out.string(&BASE64.encode(body)).raw(r#","contentEncoding":"base64""#),
     };
+    text.is_err()
 }
 
 #[cfg(test)]

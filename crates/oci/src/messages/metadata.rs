@@ -16,23 +16,46 @@ use crate::rules::Rules;
 
 pub(super) const ATTRIBUTES: &str = "customProperties";
 
-/// Adds to `attributes`, and gives the channel, which is empty when there is none.
+/// Says what `contentEncoding` does, where Oracle's SDKs can read and write it. It is about the
+/// JSON and not the message, so it is never stored, and a stored attribute never shows under it.
+pub const ENCODING_PROPERTY: &str = "x-fanq-content-encoding";
+
+#[derive(Default)]
+pub(super) struct Metadata<'j> {
+    /// Empty when there is none.
+    pub(super) channel: &'j str,
+    pub(super) is_base64: bool,
+}
+
+/// Also adds to `attributes`.
 pub(super) fn read<'j>(
     metadata: Object<'j, '_>,
     rules: &Rules,
     attributes: &mut Vec<(&'j str, Value<'j>)>,
-) -> Result<&'j str, ApiError> {
-    if let Some(properties) = metadata.get(ATTRIBUTES) {
-        read_attributes(properties.object()?, attributes)?;
-    }
-    metadata.get("channelId").map_or(Ok(""), |channel| channel.text_of(rules.channel_chars))
+) -> Result<Metadata<'j>, ApiError> {
+    let is_base64 =
+        metadata.optional(ATTRIBUTES, |it| read_attributes(it.object()?, attributes))?;
+    let channel = metadata.optional("channelId", |it| it.text_of(rules.channel_chars))?;
+    Ok(Metadata { channel: channel.unwrap_or_default(), is_base64: is_base64.unwrap_or_default() })
 }
 
+/// Adds to `attributes`, and says whether the properties mark the content as base64.
 pub(crate) fn read_attributes<'j>(
     properties: Object<'j, '_>,
     attributes: &mut Vec<(&'j str, Value<'j>)>,
-) -> Result<(), ApiError> {
+) -> Result<bool, ApiError> {
+    let mut is_base64 = false;
     for (key, value) in properties.members() {
+        if key == ENCODING_PROPERTY {
+            is_base64 = value.text().is_ok_and(|it| it.eq_ignore_ascii_case("base64"));
+            if !is_base64 {
+                return Err(value.invalid(
+                    "is fanq's mark of a binary content, and can only be base64; \
+                     give an attribute of your own another name",
+                ));
+            }
+            continue;
+        }
         if key.len() > MAX_KEY_BYTES {
             let bytes = key.len();
             return Err(value.invalid(format_args!(
@@ -41,13 +64,13 @@ pub(crate) fn read_attributes<'j>(
         }
         attributes.push((key, value.attribute()?));
     }
-    Ok(())
+    Ok(is_base64)
 }
 
 /// The attributes as GetMessages spells them. Of a repeated key the first counts, as for a filter.
 pub(crate) fn attribute_texts(attributes: Table<'_>) -> BTreeMap<String, String> {
     let mut texts = BTreeMap::new();
-    for (key, field) in present(attributes) {
+    for (key, field) in visible(attributes) {
         texts
             .entry(String::from_utf8_lossy(key).into_owned())
             .or_insert_with(|| with_text(field, str::to_owned));
@@ -56,8 +79,10 @@ pub(crate) fn attribute_texts(attributes: Table<'_>) -> BTreeMap<String, String>
 }
 
 /// Continues a message's object, unless there is nothing to say.
-pub(super) fn write(out: &mut JsonText, channel: &str, attributes: Table<'_>) {
-    let mut attributes = present(attributes).peekable();
+pub(super) fn write(out: &mut JsonText, metadata: Metadata<'_>, attributes: Table<'_>) {
+    let Metadata { channel, is_base64 } = metadata;
+    let mark = is_base64.then_some((ENCODING_PROPERTY.as_bytes(), Field::Text(b"base64")));
+    let mut attributes = visible(attributes).chain(mark).peekable();
     if channel.is_empty() && attributes.peek().is_none() {
         return;
     }
@@ -83,6 +108,10 @@ fn with_text<T>(field: Field<'_>, take: impl FnOnce(&str) -> T) -> T {
         Some(text) => take(&String::from_utf8_lossy(&text)),
         None => take(&nested(field).to_string()),
     }
+}
+
+fn visible(attributes: Table<'_>) -> impl Iterator<Item = (&[u8], Field<'_>)> {
+    present(attributes).filter(|(key, _)| *key != ENCODING_PROPERTY.as_bytes())
 }
 
 fn present(table: Table<'_>) -> impl Iterator<Item = (&[u8], Field<'_>)> {
@@ -114,7 +143,8 @@ mod tests {
 
     fn shown(channel: &str, attributes: &TableWriter) -> Json {
         let mut out = JsonText::with_capacity(0);
-        write(out.raw(r#"{"id":1"#), channel, attributes.table());
+        let metadata = Metadata { channel, is_base64: false };
+        write(out.raw(r#"{"id":1"#), metadata, attributes.table());
         out.raw("}").parsed()["metadata"].take()
     }
 

@@ -9,6 +9,7 @@ mod put;
 use fanq_broker::Cell;
 use fanq_engine::{Ocid, QueueId, Side, Source};
 
+pub use self::metadata::ENCODING_PROPERTY;
 pub(crate) use self::metadata::{attribute_texts, read_attributes};
 use crate::api::group_in;
 use crate::call::Call;

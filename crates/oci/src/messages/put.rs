@@ -7,7 +7,8 @@ use data_encoding::BASE64;
 use fanq_engine::{DEAD_LETTERS_SUFFIX, Side, Timestamp};
 use fanq_message::Draft;
 
-use super::{QueueSide, metadata};
+use super::QueueSide;
+use super::metadata::{self, ENCODING_PROPERTY, Metadata};
 use crate::call::Call;
 use crate::error::{ApiError, Code};
 use crate::input::Object;
@@ -54,11 +55,11 @@ fn read_drafts(call: &Call<'_>) -> Result<Vec<Draft>, ApiError> {
     let mut attributes = Vec::new();
     for entry in entries {
         let message = entry.object()?;
-        let content = read_content(message)?;
-        let channel = match message.get("metadata") {
+        let Metadata { channel, is_base64 } = match message.get("metadata") {
             Some(given) => metadata::read(given.object()?, rules, &mut attributes)?,
-            None => "",
+            None => Metadata::default(),
         };
+        let content = read_content(message, is_base64)?;
         let draft = Draft::native(&mut arena, channel, attributes.drain(..), &content);
         drafts.push(draft.map_err(|cause| entry.invalid(format_args!("is refused: {cause}")))?);
     }
@@ -66,11 +67,15 @@ fn read_drafts(call: &Call<'_>) -> Result<Vec<Draft>, ApiError> {
 }
 
 /// Takes what GetMessages gives, so that a body that is not UTF-8 can be sent on.
-fn read_content<'j>(message: Object<'j, '_>) -> Result<Cow<'j, [u8]>, ApiError> {
+fn read_content<'j>(message: Object<'j, '_>, is_marked: bool) -> Result<Cow<'j, [u8]>, ApiError> {
     let content = message.required("content")?;
     let text = content.text()?.as_bytes();
-    let Some(encoding) = message.get("contentEncoding") else { return Ok(text.into()) };
-    encoding.word(&[("base64", ())])?;
-    let bytes = BASE64.decode(text).map(Cow::Owned);
-    bytes.map_err(|cause| content.invalid(format_args!("is not padded base64: {cause}")))
+    let mark = match message.optional("contentEncoding", |it| it.word(&[("base64", ())]))? {
+        Some(()) => "contentEncoding",
+        None if is_marked => ENCODING_PROPERTY,
+        None => return Ok(text.into()),
+    };
+    BASE64.decode(text).map(Cow::Owned).map_err(|cause| {
+        content.invalid(format_args!("is not padded base64: {cause}; for text, leave {mark} out"))
+    })
 }
