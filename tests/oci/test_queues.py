@@ -123,6 +123,23 @@ def test_the_zero_values_in_every_terraform_update_are_ignored(sdk):
     assert queue.counts() == (0, 0, 1)
 
 
+def test_terraforms_false_never_disables_the_only_group(queue):
+    def as_terraform_sends(is_enabled):
+        return groups_capability(
+            is_primary_consumer_group_enabled=is_enabled,
+            primary_consumer_group_display_name="main",
+            primary_consumer_group_filter="",
+            primary_consumer_group_dead_letter_queue_delivery_count=0,
+        )
+
+    with invalid("set it to true"):
+        queue.update(capabilities=[as_terraform_sends(False)])
+    for is_enabled in (True, False):
+        queue.update(capabilities=[as_terraform_sends(is_enabled)])
+    queue.put("job")
+    assert queue.contents() == ["job"]
+
+
 def test_adding_the_capability_hands_the_backlog_to_the_primary_group(queue):
     queue.put("leased", "waiting")
     leased = queue.get_one()

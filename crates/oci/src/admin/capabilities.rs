@@ -67,6 +67,22 @@ pub(super) fn forget_zero_values(capabilities: &mut [Capability]) {
     }
 }
 
+/// With only some options set, the provider's `false` may be its user's or its own filling. A queue
+/// that is gaining the capability has no other group, so a wrong guess would drop every message.
+pub(super) fn check_added(options: &PrimaryOptions) -> Result<(), ApiError> {
+    let is_from_terraform = options.display_name.is_some()
+        && options.filter.as_deref() == Some("")
+        && options.max_deliveries.is_some();
+    if is_from_terraform && options.enabled == Some(false) {
+        return Err(Code::InvalidParameter.because(format!(
+            "{ENABLED} is false, as Terraform sends it when it is unset, and no group would take \
+             this queue's messages; set it to true, and disable the primary group afterwards if \
+             that is meant"
+        )));
+    }
+    Ok(())
+}
+
 /// Only the engine knows whether the options count, but it does not know the field's name.
 pub(super) fn name_the_field(refusal: Refusal) -> ApiError {
     match refusal {

@@ -4,7 +4,7 @@ use fanq_access::{Operation as Need, Target};
 use fanq_broker::{Cell, CellError};
 use fanq_engine::{Engine, Operation, Purge, QueueId, QueueSettings, Side};
 
-use super::capabilities::name_the_field;
+use super::capabilities::{check_added, name_the_field};
 use super::change::{Changed, IfMatch, commit, etag, retry_token};
 use super::listing::Listing;
 use super::queue_fields::{self as fields, common};
@@ -100,6 +100,11 @@ async fn edit(
         if_match.check(queue.revision)?;
         let mut settings = queue.settings.clone();
         change(&mut settings);
+        if let (None, Some(options)) =
+            (queue.settings.primary_options(), settings.primary_options())
+        {
+            check_added(options)?;
+        }
         // Here and not in the guard, since another request could turn groups off in between.
         if let Some(name) = queue.settings.primary_name_after(&settings) {
             let primary = engine.group(id.primary())?;
