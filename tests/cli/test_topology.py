@@ -38,6 +38,11 @@ def export(server):
     return Commands(server)("export")
 
 
+def brief_export(server):
+    """Without the line that is written although it is the default."""
+    return export(server).replace('retention = "forever"\n', "")
+
+
 @contextlib.contextmanager
 def amqp(server, vhost="/"):
     with contextlib.closing(Broker(server.ports["amqp"])) as broker:
@@ -118,7 +123,7 @@ def test_a_table_sets_all_its_keys_and_nothing_is_deleted(server):
         '  filter: ":eu" -> unset',
     ]
     server.restart()
-    assert export(server) == (
+    assert brief_export(server) == (
         "[queues.other]\n\n[queues.q]\nordered = true\n\n[queues.q.primary]\nenabled = false\n\n"
         "[queues.q.groups.eu]\n\n[queues.q.groups.old]\n"
     )
@@ -177,7 +182,7 @@ def test_a_table_that_nobody_wrote_changes_nothing_that_exists(server, cell):
 def test_a_table_is_written_by_a_heading_by_braces_or_by_a_dotted_key(server, text):
     apply(server, "[queues.q]\nvisibility = 5\nprimary.enabled = false")
     apply(server, text)
-    assert export(server) == (
+    assert brief_export(server) == (
         "[queues.q]\n\n[queues.q.primary]\nenabled = false\n\n[queues.q.groups.g]\n"
     )
 
@@ -195,7 +200,7 @@ def test_a_configuration_leaves_alone_what_it_only_implies(start_server, tmp_pat
     apply(server, TUNED)
     config.write_text("[queues.q.groups.new]")
     server.restart()
-    eventually(lambda: export(server) == TUNED + "\n[queues.q.groups.new]\n", "the new group")
+    eventually(lambda: brief_export(server) == TUNED + "\n[queues.q.groups.new]\n", "the new group")
 
 
 def test_a_file_without_a_retention_applies_to_a_queue_that_has_one(server, start_server):
@@ -203,7 +208,9 @@ def test_a_file_without_a_retention_applies_to_a_queue_that_has_one(server, star
     assert apply(server, "[queues.q]").stdout == ""
     apply(server, "[queues.q]\nordered = true")
     assert queue.read().retention_in_seconds == 86400
-    assert "fixed at creation" in refusal(server, '[queues.q]\nretention = "forever"')
+    lasting = start_server()
+    apply(lasting, "[queues.q]")
+    assert "retention is fixed at creation" in refusal(server, export(lasting))
     other = start_server()
     apply(other, export(server))
     assert export(other) == '[queues.q]\nretention = "1d"\nordered = true\n'
@@ -212,7 +219,7 @@ def test_a_file_without_a_retention_applies_to_a_queue_that_has_one(server, star
 def test_a_groups_defaults_may_be_written_as_on_the_command_line(server):
     apply(server, '[queues.q.groups.g]\nbackoff = "1s"\nmax-deliveries = 2')
     apply(server, '[queues.q.groups.g]\nbackoff = "none"\nmax-deliveries = "Inherit"')
-    assert Commands(server)("export") == "[queues.q]\n\n[queues.q.groups.g]\n"
+    assert brief_export(server) == "[queues.q]\n\n[queues.q.groups.g]\n"
 
 
 def test_the_groups_capability_comes_and_goes_with_the_primarys_settings(server):
@@ -223,7 +230,7 @@ def test_the_groups_capability_comes_and_goes_with_the_primarys_settings(server)
         plain,
     ):
         apply(server, text)
-        assert export(server) == text
+        assert brief_export(server) == text
 
 
 BINDING = '[[bindings]]\nexchange = "amq.headers"\n'
@@ -283,7 +290,7 @@ def test_a_file_may_be_saved_on_windows_and_spelt_loosely(server, tmp_path):
     text += "groups.g.filter = '''\n:a\nAND :b'''\n"
     (tmp_path / "t.toml").write_text(text, newline="\r\n")
     Commands(server)("apply", str(tmp_path / "t.toml"))
-    assert export(server) == (
+    assert brief_export(server) == (
         '[queues.Q]\nvisibility = "2h"\nmax-deliveries = 3\ntag-match = "contains"\n\n'
         '[queues.Q.groups.g]\nfilter = ":a\\nAND :b"\n'
     )
@@ -292,13 +299,15 @@ def test_a_file_may_be_saved_on_windows_and_spelt_loosely(server, tmp_path):
 def test_an_export_does_not_lean_on_its_servers_tag_header(start_server):
     server = start_server("--tag-header", "team")
     apply(server, '[queues.a]\n[queues.b]\ntag-header = ""')
-    assert export(server) == '[queues.a]\ntag-header = "team"\n\n[queues.b]\ntag-header = ""\n'
+    assert (
+        brief_export(server) == '[queues.a]\ntag-header = "team"\n\n[queues.b]\ntag-header = ""\n'
+    )
 
 
 def test_the_largest_size_reads_back(server):
     text = f'[queues.q]\nmax-unmatched-bytes = "{2**64 - 1}"\n'
     apply(server, text)
-    assert export(server) == text
+    assert brief_export(server) == text
 
 
 def test_an_applied_queue_expires_unused(server):

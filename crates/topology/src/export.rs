@@ -11,7 +11,7 @@ use fanq_engine::{
     Bind, Catalog, DEFAULT_PRIMARY_NAME, Defaults, GroupInfo, GroupSettings, QueueInfo,
 };
 
-use crate::keys::{self, CONSUMER_GROUPS, Key};
+use crate::keys::{self, CONSUMER_GROUPS, Key, RETENTION};
 use crate::rules::default_queue;
 use crate::{arguments, text};
 
@@ -102,12 +102,13 @@ impl File<'_> {
     }
 }
 
-/// The settings that differ from any of `usual`.
+/// The settings that differ from any of `usual`, and the retention, since a file without one
+/// accepts whichever a queue has.
 fn unlike<T>(keys: &[Key<T>], settings: &T, usual: &[T]) -> Lines {
     let line = |key: &Key<T>| {
         let value = (key.show)(settings)?;
         let differs = usual.iter().any(|usual| (key.show)(usual).as_ref() != Some(&value));
-        differs.then_some((key.name, value))
+        (differs || key.name == RETENTION).then_some((key.name, value))
     };
     keys.iter().filter_map(line).collect()
 }
