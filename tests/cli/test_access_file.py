@@ -39,7 +39,7 @@ def ok(result):
 
 
 def test_a_user_is_added_updated_and_removed(run, path):
-    added = run("user", "add", "ana", "--group", "admins", FANQ_PASSWORD="hunter2")
+    added = run("user", "add", "ana", "--group", "admins", "--password-stdin", stdin="hunter2")
     assert "SIGHUP" in added.stderr
     assert "hunter2" not in added.stdout + added.stderr + path.read_text()
     assert path.stat().st_mode & 0o777 == 0o600
@@ -86,7 +86,9 @@ def test_a_refused_change_leaves_every_file_alone(run, path):
     for args, env, cause in [
         (("user", "add", "ana", "--generate-key"), {}, "--update"),
         (bob, {}, "--password-stdin"),
-        (bob, {"FANQ_USER": "ana", "FANQ_PASSWORD": "hers"}, "belongs to FANQ_USER"),
+        (bob, {"FANQ_PASSWORD": "hers"}, "--password-stdin"),
+        (bob, {"FANQ_USER": "bob", "FANQ_PASSWORD": "hers"}, "--password-stdin"),
+        (("user", "add", "ana", "--update"), {"FANQ_PASSWORD": "hers"}, "--password-stdin"),
         ((*bob, "--password-stdin"), {}, "one line of 1 to"),
         ((*bob, "--public-key", "ana.key"), {}, "BEGIN PUBLIC KEY"),
         ((*bob, "--generate-key", "--public-key", key), {}, "has this key too"),
@@ -140,6 +142,20 @@ def test_check_names_the_statement_or_why_each_fails(run, path):
         assert result.returncode == (1 if reason else 0), args
         for part in (reason, "other users") if reason else ("Allowed by statement 2",):
             assert part in result.stdout, args
+
+
+def test_statements_on_two_spellings_of_a_queue_are_two_statements(run, path):
+    path.write_text("[users.ana]\n")
+    lower, upper = (
+        f"Allow any-user to use queues in tenancy where target.queue.name = '{name}'"
+        for name in ("orders", "ORDERS")
+    )
+    for statement in (lower, upper):
+        ok(run("policy", "add", statement))
+    ok(run("policy", "remove", lower))
+    assert tomllib.loads(path.read_text())["policies"] == [upper]
+    ok(run("policy", "check", "ana", "PutMessages", "ORDERS"))
+    assert run("policy", "check", "ana", "PutMessages", "orders").returncode == 1
 
 
 def test_check_judges_the_cluster_as_a_whole_like_the_server(run, path):

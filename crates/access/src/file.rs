@@ -38,6 +38,7 @@ struct Written {
 #[serde(deny_unknown_fields, expecting = "a table such as [users.NAME]")]
 struct WrittenUser {
     id: Option<String>,
+    added: Option<String>,
     #[serde(default)]
     groups: Vec<String>,
     #[serde(alias = "password-hash")]
@@ -76,8 +77,7 @@ impl Rules {
             let statement = Statement::parse(source.get_ref());
             rules.statements.push(statement.map_err(|error| file.wrong(source.span(), error))?);
         }
-        let compartments = written.compartments.into_iter();
-        rules.compartments = compartments.map(|(name, id)| (name.to_lowercase(), id)).collect();
+        rules.compartments = written.compartments.into_iter().collect();
         for (name, entry) in &written.users {
             let user = Arc::new(file.user(name, entry)?);
             for (key, written) in user.keys.iter().zip(&entry.public_keys) {
@@ -127,6 +127,7 @@ impl File<'_> {
         Ok(User {
             name: name.into(),
             id: written.id.clone(),
+            added: written.added.clone(),
             groups: written.groups.iter().map(|group| group.to_lowercase()).collect(),
             keys: written
                 .public_keys

@@ -1,10 +1,12 @@
 //! A queue's `capabilities`: objects in a queue, but strings in a queue's summary.
 
 use fanq_engine::{Capability, PrimaryOptions, Refusal};
+use fanq_text::Selecting;
 use serde_json::{Value, json};
 
 use crate::error::{ApiError, Code};
 use crate::input::{Field, Object, Range};
+use crate::near_misses::check_name;
 use crate::rules::Rules;
 
 const CONSUMER_GROUPS: &str = "CONSUMER_GROUPS";
@@ -37,6 +39,8 @@ fn read_primary_options(
     details: Object<'_, '_>,
     rules: &Rules,
 ) -> Result<PrimaryOptions, ApiError> {
+    let filter = [Selecting::FILTER.by(FILTER)];
+    details.members().try_for_each(|(given, _)| check_name(given, &filter))?;
     let name_chars = Range::NAME_CHARS.or_empty();
     Ok(PrimaryOptions {
         enabled: details.optional(ENABLED, |field| field.flag())?,
@@ -61,6 +65,22 @@ pub(super) fn forget_zero_values(capabilities: &mut [Capability]) {
     for capability in capabilities.iter_mut().filter(|capability| **capability == zeros) {
         *capability = Capability::ConsumerGroups(PrimaryOptions::default());
     }
+}
+
+/// With only some options set, the provider's `false` may be its user's or its own filling. A queue
+/// that is gaining the capability has no other group, so a wrong guess would drop every message.
+pub(super) fn check_added(options: &PrimaryOptions) -> Result<(), ApiError> {
+    let is_from_terraform = options.display_name.is_some()
+        && options.filter.as_deref() == Some("")
+        && options.max_deliveries.is_some();
+    if is_from_terraform && options.enabled == Some(false) {
+        return Err(Code::InvalidParameter.because(format!(
+            "{ENABLED} is false, as Terraform sends it when it is unset, and no group would take \
+             this queue's messages; set it to true, and disable the primary group afterwards if \
+             that is meant"
+        )));
+    }
+    Ok(())
 }
 
 /// Only the engine knows whether the options count, but it does not know the field's name.

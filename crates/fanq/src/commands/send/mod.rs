@@ -88,7 +88,11 @@ impl Command {
             );
         }
         format.print(&sent, |sent| {
-            let expires = or_dash(sent.expire_after.as_deref().unwrap_or_default());
+            let expires = match sent.expire_after.as_deref().unwrap_or_default() {
+                // OCI's API has no word for it, so the server gives the last year that it can.
+                time if time.starts_with("9999-") => "never".to_owned(),
+                time => or_dash(time),
+            };
             Table::new(["ID", "EXPIRES"], [[sent.id.to_string(), expires]])
         })
     }
@@ -100,7 +104,8 @@ impl Command {
         if self.body.is_none() && all.contains_key(DEDUP_ID) {
             bail!("one {DEDUP_ID} would make all but one message repeats; give each its own");
         }
-        let custom_properties = all.into_iter().map(|(key, text)| (key, text.into())).collect();
+        let as_json = |(key, text)| Ok((key, serde_json::value::to_raw_value(&text)?));
+        let custom_properties = all.into_iter().map(as_json).collect::<Result<_>>()?;
         Ok(Metadata { channel_id: self.channel.clone(), custom_properties })
     }
 }
