@@ -147,7 +147,7 @@ def test_a_newer_schema_is_refused_and_left_alone(serve, postgres, database):
     assert postgres.admin.sql("SELECT version FROM fanq.format") == "99"
 
 
-@pytest.mark.parametrize("setting", ["fsync", "synchronous_commit", "full_page_writes"])
+@pytest.mark.parametrize("setting", ["fsync", "full_page_writes"])
 def test_a_setting_that_can_lose_commits_is_refused(postgres, database, setting):
     with contextlib.ExitStack() as undo:
         undo.callback(postgres.configure, **{setting: "on"})

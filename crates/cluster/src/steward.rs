@@ -57,6 +57,9 @@ fn is_first(view: &View, member: &Member) -> bool {
 
 async fn remove(member: Arc<Member>, cell: CellEntry) {
     let removal = async {
+        if !member.registry.confirm_deleted(cell.id).await? {
+            return Ok(());
+        }
         let store = PostgresStore::new(member.database(cell.database.as_deref())?, None);
         let journal = cell.journal.clone();
         spawn_blocking(move || store.remove(&journal)).await??;

@@ -10,10 +10,11 @@ use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::Severity;
 use tokio_postgres::{AsyncMessage, Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use crate::commit::{UNSAFE_SETTING, require_safe};
 use crate::database::runtime;
 use crate::error::{DatabaseError, Problem};
 use crate::schema;
@@ -23,29 +24,25 @@ const CONNECT_TIME: Duration = Duration::from_secs(3);
 /// Once one host takes writes, so that a lost machine among the others costs no more than this.
 const RIVALS_TIME: Duration = Duration::from_millis(250);
 
-pub(crate) const HAS_SYNCHRONOUS_STANDBY: &str = "
-    current_setting('synchronous_standby_names') <> ''
-        AND current_setting('synchronous_commit') <> 'local'";
-/// `synchronous_commit` is pinned, so that reloading the server's settings cannot turn it off.
+pub(crate) const HAS_SYNCHRONOUS_STANDBY: &str =
+    "current_setting('synchronous_standby_names') <> ''";
+/// These settings only spare a request needless failures, since a pooler may not keep them. Those
+/// that durability needs are in `commit.rs`.
 const SESSION: &str = "
     current_setting('transaction_read_only') = 'on' AS is_read_only,
-    current_setting('fsync') = 'on' AS fsync,
-    current_setting('full_page_writes') = 'on' AS full_page_writes,
-    set_config('synchronous_commit', current_setting('synchronous_commit'), false) <> 'off'
-        AS synchronous_commit,
     to_regclass('fanq.format') IS NOT NULL AS has_schema,
     current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII') AS holds_any_name,
     set_config('default_transaction_isolation', 'read committed', false),
-    set_config('client_min_messages', 'warning', false),
     set_config('statement_timeout', '0', false),
     set_config('lock_timeout', '1s', false)";
-const MUST_BE_ON: [&str; 3] = ["fsync", "full_page_writes", "synchronous_commit"];
 /// It rises with each promotion.
 const TIMELINE: &str =
     "SELECT ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint";
 
 pub(crate) struct Connection {
     pub(crate) client: Client,
+    /// The server's latest, until it is taken.
+    pub(crate) warning: Arc<Mutex<Option<String>>>,
     /// A request was begun and not seen to its end.
     pub(crate) is_in_doubt: bool,
     /// `Known::doubts` when it was opened.
@@ -183,31 +180,33 @@ impl Manager for Connector {
 
 async fn open(config: &Config, tls: MakeRustlsConnect) -> Result<Connection, Problem> {
     let (client, mut socket) = config.connect(tls).await?;
+    let warning = Arc::new(Mutex::new(None));
+    let heard = Arc::clone(&warning);
     let task = tokio::spawn(async move {
+        // The rest of an answer is passed on only by the next poll, so a warning is noted first.
         while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
-            // A commit whose wait for the standby is cancelled succeeds, with only this warning.
-            // Closing the connection instead leaves its outcome unknown, which it is.
             if let AsyncMessage::Notice(notice) = message
-                && [SqlState::QUERY_CANCELED, SqlState::ADMIN_SHUTDOWN].contains(notice.code())
+                && notice.parsed_severity().is_none_or(|severity| severity == Severity::Warning)
             {
-                return;
+                *heard.lock() = Some(notice.message().replace(char::is_control, " "));
             }
         }
     });
-    Ok(Connection { client, is_in_doubt: true, doubts: 0, task: task.abort_handle() })
+    Ok(Connection { client, warning, is_in_doubt: true, doubts: 0, task: task.abort_handle() })
 }
 
 /// Says whether commits wait for a standby.
 async fn check(client: &Client) -> Result<bool, Problem> {
-    let query = format!("SELECT {SESSION}, {HAS_SYNCHRONOUS_STANDBY} AS has_standby");
+    let query = format!(
+        "SELECT {SESSION}, {UNSAFE_SETTING} AS unsafe_setting,
+                {HAS_SYNCHRONOUS_STANDBY} AS has_standby"
+    );
     let session = client.query_typed_one(&query, &[]).await?;
     let holds = |column: &str| session.get::<_, bool>(column);
     if holds("is_read_only") {
         return Err(Problem::ReadOnly);
     }
-    if let Some(setting) = MUST_BE_ON.into_iter().find(|setting| !holds(setting)) {
-        return Err(Problem::NotDurable(setting));
-    }
+    require_safe(session.get("unsafe_setting"))?;
     if !holds("holds_any_name") {
         return Err(Problem::Encoding);
     }

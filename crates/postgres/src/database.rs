@@ -9,6 +9,7 @@ use tokio::time::timeout;
 use tokio_postgres::Row;
 use tokio_postgres::types::{ToSql, Type};
 
+use crate::commit;
 use crate::connect::Connector;
 use crate::error::{DatabaseError, Problem};
 use crate::url::{APPLICATION, DatabaseUrl};
@@ -73,9 +74,14 @@ impl Value<'_> {
     }
 }
 
+fn typed<'a>(values: &'a [Value<'_>]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
+    values.iter().map(Value::typed).collect()
+}
+
 #[derive(Clone, Copy)]
 enum Request<'a> {
-    Statement(&'a str, &'a [Value<'a>]),
+    Read(&'a str, &'a [Value<'a>]),
+    Write(&'a str, &'a [Value<'a>]),
     Script(&'a str),
 }
 
@@ -114,13 +120,24 @@ impl Database {
         self.0.manager().error(problem)
     }
 
-    /// After an error it is unknown whether the statement took effect.
+    /// Gives the rows of the statement's `RETURNING`. If there are any, all that was committed up to
+    /// then is as durable as the database can make it. After an error it is unknown whether the
+    /// statement took effect, and if it did, whether a failover would undo it.
     pub(crate) async fn write(
         &self,
         statement: &str,
         values: &[Value<'_>],
     ) -> Result<Vec<Row>, DatabaseError> {
-        self.send(Request::Statement(statement, values)).await
+        self.write_steps(&format!("changed AS ({statement})"), values).await
+    }
+
+    /// Like [`write`](Self::write), for a `WITH` list. The rows are those of its step `changed`.
+    pub(crate) async fn write_steps(
+        &self,
+        steps: &str,
+        values: &[Value<'_>],
+    ) -> Result<Vec<Row>, DatabaseError> {
+        self.send(Request::Write(&commit::statement(steps), values)).await
     }
 
     /// Tries a new connection if the first turns out to be closed.
@@ -129,7 +146,7 @@ impl Database {
         statement: &str,
         values: &[Value<'_>],
     ) -> Result<Vec<Row>, DatabaseError> {
-        let request = Request::Statement(statement, values);
+        let request = Request::Read(statement, values);
         match self.send(request).await {
             Err(DatabaseError { problem: Problem::Unreachable(_), .. }) => self.send(request).await,
             outcome => outcome,
@@ -138,13 +155,13 @@ impl Database {
 
     /// Several statements as one transaction. No text of a user's may be in them.
     pub(crate) async fn script(&self, statements: &str) -> Result<(), DatabaseError> {
-        self.send(Request::Script(statements)).await.map(drop)
+        self.send(Request::Script(&commit::script(statements))).await.map(drop)
     }
 
     async fn send(&self, request: Request<'_>) -> Result<Vec<Row>, DatabaseError> {
         let mut outcome = self.exchange(request).await;
         if matches!(outcome, Err(Problem::Busy)) {
-            let ending = Request::Statement(END_STALLED_SESSIONS, &[APPLICATION.into()]);
+            let ending = Request::Read(END_STALLED_SESSIONS, &[APPLICATION.into()]);
             if self.exchange(ending).await.is_ok_and(|ended| !ended.is_empty()) {
                 outcome = self.exchange(request).await;
             }
@@ -159,15 +176,19 @@ impl Database {
             _ => return Err(Problem::Silent(POOL_TIME)),
         };
         connection.is_in_doubt = true;
+        // Such as one about the database's collation, which greets every new session.
+        connection.warning.lock().take();
         let (client, patience) = (&connection.client, request.patience());
         let answer = async {
             match request {
                 Request::Script(statements) => {
-                    client.batch_execute(statements).await.map(|()| vec![])
+                    commit::check_script(&client.simple_query(statements).await?).map(|()| vec![])
                 }
-                Request::Statement(statement, values) => {
-                    let values: Vec<_> = values.iter().map(Value::typed).collect();
-                    client.query_typed(statement, &values).await
+                Request::Write(statement, values) => {
+                    commit::changed_rows(client.query_typed(statement, &typed(values)).await?)
+                }
+                Request::Read(statement, values) => {
+                    Ok(client.query_typed(statement, &typed(values)).await?)
                 }
             }
         };
@@ -176,13 +197,19 @@ impl Database {
             return Err(Problem::Silent(patience));
         };
         connection.is_in_doubt = false;
-        Ok(answer?)
+        let (rows, warning) = (answer?, connection.warning.lock().take());
+        // A commit whose wait for the standby is cancelled succeeds, with a warning that has no code
+        // of its own and whose words depend on the server's language.
+        match warning.filter(|_| !matches!(request, Request::Read(..))) {
+            Some(warning) => Err(Problem::Warned(warning)),
+            None => Ok(rows),
+        }
     }
 }
 
 impl Request<'_> {
     fn patience(self) -> Duration {
-        let Self::Statement(_, values) = self else { return ANSWER_TIME };
+        let Self::Write(_, values) = self else { return ANSWER_TIME };
         let size = |value: &Value<'_>| if let Value::Bytes(it) = value { it.len() } else { 0 };
         let seconds = values.iter().map(size).sum::<usize>() / SLOWEST_BYTES_PER_SECOND;
         ANSWER_TIME + Duration::from_secs(seconds as u64)

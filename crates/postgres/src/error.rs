@@ -45,7 +45,12 @@ pub(crate) enum Problem {
     #[error("a standby has since replaced it as the primary; stop it, or make it a standby")]
     Superseded,
     #[error("{0} is off, so a crash could undo what was confirmed; set {0} = on")]
-    NotDurable(&'static str),
+    NotDurable(String),
+    #[error(
+        "it warned during a commit, which a failover may therefore undo: {0}; \
+         see the database's log, and check that its synchronous standby is running"
+    )]
+    Warned(String),
     #[error(
         "its schema has version {0}, which this fanq cannot read; \
          run the release that wrote it, or a newer one"

@@ -3,6 +3,7 @@
 //! Invariant: every change is one request and one transaction, so a node that freezes between two
 //! requests holds no lock. `docs/storage-format.md` describes the tables.
 
+mod commit;
 mod connect;
 mod database;
 mod error;

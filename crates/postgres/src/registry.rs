@@ -143,17 +143,15 @@ impl Registry {
 
     /// False if the name is taken. The compartment of that name is the cell's own from now on.
     pub async fn add_cell(&self, cell: &NewCell) -> Result<bool> {
-        let statement = "
-            WITH outranked AS (DELETE FROM fanq.compartments WHERE id = $2)
-            INSERT INTO fanq.cells (id, name, journal, database, is_founded)
-            VALUES ($1, $2, $3, $4, false) ON CONFLICT DO NOTHING";
+        let steps = "
+            outranked AS (DELETE FROM fanq.compartments WHERE id = $2),
+            changed AS (
+                INSERT INTO fanq.cells (id, name, journal, database, is_founded)
+                VALUES ($1, $2, $3, $4, false) ON CONFLICT DO NOTHING RETURNING 1)";
         let NewCell { id, name, journal, database } = cell;
         let database = Value::Text(database.as_deref());
-        self.change(
-            statement,
-            &[(*id).into(), name.as_str().into(), journal.as_str().into(), database],
-        )
-        .await
+        let values = [(*id).into(), name.as_str().into(), journal.as_str().into(), database];
+        Ok(!self.0.write_steps(steps, &values).await?.is_empty())
     }
 
     /// Gives a database without cells to a migration, by taking the name that a node would need.
@@ -168,12 +166,14 @@ impl Registry {
 
     /// The count makes the mark go before its name is taken again.
     pub async fn finish_migration(&self, cells: &[NewCell]) -> Result<()> {
-        let statement = "
-            WITH mark AS (DELETE FROM fanq.cells WHERE journal = $2 RETURNING 1)
-            INSERT INTO fanq.cells (id, name, journal, is_founded)
-            SELECT id, name, journal, true FROM json_populate_recordset(NULL::fanq.cells, $1::json)
-            WHERE (SELECT count(*) FROM mark) >= 0";
-        self.change(statement, &[json(&cells).as_str().into(), MIGRATING.into()]).await.map(drop)
+        let steps = "
+            mark AS (DELETE FROM fanq.cells WHERE journal = $2 RETURNING 1),
+            changed AS (
+                INSERT INTO fanq.cells (id, name, journal, is_founded)
+                SELECT id, name, journal, true
+                FROM json_populate_recordset(NULL::fanq.cells, $1::json)
+                WHERE (SELECT count(*) FROM mark) >= 0 RETURNING 1)";
+        self.0.write_steps(steps, &[json(&cells).as_str().into(), MIGRATING.into()]).await.map(drop)
     }
 
     async fn is_migrating(&self) -> Result<bool> {
@@ -251,6 +251,13 @@ impl Registry {
     /// Frees the name at once. The row stays as a reminder to remove the journal.
     pub async fn mark_deleted(&self, cell: i64) -> Result<bool> {
         let statement = "UPDATE fanq.cells SET name = NULL WHERE id = $1 AND name IS NOT NULL";
+        self.change(statement, &[cell.into()]).await
+    }
+
+    /// Call it before the journal is removed. The mark may be from a commit that no standby has, and
+    /// a failover would then bring the cell back without its messages.
+    pub async fn confirm_deleted(&self, cell: i64) -> Result<bool> {
+        let statement = "UPDATE fanq.cells SET name = NULL WHERE id = $1 AND name IS NULL";
         self.change(statement, &[cell.into()]).await
     }
 

@@ -16,14 +16,16 @@ impl Database {
         lifetime: Duration,
         most: usize,
     ) -> Result<()> {
-        let statement = "
-            WITH ended AS (
+        let steps = "
+            ended AS (
                 DELETE FROM fanq.sessions WHERE expires_at < now() OR token_hash IN
-                    (SELECT token_hash FROM fanq.sessions ORDER BY expires_at DESC OFFSET $4 - 1))
-            INSERT INTO fanq.sessions VALUES (sha256($1), $2, now() + $3 * interval '1 s')";
+                    (SELECT token_hash FROM fanq.sessions ORDER BY expires_at DESC OFFSET $4 - 1)),
+            changed AS (
+                INSERT INTO fanq.sessions VALUES (sha256($1), $2, now() + $3 * interval '1 s')
+                RETURNING 1)";
         let (token, most) = (Value::Bytes(token.as_bytes()), most as u64);
         let values = [token, holder.into(), lifetime.as_secs().into(), most.into()];
-        self.write(statement, &values).await.map(drop)
+        self.write_steps(steps, &values).await.map(drop)
     }
 
     pub async fn session_holder(&self, token: &str) -> Result<Option<String>> {
@@ -34,7 +36,7 @@ impl Database {
     }
 
     pub async fn close_session(&self, token: &str) -> Result<()> {
-        let statement = "DELETE FROM fanq.sessions WHERE token_hash = sha256($1)";
+        let statement = "DELETE FROM fanq.sessions WHERE token_hash = sha256($1) RETURNING 1";
         self.write(statement, &[Value::Bytes(token.as_bytes())]).await.map(drop)
     }
 }

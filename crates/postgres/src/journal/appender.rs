@@ -53,28 +53,27 @@ impl Appender for PostgresAppender {
         }
         let (from, to) = (self.committed, self.next);
         let table = Part::Segment(from.position.segment()).table(&opening.journal);
-        // Unlike the other settings that durability needs, a session cannot pin `fsync`.
-        let statement = format!(
-            "WITH head AS (
+        let steps = format!(
+            "head AS (
                  UPDATE fanq.journals SET next_sequence = $4, next_position = $5
                  WHERE name = $1 AND epoch = $2 AND next_sequence = $3
-                   AND current_setting('fsync') = 'on'
-                 RETURNING 1)
-             INSERT INTO {table} SELECT $6, $7 FROM head RETURNING 1"
+                 RETURNING 1),
+             changed AS (INSERT INTO {table} SELECT $6, $7 FROM head RETURNING 1)"
         );
         let start = u64::from(from.position.offset());
         let [before, after, position, offset] =
             [from.sequence.0, to.sequence.0, to.position.0, start].map(Value::from);
-        opening.write(&statement, &[before, after, position, offset, Value::Bytes(&row)])?;
+        opening.write(&steps, &[before, after, position, offset, Value::Bytes(&row)])?;
         self.committed = to;
         self.archive.note_commit(from.position.segment(), start + row.len() as u64, to)
     }
 
     fn close(mut self: Box<Self>) -> Result<(), JournalError> {
         self.sync()?;
-        let statement = "
-            UPDATE fanq.journals SET closed_epoch = epoch
-            WHERE name = $1 AND epoch = $2 AND next_sequence = $3 RETURNING 1";
-        Ok(self.archive.opening.write(statement, &[self.next.sequence.0.into()])?)
+        let steps = "
+            changed AS (
+                UPDATE fanq.journals SET closed_epoch = epoch
+                WHERE name = $1 AND epoch = $2 AND next_sequence = $3 RETURNING 1)";
+        Ok(self.archive.opening.write(steps, &[self.next.sequence.0.into()])?)
     }
 }

@@ -201,10 +201,11 @@ impl Write for Blocks<'_> {
         let (block, mut row) = (&bytes[..bytes.len().min(BLOCK_BYTES)], Vec::new());
         frames::write(self.count, block, &mut row);
         let table = self.part.table(&self.opening.journal);
-        let statement =
-            format!("INSERT INTO {table} SELECT $3, $4 WHERE fanq.fence($1, $2, 0) RETURNING 1");
+        let steps = format!(
+            "changed AS (INSERT INTO {table} SELECT $3, $4 WHERE fanq.fence($1, $2, 0) RETURNING 1)"
+        );
         let values = [self.bytes.into(), Value::Bytes(&row)];
-        self.opening.write(&statement, &values).map_err(io::Error::other)?;
+        self.opening.write(&steps, &values).map_err(io::Error::other)?;
         self.count += 1;
         self.bytes += row.len() as u64;
         Ok(block.len())

@@ -53,7 +53,8 @@ impl PostgresStore {
         Err(JournalError::Misuse { place, what: format!("the name {name:?}") })
     }
 
-    /// The commit waits for the standby, so all that is read after it is as durable as any.
+    /// An earlier commit whose outcome was unknown may be on the primary alone. This one comes later
+    /// in the write-ahead log and waits for the standby, so all that is replayed after it is there too.
     async fn fence(&self, name: &str) -> Result<Option<Head>, DatabaseError> {
         let statement = "
             UPDATE fanq.journals SET epoch = epoch + 1, claim = coalesce($2, claim)
@@ -79,8 +80,9 @@ impl PostgresStore {
                 return Err(database.error(Problem::Damaged(missing)));
             }
             self.drop_parts(name).await?;
-            let create =
-                "INSERT INTO fanq.journals VALUES ($1, 0, 0, 0, $2, $3) ON CONFLICT DO NOTHING";
+            let create = "
+                INSERT INTO fanq.journals VALUES ($1, 0, 0, 0, $2, $3)
+                ON CONFLICT DO NOTHING RETURNING 1";
             let Cursor { sequence, position } = Cursor::START;
             database.write(create, &[name.into(), sequence.0.into(), position.0.into()]).await?;
         }
@@ -139,7 +141,7 @@ impl Store for PostgresStore {
         self.check_name(name)?;
         Ok(runtime().block_on(async {
             self.database
-                .write("DELETE FROM fanq.journals WHERE name = $1", &[name.into()])
+                .write("DELETE FROM fanq.journals WHERE name = $1 RETURNING 1", &[name.into()])
                 .await?;
             self.drop_parts(name).await
         })?)

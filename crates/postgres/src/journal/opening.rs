@@ -87,10 +87,11 @@ impl Opening {
         self.run(self.database.read(query, values))
     }
 
-    /// `$1` and `$2` are the journal and the epoch. The statement returns a row unless it is fenced.
-    pub(super) fn write(&self, statement: &str, values: &[Value<'_>]) -> Result<(), DatabaseError> {
+    /// `$1` and `$2` are the journal and the epoch. The step `changed` returns a row unless it is
+    /// fenced.
+    pub(super) fn write(&self, steps: &str, values: &[Value<'_>]) -> Result<(), DatabaseError> {
         let values = [&[self.journal.as_str().into(), self.epoch.into()], values].concat();
-        let rows = self.run(self.database.write(statement, &values))?;
+        let rows = self.run(self.database.write_steps(steps, &values))?;
         if rows.is_empty() { Err(self.fail(Problem::Fenced)) } else { Ok(()) }
     }
 
