@@ -53,6 +53,7 @@ def test_status_describes_every_node_and_cell(start_cluster):
         for node, cells in [(first, 1), (second, 0)]
     }
     unremarkable = {"isPinned": False, "database": None, "compartments": [], "problem": None}
+    unremarkable["hasStoredPassword"] = False
     assert status["cells"] == [{"name": "/", "state": "serving", "node": first.name} | unremarkable]
     for shown in (
         fanq("cluster", "status"),
@@ -118,9 +119,8 @@ def test_a_cell_may_have_its_own_database(new_database, start_cluster):
     own = new_database()
     cluster = start_cluster(2)
     fanq = Commands(cluster.nodes[0])
-    fanq("cell", "create", "apart", "--database", own.as_user("fanq", "hunter22").url)
+    fanq("cell", "create", "apart", "--database", own.url)
     assert cluster.cells()["apart"]["database"] == own.address
-    assert "hunter22" not in fanq("cluster", "status") + str(cluster.status()) + cluster.log
 
     def sizes():
         return [stored_bytes(each) for each in (cluster.database, own)]
@@ -148,10 +148,9 @@ def test_a_cell_follows_its_database_to_a_new_url(new_database, closing, start_c
 
     proxy.reset()
     assert cluster.nodes[0].request("GET", messages_of(queue)).status == 503
-    fanq("cell", "update", "apart", "--database", own.as_user("fanq", "hunter22").url)
+    fanq("cell", "update", "apart", "--database", own.url)
     assert queue.contents() == ["first", "second"]
     assert cluster.cells()["apart"]["database"] == own.address
-    assert "hunter22" not in cluster.log
 
 
 def test_a_cell_is_not_pointed_at_an_empty_database_or_a_copy(new_database, start_cluster):
@@ -196,7 +195,7 @@ def test_a_compartment_may_name_its_cell(start_cluster):
 def test_a_refusal_says_why_and_changes_nothing(subtests, start_cluster):
     cluster = start_cluster(1)
     [node], before = cluster.nodes, cluster.cells()
-    absent = cluster.database.as_user("fanq", "hunter22").url + "_absent"
+    absent = cluster.database.url + "_absent"
     for args, named in [
         (["move", "absent", node.name], "absent"),
         (["move", "/", "nobody"], "nobody"),

@@ -160,26 +160,29 @@ def test_an_encoding_that_cannot_hold_every_name_is_refused(postgres, database):
     assert "ENCODING 'UTF8'" in refusal(database.url.removesuffix("postgres") + "latin")
 
 
-def test_a_new_password_is_followed_but_not_to_a_copy(start_cluster, postgres):
-    postgres.add_user("bob", "old")
-    postgres.add_user("reader", "any")
+def test_a_new_user_is_followed_but_not_to_a_copy(start_cluster, postgres, tmp_path):
+    for user in ("bob", "heir", "reader"):
+        postgres.add_user(user, "secret")
     owned = [f"CREATE DATABASE {name} OWNER bob" for name in ("own", "copy")]
-    postgres.admin.sql(*owned, "GRANT pg_read_all_data TO reader")
+    postgres.admin.sql(*owned, "GRANT pg_read_all_data TO reader", "GRANT bob TO heir")
+    passwords = tmp_path / "pgpass"
+    passwords.touch(0o600)
+    passwords.write_text(f"127.0.0.1:{postgres.port}:*:*:secret")
 
-    def at(name, *login):
-        return Database(postgres.admin.url.removesuffix("postgres") + name).as_user(*login)
+    def at(name, user):
+        return Database(postgres.admin.url.removesuffix("postgres") + name).as_user(user)
 
-    cluster = start_cluster(1)
+    cluster = start_cluster(1, env={"PGPASSFILE": str(passwords)})
     cluster.nodes[0].take("/")
     for cell, name in [("apart", "own"), ("neighbour", "copy")]:
-        Commands(cluster.nodes[0])("cell", "create", cell, "--database", at(name, "bob", "old").url)
+        Commands(cluster.nodes[0])("cell", "create", cell, "--database", at(name, "bob").url)
         cluster.nodes[0].take(cell)
-    journal = at("own", "bob", "old").sql("SELECT name FROM fanq.journals")
-    at("copy", "bob", "old").sql(f"INSERT INTO fanq.journals VALUES ('{journal}', 0, 0, 0, 0, 0)")
-    postgres.admin.sql("ALTER USER bob PASSWORD 'new'")
+    journal = at("own", "fanq").sql("SELECT name FROM fanq.journals")
+    at("copy", "fanq").sql(f"INSERT INTO fanq.journals VALUES ('{journal}', 0, 0, 0, 0, 0)")
+    postgres.admin.sql("ALTER USER bob PASSWORD NULL")
     # This node has no connection from before the change.
     fanq, update = Commands(cluster.add_node()), ("cell", "update", "apart", "--database")
-    assert "may be a copy" in fanq.refusal(*update, at("copy", "bob", "new").url)
-    assert "does not own" in fanq.refusal(*update, at("own", "reader", "any").url)
-    fanq(*update, at("own", "bob", "new").url)
+    assert "may be a copy" in fanq.refusal(*update, at("copy", "heir").url)
+    assert "does not own" in fanq.refusal(*update, at("own", "reader").url)
+    fanq(*update, at("own", "heir").url)
     fanq("queue", "create", "jobs", "--cell", "apart")

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use fanq_broker::{Broker, CellError, DEFAULT_CELL, journal_name};
 use fanq_engine::CellId;
-use fanq_postgres::{NewCell, NodeId};
+use fanq_postgres::{DatabaseUrl, NewCell, NodeId};
 
 use crate::Cluster;
 use crate::error::{ClusterError, Unserved};
@@ -26,6 +26,7 @@ impl Cluster {
             return Ok(self.broker.create_cell(name).await.map(drop)?);
         }
         let member = self.member()?;
+        database.map(DatabaseUrl::check_storable).transpose()?;
         Broker::check_new_cell(name, member.catch_up().await?.cells.len())?;
         if database.is_some() {
             let own = member.database(database)?;
@@ -43,6 +44,7 @@ impl Cluster {
     /// Has the cell reach its own database by another URL, and answers once it is served so.
     pub async fn change_database(&self, name: &str, url: &str) -> Result<(), ClusterError> {
         let member = self.member()?;
+        DatabaseUrl::check_storable(url)?;
         let (id, view) = (member.cell_named(name).await?, member.view());
         let entry = view.cells.get(&id).filter(|entry| entry.database.is_some());
         let entry = entry.ok_or_else(|| ClusterError::NoOwnDatabase(name.into()))?;

@@ -15,6 +15,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{error, info, warn};
 
 use crate::member::{Member, Term, report_failover};
+use crate::status::STORED_PASSWORD_ADVICE;
 use crate::timing::{LEASE, LOOK_EVERY};
 use crate::view::{Heard, View};
 
@@ -126,6 +127,9 @@ impl Keeper {
         info!(cell = ?cell.name(), millis = started.elapsed().as_millis() as u64, "took the cell");
         if entry.database.is_some() {
             report_failover(&database);
+            if database.url().has_password() {
+                warn!(cell = ?cell.name(), "{STORED_PASSWORD_ADVICE}");
+            }
         }
         Ok(runner)
     }

@@ -34,7 +34,9 @@ pub use self::owner::{Link, Owner};
 pub use self::route::{Key, Protocol};
 pub use self::sessions::SharedSessions;
 pub use self::setup::Setup;
-pub use self::status::{CellState, CellStatus, NodeState, NodeStatus, Status};
+pub use self::status::{
+    CellState, CellStatus, NodeState, NodeStatus, STORED_PASSWORD_ADVICE, Status,
+};
 
 /// What a front end asks before it asks the broker. An embedded server is a cluster of itself.
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 //! The cluster as people see it: in the API, on the command line and in the console.
 
 use fanq_engine::CellId;
-use fanq_postgres::{CellEntry, DatabaseUrl};
+use fanq_postgres::{CellEntry, DatabaseUrl, UrlError};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -9,6 +9,10 @@ use crate::Cluster;
 use crate::error::ClusterError;
 use crate::route::Protocol;
 use crate::view::{Heard, View};
+
+/// What to do about a cell that [has a stored password](CellStatus::has_stored_password).
+pub const STORED_PASSWORD_ADVICE: &str = "its database's password is stored in clear; put it in \
+    every node's password file, run `fanq cell update` with a URL that has none, and then change it";
 
 #[derive(Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -57,6 +61,9 @@ pub struct CellStatus {
     pub is_pinned: bool,
     /// Null unless it has one of its own.
     pub database: Option<String>,
+    /// Whether its stored URL has a password, which whoever reads the cluster's database can see.
+    #[serde(default)]
+    pub has_stored_password: bool,
     /// Those that were assigned to it.
     pub compartments: Vec<String>,
     /// Why it last failed, until it is served again.
@@ -123,7 +130,8 @@ fn show_cell(view: &View, id: CellId, cell: &CellEntry) -> CellStatus {
         Some(owner) if !owner.is_silent() => CellState::Opening,
         _ => CellState::Unowned,
     };
-    let show = |url: &String| match url.parse::<DatabaseUrl>() {
+    let url = cell.database.as_deref().map(str::parse::<DatabaseUrl>);
+    let show = |url: &Result<DatabaseUrl, UrlError>| match url {
         Ok(url) => url.to_string(),
         Err(error) => error.to_string(),
     };
@@ -133,7 +141,8 @@ fn show_cell(view: &View, id: CellId, cell: &CellEntry) -> CellStatus {
         state,
         node: owner.map(|owner| owner.entry.name.clone()),
         is_pinned: owner.is_some() && cell.pinned == cell.owner,
-        database: cell.database.as_ref().map(show),
+        database: url.as_ref().map(show),
+        has_stored_password: url.is_some_and(|url| url.is_ok_and(|url| url.has_password())),
         compartments: assigned.map(|(compartment, _)| compartment.clone()).collect(),
         problem: cell.problem.clone(),
     }

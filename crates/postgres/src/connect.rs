@@ -8,17 +8,17 @@ use deadpool::managed::{Manager, Metrics, RecycleError, RecycleResult};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, spawn_blocking};
 use tokio::time::{Instant, timeout, timeout_at};
 use tokio_postgres::error::Severity;
-use tokio_postgres::{AsyncMessage, Client, Config};
+use tokio_postgres::{AsyncMessage, Client};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::commit::{UNSAFE_SETTING, require_safe};
 use crate::database::runtime;
 use crate::error::{DatabaseError, Problem};
-use crate::schema;
 use crate::url::{DatabaseUrl, address};
+use crate::{password_file, schema};
 
 const CONNECT_TIME: Duration = Duration::from_secs(3);
 /// Once one host takes writes, so that a lost machine among the others costs no more than this.
@@ -101,10 +101,9 @@ impl Connector {
     }
 
     async fn attempt(&self, server: usize) -> Result<(Connection, Primary), Problem> {
-        let (config, tls) = (self.url.servers[server].clone(), (*self.url.tls).clone());
-        let is_one_of_several = self.url.servers.len() > 1;
+        let (url, is_one_of_several) = (self.url.clone(), self.url.servers.len() > 1);
         let opening = async move {
-            let mut connection = open(&config, MakeRustlsConnect::new(tls)).await?;
+            let mut connection = open(url, server).await?;
             let client = &connection.client;
             let has_synchronous_standby = check(client).await?;
             let timeline = match is_one_of_several {
@@ -178,8 +177,18 @@ impl Manager for Connector {
     }
 }
 
-async fn open(config: &Config, tls: MakeRustlsConnect) -> Result<Connection, Problem> {
-    let (client, mut socket) = config.connect(tls).await?;
+async fn open(url: DatabaseUrl, server: usize) -> Result<Connection, Problem> {
+    let tls = MakeRustlsConnect::new((*url.tls).clone());
+    let looking = spawn_blocking(move || {
+        let mut config = url.servers[server].clone();
+        let remedy = password_file::fill_in(&mut config, url.password_file.as_deref());
+        (config, remedy)
+    });
+    let (config, remedy) = looking.await.map_err(|_| Problem::Silent(CONNECT_TIME))?;
+    let (client, mut socket) = config.connect(tls).await.map_err(|error| match error.into() {
+        Problem::SignIn { cause, .. } => Problem::SignIn { cause, remedy },
+        problem => problem,
+    })?;
     let warning = Arc::new(Mutex::new(None));
     let heard = Arc::clone(&warning);
     let task = tokio::spawn(async move {

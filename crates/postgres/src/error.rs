@@ -1,6 +1,6 @@
 //! What can go wrong with a database, each in one line with its cause and its remedy.
 //!
-//! Invariant: no text here is made from a URL's password, or from a row.
+//! Invariant: no text here is made from a password, or from a row.
 
 use std::error::Error;
 use std::time::Duration;
@@ -36,6 +36,8 @@ pub(crate) enum Problem {
     Silent(Duration),
     #[error("{0}; {1}")]
     Refused(String, &'static str),
+    #[error("{cause}; {remedy}")]
+    SignIn { cause: String, remedy: String },
     #[error("{0}; create the database, or name another in the URL")]
     NoDatabase(String),
     #[error("another session holds a lock that fanq needs; it is tried again")]
@@ -82,6 +84,11 @@ pub(crate) enum Problem {
 }
 
 impl Problem {
+    /// Whoever knows where the password came from puts a better remedy in.
+    fn sign_in(cause: String) -> Self {
+        Self::SignIn { cause, remedy: "check the user and the password".into() }
+    }
+
     /// Whether other connections to the same server are in doubt too.
     pub(crate) fn is_about_the_server(&self) -> bool {
         matches!(self, Self::Unreachable(_) | Self::Silent(_) | Self::ReadOnly | Self::Fenced)
@@ -107,7 +114,7 @@ impl From<tokio_postgres::Error> for Problem {
                     "check the URL's sslmode, sslrootcert and host",
                 ),
                 kind if kind.contains("configuration") || kind.contains("authentication") => {
-                    Self::Refused(cause, "check the URL's user and password")
+                    Self::sign_in(cause)
                 }
                 _ => Self::Unreachable(cause),
             };
@@ -120,7 +127,11 @@ impl From<tokio_postgres::Error> for Problem {
             &SqlState::ADMIN_SHUTDOWN
             | &SqlState::CRASH_SHUTDOWN
             | &SqlState::CANNOT_CONNECT_NOW => return Self::Unreachable(message),
-            &SqlState::INVALID_PASSWORD => "check the URL's user and password",
+            &SqlState::INVALID_PASSWORD => return Self::sign_in(message),
+            // PgBouncer has this one code for all its refusals.
+            &SqlState::PROTOCOL_VIOLATION if message.contains("authentication") => {
+                return Self::sign_in(message);
+            }
             &SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
                 "check the URL's user and sslmode, and the server's pg_hba.conf"
             }

@@ -9,6 +9,7 @@ mod database;
 mod error;
 mod journal;
 mod lease;
+mod password_file;
 mod registry;
 mod schema;
 mod sessions;

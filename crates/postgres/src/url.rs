@@ -4,6 +4,7 @@
 
 use std::error::Error;
 use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use rustls::ClientConfig;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
+use crate::password_file::has_password;
 use crate::tls::TlsOptions;
 
 const DEFAULT_PORT: u16 = 5432;
@@ -28,9 +30,22 @@ pub struct DatabaseUrl {
     /// One for each host.
     pub(crate) servers: Vec<Config>,
     pub(crate) tls: Arc<ClientConfig>,
+    /// The option `passfile`.
+    pub(crate) password_file: Option<PathBuf>,
 }
 
 impl DatabaseUrl {
+    /// Whoever reads the cluster's database, its backups or its log would see a stored password.
+    pub fn check_storable(text: &str) -> Result<(), UrlError> {
+        let refusal = "of a cell is stored, so it must have no password; put that in every node's \
+            password file (PGPASSFILE, or else ~/.pgpass) as HOST:PORT:DATABASE:USER:PASSWORD";
+        if text.parse::<Self>()?.has_password() { Err(UrlError(refusal.into())) } else { Ok(()) }
+    }
+
+    pub fn has_password(&self) -> bool {
+        has_password(&self.servers[0])
+    }
+
     /// The same hosts and database, with the user, the password and the TLS of `other`.
     pub(crate) fn signing_in_as(&self, other: &Self) -> Self {
         let (login, mut servers) = (&other.servers[0], self.servers.clone());
@@ -39,10 +54,10 @@ impl DatabaseUrl {
             let database = server.get_dbname().or(server.get_user()).map(String::from);
             database.map(|database| server.dbname(database));
             login.get_user().map(|user| server.user(user));
-            login.get_password().map(|password| server.password(password));
+            server.password(login.get_password().unwrap_or_default());
             server.ssl_mode(login.get_ssl_mode());
         }
-        Self { servers, tls: Arc::clone(&other.tls) }
+        Self { servers, tls: Arc::clone(&other.tls), password_file: other.password_file.clone() }
     }
 }
 
@@ -57,7 +72,7 @@ impl FromStr for DatabaseUrl {
     fn from_str(text: &str) -> Result<Self, UrlError> {
         let wrong = |what: &str| UrlError(what.into());
         let rest = after_scheme(text)
-            .ok_or_else(|| wrong("must have the form postgres://USER:PASSWORD@HOST/DATABASE"))?;
+            .ok_or_else(|| wrong("must have the form postgres://USER@HOST/DATABASE"))?;
         let (credentials, address) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
         let user = credentials.split(':').next().unwrap_or_default();
         if address.contains('@') || user.contains(['/', '?']) || credentials.contains("password=") {
@@ -67,10 +82,13 @@ impl FromStr for DatabaseUrl {
         if address.contains("password") && address.contains('=') {
             return Err(wrong("has an option before its ?; write DATABASE?password=…"));
         }
-        let (mut tls, mut options) = (TlsOptions::default(), Vec::new());
+        let (mut tls, mut password_file, mut options) = (TlsOptions::default(), None, Vec::new());
         for option in query.split('&').filter(|option| !option.is_empty()) {
             let (key, value) = option.split_once('=').unwrap_or((option, ""));
-            if !tls.take(key, &percent_decode_str(value).decode_utf8_lossy())? {
+            let value = percent_decode_str(value).decode_utf8_lossy();
+            if key == "passfile" {
+                password_file = (!value.is_empty()).then(|| PathBuf::from(&*value));
+            } else if !tls.take(key, &value)? {
                 options.push(option);
             }
         }
@@ -83,7 +101,7 @@ impl FromStr for DatabaseUrl {
                 UrlError(format!("is malformed: {cause}"))
             })?;
         given.ssl_mode(tls.negotiation());
-        Ok(Self { servers: servers(&given)?, tls: tls.into_config()?.into() })
+        Ok(Self { servers: servers(&given)?, tls: tls.into_config()?.into(), password_file })
     }
 }
 
@@ -104,8 +122,8 @@ fn servers(given: &Config) -> Result<Vec<Config>, UrlError> {
             Host::Unix(directory) => server.host_path(directory),
         };
         given.get_hostaddrs().get(index).map(|address| server.hostaddr(*address));
-        given.get_user().map(|user| server.user(user));
-        given.get_password().map(|password| server.password(password));
+        given.get_user().filter(|user| !user.is_empty()).map(|user| server.user(user));
+        given.get_password().filter(|it| !it.is_empty()).map(|password| server.password(password));
         given.get_dbname().map(|database| server.dbname(database));
         given.get_options().map(|options| server.options(options));
         server

@@ -23,18 +23,20 @@ pub(crate) enum Command {
         /// The new cell's name
         #[arg(value_parser = NonEmptyStringValueParser::new())]
         name: String,
-        /// In a cluster: keep its journal in this PostgreSQL database, not in the cluster's own
+        /// In a cluster: keep its journal in this PostgreSQL database, not in the cluster's own.
+        /// The password comes from each node's password file
         #[arg(long, value_name = "URL")]
         database: Option<String>,
     },
-    /// Change the URL of a cell's own database, as for a new password or host
+    /// Change the URL of a cell's own database, as for a new host or user
     #[command(after_help = "Examples:
-  fanq cell update staging --database postgres://fanq:SECRET@db3,db4/staging")]
+  fanq cell update staging --database postgres://fanq@db3,db4/staging")]
     Update {
         /// The cell's name
         #[arg(value_parser = NonEmptyStringValueParser::new())]
         name: String,
-        /// The database that holds its journal, since nothing is copied
+        /// The database that holds its journal, since nothing is copied. The password comes from
+        /// each node's password file
         #[arg(long, value_name = "URL")]
         database: String,
     },

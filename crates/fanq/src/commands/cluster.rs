@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::Subcommand;
-use fanq_cluster::{CellStatus, NodeStatus, Status};
+use fanq_cluster::{CellStatus, NodeStatus, STORED_PASSWORD_ADVICE, Status};
 
 use crate::client::Client;
 use crate::output::{self, Format};
@@ -31,8 +31,11 @@ impl Command {
             format!("{nodes}\n{cells}")
         })?;
         if format == Format::Table {
-            for CellStatus { name, problem, .. } in &status.cells {
-                problem.iter().for_each(|it| output::note(format_args!("The cell {name:?}: {it}")));
+            for CellStatus { name, problem, has_stored_password, .. } in &status.cells {
+                let advice = has_stored_password.then_some(STORED_PASSWORD_ADVICE);
+                for remark in problem.as_deref().into_iter().chain(advice) {
+                    output::note(format_args!("The cell {name:?}: {remark}"));
+                }
             }
             if status.failover_can_lose_data {
                 output::note(

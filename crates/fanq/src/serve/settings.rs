@@ -180,7 +180,7 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "FILE", help_heading = SECURITY)]
     pub(super) tls_key: Option<PathBuf>,
 
-    /// Store everything in this database, as one node of a cluster: postgres://USER:PASSWORD@HOST/DB
+    /// Store everything in this database, as one node of a cluster: postgres://USER@HOST/DB
     // Text, since a value that its parser refuses is repeated in the error.
     #[arg(long, value_name = "URL", help_heading = CLUSTER)]
     pub(super) postgres: Option<String>,

@@ -31,6 +31,7 @@ struct CellSummary {
 struct NewCell {
     name: String,
     /// In a cluster: the URL of a PostgreSQL database for its journal, in place of the cluster's.
+    /// It must have no password: each node takes that from its password file.
     database: Option<String>,
 }
 

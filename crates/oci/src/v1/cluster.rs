@@ -12,7 +12,7 @@ use crate::reply::Reply;
 
 #[derive(Serialize, ToSchema)]
 struct CellChange {
-    /// Another URL of the database that holds its journal.
+    /// Another URL of the database that holds its journal, without a password.
     database: String,
 }
 
