@@ -1,4 +1,4 @@
-//! What every store promises, as tests. [`store_contract`](crate::store_contract) runs them.
+//! What every store promises, as tests. [`store_contract`](crate::store_contract) lists them.
 
 mod cell;
 
@@ -12,12 +12,12 @@ pub const SEGMENT_BYTES: u32 = 300;
 const LINE: &str =
     "0123456789abcdefghijklmnopqrstuvwxyz0123456789abcdefghijklmnopqrstuvwxyz0123456789";
 
-/// Takes a function from a segment's size to an empty store, or to `None` if none can be had.
+/// Passes the name of each promise below to a macro that makes tests of them. Each takes an empty
+/// store whose segments have [`SEGMENT_BYTES`].
 #[macro_export]
 macro_rules! store_contract {
-    ($empty:expr) => {
-        $crate::store_contract!(
-            $empty;
+    ($tests:ident) => {
+        $tests! {
             what_was_synced_is_replayed_at_its_position,
             only_a_close_is_a_clean_stop,
             a_read_gives_what_is_needed_and_stays_within_what_was_written,
@@ -29,16 +29,8 @@ macro_rules! store_contract {
             an_earlier_opening_can_change_nothing,
             calls_that_would_corrupt_the_journal_are_refused,
             a_removed_journal_comes_back_empty
-        );
-    };
-    ($empty:expr; $($promise:ident),*) => {$(
-        #[test]
-        fn $promise() {
-            if let Some(store) = $empty($crate::contract::SEGMENT_BYTES) {
-                $crate::contract::$promise(&store);
-            }
         }
-    )*};
+    };
 }
 
 fn open(store: &dyn Store) -> Cell {

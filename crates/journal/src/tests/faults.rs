@@ -2,7 +2,16 @@
 
 use super::*;
 
-crate::store_contract!(|segment_bytes| Some(open_store(&SimDisk::new(1), segment_bytes).unwrap()));
+macro_rules! on_files {
+    ($($promise:ident),*) => {$(
+        #[test]
+        fn $promise() {
+            contract::$promise(&open_store(&SimDisk::new(1), contract::SEGMENT_BYTES).unwrap());
+        }
+    )*};
+}
+
+crate::store_contract!(on_files);
 
 fn is_misuse<T>(result: Result<T, JournalError>) -> bool {
     matches!(result, Err(JournalError::Misuse { .. }))

@@ -3,13 +3,30 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fanq_journal::contract::{Cell, SEGMENT_BYTES};
+use fanq_journal::contract::{self, Cell, SEGMENT_BYTES};
 use fanq_journal::{SegmentId, Store};
 use fanq_postgres::{Claim, Lease, PostgresStore};
 
-use crate::{Scratch, assert_refused};
+use crate::{Scratch, Test, assert_refused};
 
-fanq_journal::store_contract!(|_| Scratch::new().map(|scratch| store(&scratch, None)));
+pub(crate) const TESTS: &[Test] = tests![
+    a_warning_during_any_write_ends_the_opening,
+    a_former_owner_can_neither_append_nor_take_the_journal_back,
+    a_lease_that_has_run_out_ends_the_opening_for_good,
+    nothing_is_written_after_a_read_has_failed,
+    a_database_that_has_gone_back_in_time_takes_no_append_and_no_checkpoint,
+    damage_stops_the_opening_and_is_named,
+    trimming_drops_whole_tables_but_not_while_a_backup_reads_them,
+    a_session_that_a_frozen_node_left_holding_a_lock_is_ended
+];
+
+macro_rules! on_postgres {
+    ($($promise:ident),*) => {
+        &[$((stringify!($promise), || contract::$promise(&store(&Scratch::new(), None)))),*]
+    };
+}
+
+pub(crate) const CONTRACT: &[Test] = fanq_journal::store_contract!(on_postgres);
 
 const TABLES: &str =
     "SELECT tablename FROM pg_tables WHERE tablename LIKE '%\\_main\\_%' ORDER BY 1";
@@ -36,9 +53,8 @@ fn texts(cell: Cell) -> Vec<String> {
     cell.history.batches.into_iter().map(|(_, text)| text).collect()
 }
 
-#[test]
 fn a_former_owner_can_neither_append_nor_take_the_journal_back() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     let [former, heir] = [1, 2].map(|number| store(&scratch, Some(claim(number))));
     let mut old = Cell::open(&former, &[]).unwrap();
     commit(&mut old, "before").unwrap();
@@ -50,9 +66,8 @@ fn a_former_owner_can_neither_append_nor_take_the_journal_back() {
     assert_eq!(texts(open(&scratch)), ["before", "after"]);
 }
 
-#[test]
 fn a_lease_that_has_run_out_ends_the_opening_for_good() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     let claim = claim(1);
     let mut cell = Cell::open(&store(&scratch, Some(claim.clone())), &[]).unwrap();
     cell.put(&["unsynced"]).unwrap();
@@ -63,9 +78,8 @@ fn a_lease_that_has_run_out_ends_the_opening_for_good() {
     assert!(texts(open(&scratch)).is_empty());
 }
 
-#[test]
 fn nothing_is_written_after_a_read_has_failed() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     let mut cell = open(&scratch);
     commit(&mut cell, "a").unwrap();
     scratch.session().run("ALTER TABLE fanq.segment_main_1 RENAME TO aside");
@@ -75,9 +89,8 @@ fn nothing_is_written_after_a_read_has_failed() {
     assert_eq!(texts(open(&scratch)), ["a"]);
 }
 
-#[test]
 fn a_database_that_has_gone_back_in_time_takes_no_append_and_no_checkpoint() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     for is_append in [true, false] {
         store(&scratch, None).remove("main").unwrap();
         let mut cell = open(&scratch);
@@ -90,9 +103,8 @@ fn a_database_that_has_gone_back_in_time_takes_no_append_and_no_checkpoint() {
     }
 }
 
-#[test]
 fn damage_stops_the_opening_and_is_named() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     let cases = [
         (
             "UPDATE fanq.segment_main_1 SET bytes = set_byte(bytes, 40, 0)",
@@ -121,9 +133,8 @@ fn damage_stops_the_opening_and_is_named() {
     }
 }
 
-#[test]
 fn trimming_drops_whole_tables_but_not_while_a_backup_reads_them() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     let (mut cell, backup) = (open(&scratch), scratch.session());
     commit(&mut cell, &"a".repeat(300)).and_then(|()| cell.checkpoint()).unwrap();
     backup.run("BEGIN; LOCK fanq.segment_main_1, fanq.checkpoint_main_1 IN ACCESS SHARE MODE");
@@ -136,12 +147,37 @@ fn trimming_drops_whole_tables_but_not_while_a_backup_reads_them() {
     assert!(backup.run(TABLES).is_empty());
 }
 
-#[test]
 fn a_session_that_a_frozen_node_left_holding_a_lock_is_ended() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     commit(&mut open(&scratch), "a").unwrap();
     let frozen = scratch.session();
     frozen.run("SET application_name = fanq; BEGIN; UPDATE fanq.journals SET next_sequence = 9");
     let opened = (0..5).find_map(|_| Cell::open(&store(&scratch, None), &[]).ok());
     assert_eq!(texts(opened.expect("an opening")), ["a"]);
+}
+
+fn a_warning_during_any_write_ends_the_opening() {
+    type Write = fn(Cell) -> Result<(), fanq_journal::JournalError>;
+    let cases: [(&str, Write); 5] = [
+        ("INSERT ON fanq.segment_main_2", |mut cell| commit(&mut cell, "b")),
+        ("INSERT ON fanq.parts", |cell| cell.checkpoint().map(drop)),
+        ("UPDATE ON fanq.parts", |cell| cell.checkpoint().map(drop)),
+        ("DELETE ON fanq.parts", |cell| cell.trim(2)),
+        ("UPDATE ON fanq.journals", Cell::close),
+    ];
+    for (event, write) in cases {
+        let scratch = Scratch::new();
+        let mut cell = open(&scratch);
+        commit(&mut cell, &"a".repeat(300)).unwrap();
+        cell.checkpoint().and_then(|_| cell.checkpoint()).unwrap();
+        let archive = Arc::clone(&cell.journal.archive);
+        scratch.session().run(&format!(
+            "CREATE FUNCTION warn() RETURNS trigger LANGUAGE plpgsql
+                 AS 'BEGIN RAISE WARNING ''in any words''; RETURN NULL; END';
+             CREATE CONSTRAINT TRIGGER warn AFTER {event}
+                 INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION warn()"
+        ));
+        assert_refused(write(cell), "in any words");
+        assert_refused(archive.check(), "in any words");
+    }
 }

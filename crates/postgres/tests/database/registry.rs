@@ -3,7 +3,14 @@
 use fanq_postgres::{NewCell, NodeEntry, NodeId, Registry, runtime};
 use futures_util::future::join_all;
 
-use crate::{Scratch, assert_refused};
+use crate::{Scratch, Test, assert_refused};
+
+pub(crate) const TESTS: &[Test] = tests![
+    nodes_that_start_together_make_one_schema_and_a_newer_one_is_refused,
+    a_cell_changes_hands_only_when_its_owner_has_missed_a_renewal,
+    a_deleted_cells_name_is_free_at_once,
+    a_migration_and_a_node_keep_each_other_out
+];
 
 const NODES: [NodeId; 2] = [NodeId(i64::MIN), NodeId(i64::MAX)];
 
@@ -20,9 +27,8 @@ async fn with_two_nodes_and_a_cell(scratch: &Scratch) -> Registry {
     registry
 }
 
-#[test]
 fn nodes_that_start_together_make_one_schema_and_a_newer_one_is_refused() {
-    let Some(scratch) = Scratch::empty() else { return };
+    let scratch = Scratch::empty();
     let databases = [(); 4].map(|()| scratch.database());
     let made = runtime().block_on(join_all(databases.iter().map(|it| it.create_schema())));
     made.into_iter().collect::<Result<(), _>>().unwrap();
@@ -30,9 +36,8 @@ fn nodes_that_start_together_make_one_schema_and_a_newer_one_is_refused() {
     assert_refused(runtime().block_on(scratch.database().create_schema()), "version 2");
 }
 
-#[test]
 fn a_cell_changes_hands_only_when_its_owner_has_missed_a_renewal() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     runtime().block_on(async {
         let (registry, [owner, other]) = (with_two_nodes_and_a_cell(&scratch).await, NODES);
         let first = registry.claim(1, owner).await.unwrap().unwrap();
@@ -48,9 +53,8 @@ fn a_cell_changes_hands_only_when_its_owner_has_missed_a_renewal() {
     });
 }
 
-#[test]
 fn a_deleted_cells_name_is_free_at_once() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     runtime().block_on(async {
         let (registry, namesake) = (with_two_nodes_and_a_cell(&scratch).await, cell(2, "it's"));
         assert!(!registry.add_cell(&namesake).await.unwrap());
@@ -60,9 +64,8 @@ fn a_deleted_cells_name_is_free_at_once() {
     });
 }
 
-#[test]
 fn a_migration_and_a_node_keep_each_other_out() {
-    let Some(scratch) = Scratch::new() else { return };
+    let scratch = Scratch::new();
     runtime().block_on(async {
         let registry = Registry(scratch.database());
         for _attempt in 0..2 {
