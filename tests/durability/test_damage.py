@@ -196,9 +196,9 @@ def test_a_sound_directory_is_left_alone_also_after_a_crash(server):
     for command in ("check", "repair"):
         assert "in use" in run_fanq(command, "--data", server.data).stderr
         assert "not a data directory" in run_fanq(command, "--data", server.data / "no").stderr
-    send(server, "q", "torn")
     server.kill()
     segment = segment_of(server.data / "cells/default")
+    append_batch(segment, b"torn")
     flip(segment, batches(segment)[-1].end - 1)
     before = image(server.data)
     for command in ("check", "repair"):
@@ -214,21 +214,15 @@ def test_a_newer_release_s_records_are_not_repaired_away(samples, tmp_path):
     assert image(tmp_path) == before
 
 
-@pytest.mark.parametrize("how", ["flip", "truncate", "move"])
 @pytest.mark.parametrize("protocol", ["rest", "amqp"])
-def test_damage_while_serving_withholds_only_what_it_hit(samples, tmp_path, how, protocol):
+def test_damage_while_serving_withholds_only_what_it_hit(samples, tmp_path, protocol):
     sample = samples["log"]
     segment = segment_of(sample.copy_to(tmp_path))
     victim = max(sample.live)
     offset = segment.read_bytes().index(sample.sent[victim].encode())
-    expected = [] if how == "move" else [sample.sent[id] for id in sorted(sample.live - {victim})]
+    expected = [sample.sent[id] for id in sorted(sample.live - {victim})]
     with serving(tmp_path) as server:
-        if how == "flip":
-            flip(segment, offset)
-        elif how == "truncate":
-            os.truncate(segment, offset)
-        else:
-            segment.rename(tmp_path / "elsewhere")
+        flip(segment, offset)
         if protocol == "rest":
             output = server.cli("--json", "receive", "q").stdout
             assert [json.loads(line)["content"] for line in output.splitlines()] == expected

@@ -72,6 +72,9 @@ pub trait DiskFile: Send + Sync {
     /// After an error, reads may go on showing bytes that will never reach the disk. Fails with
     /// `NotFound` if the file has been deleted, since its bytes then end with this process.
     fn sync(&self) -> io::Result<()>;
+
+    /// Whether opening `path` would give this very file.
+    fn is_at(&self, path: &Path) -> io::Result<bool>;
 }
 
 #[derive(Clone, Debug)]

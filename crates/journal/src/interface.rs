@@ -108,6 +108,11 @@ pub trait Replay {
 
     /// The segments that the rebuilt state still reads from. One that is missing is damage.
     fn needed_segments(&mut self) -> Vec<SegmentId>;
+
+    /// For each of those, where the last bytes that it reads end. A shorter segment is damage.
+    fn needed_ends(&mut self) -> Vec<Position> {
+        Vec::new()
+    }
 }
 
 pub struct Opened {

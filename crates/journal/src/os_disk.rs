@@ -137,4 +137,12 @@ impl DiskFile for OsFile {
         self.0.sync_data()?;
         if self.0.metadata()?.nlink() == 0 { Err(ErrorKind::NotFound.into()) } else { Ok(()) }
     }
+
+    fn is_at(&self, path: &Path) -> io::Result<bool> {
+        let own = self.0.metadata()?;
+        match fs::metadata(path) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(false),
+            named => named.map(|named| (named.dev(), named.ino()) == (own.dev(), own.ino())),
+        }
+    }
 }

@@ -34,6 +34,10 @@ impl Replay for History {
     fn needed_segments(&mut self) -> Vec<SegmentId> {
         self.needed.clone()
     }
+
+    fn needed_ends(&mut self) -> Vec<Position> {
+        self.batches.iter().map(|(at, text)| Position(at.0 + text.len() as u64)).collect()
+    }
 }
 
 pub struct Cell {

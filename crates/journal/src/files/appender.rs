@@ -1,14 +1,17 @@
 //! Appends batches of records to the journal and makes them durable.
 //!
 //! Invariants: the segment of the next batch exists, and every earlier segment is synced and ends
-//! with its last batch. So only the last segment can ever be torn.
+//! with its last batch. So only the last segment can ever be torn. A sync succeeds only if the
+//! file that a recovery would open has every batch, and the seal has been told so.
 
 use std::io::IoSlice;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::archive::{Extent, FileArchive};
-use super::format::{BatchHeader, MAX_RECORDS_BYTES, RawBatchHeader, Seal};
+use super::directory::{File, Name};
+use super::format::{BatchHeader, FileHeader, MAX_RECORDS_BYTES, RawBatchHeader, Seal};
+use super::landmark::Landmark;
 use super::segment::Segment;
 use crate::{Appender, BATCH_HEADER_BYTES, Batch, Cursor, JournalError, Sequence};
 
@@ -19,6 +22,7 @@ const WRITES_IN_A_STRIDE: u64 = 16;
 pub(super) struct FileAppender {
     archive: Arc<FileArchive>,
     segment: Segment,
+    seal: File,
     extent: Extent,
     next: Cursor,
     synced: Sequence,
@@ -27,11 +31,16 @@ pub(super) struct FileAppender {
 
 impl FileAppender {
     /// `segment` ends at `next`, and all of it is synced.
-    pub(super) fn new(archive: Arc<FileArchive>, segment: Segment, next: Cursor) -> Self {
+    pub(super) fn new(
+        archive: Arc<FileArchive>,
+        segment: Segment,
+        next: Cursor,
+    ) -> Result<Self, JournalError> {
+        let seal = archive.dir.open(Name::Seal)?;
         archive.appending.store(true, Ordering::SeqCst);
-        let extent = Extent::exact(next.position.offset().into());
+        let extent = archive.catalog.lock().segments[&segment.header.id];
         let synced = Sequence(next.sequence.0 - 1);
-        Self { archive, segment, extent, next, synced, failed: false }
+        Ok(Self { archive, segment, seal, extent, next, synced, failed: false })
     }
 
     /// The kernel may drop dirty pages on an error, so a retry could report success for lost data.
@@ -64,13 +73,24 @@ impl FileAppender {
         let mut parts: Vec<_> = std::iter::zip(&headers, batches)
             .flat_map(|(header, batch)| [IoSlice::new(header), IoSlice::new(&batch.records)])
             .collect();
+        self.verify_landmark()?;
         self.segment.file.write_parts(self.extent.end, &mut parts)?;
         let file_bytes = match self.extent.file_bytes {
             bytes if bytes >= end => bytes,
             _ => self.lay_zeros_ahead(end, end - self.extent.end),
         };
-        self.set_extent(Extent { end, file_bytes });
+        self.set_extent(Extent {
+            end,
+            file_bytes,
+            landmark: headers.last().copied().map(Landmark),
+        });
         Ok(headers.len())
+    }
+
+    /// A copy that was written over the file leaves the handle good, and the next write would hide
+    /// that the file has become shorter.
+    fn verify_landmark(&self) -> Result<(), JournalError> {
+        self.extent.landmark.map_or(Ok(()), |landmark| landmark.verify(&self.segment.file))
     }
 
     /// A sync that grows the file also commits the file system's own journal, which doubles the time
@@ -112,8 +132,8 @@ impl FileAppender {
         self.finish_segment()?;
         let spare = self.archive.catalog.lock().spares.pop().map(|(id, _)| id);
         self.segment = Segment::start(&self.archive.dir, self.archive.journal, self.next, spare)?;
-        let end = self.next.position.offset().into();
-        self.set_extent(Extent { end, file_bytes: self.segment.header.inherited_bytes });
+        let empty = Extent::exact(self.next.position.offset().into());
+        self.set_extent(Extent { file_bytes: self.segment.header.inherited_bytes, ..empty });
         // Nothing else could tell that a lost last segment ever existed.
         self.seal(false)
     }
@@ -123,8 +143,9 @@ impl FileAppender {
         if self.extent.file_bytes == self.extent.end {
             return self.sync_if_needed();
         }
+        self.verify_landmark()?;
         self.segment.file.truncate(self.extent.end)?;
-        self.set_extent(Extent::exact(self.extent.end));
+        self.set_extent(Extent { file_bytes: self.extent.end, ..self.extent });
         self.sync_segment()
     }
 
@@ -134,14 +155,22 @@ impl FileAppender {
 
     fn sync_segment(&mut self) -> Result<(), JournalError> {
         self.segment.file.sync()?;
+        self.segment.file.ensure_in_place()?;
+        self.verify_landmark()?;
         self.synced = Sequence(self.next.sequence.0 - 1);
         self.archive.catalog.lock().synced = self.synced;
-        Ok(())
+        // Only a witness outside the segment can show that an older copy lacks these batches. A
+        // second sync would double a commit's time, and this is true whenever it reaches the disk.
+        self.seal.write(0, &self.reach(false).encode(self.archive.journal))
     }
 
-    fn seal(&self, clean: bool) -> Result<(), JournalError> {
-        let seal = Seal { segment: self.segment.header.id, synced: self.synced, clean };
-        self.archive.dir.write_seal(self.archive.journal, seal)
+    fn reach(&self, clean: bool) -> Seal {
+        Seal { segment: self.segment.header.id, synced: self.synced, clean }
+    }
+
+    fn seal(&mut self, clean: bool) -> Result<(), JournalError> {
+        self.seal = self.archive.dir.write_seal(self.archive.journal, self.reach(clean))?;
+        Ok(())
     }
 
     fn set_extent(&mut self, extent: Extent) {
@@ -169,7 +198,10 @@ impl Appender for FileAppender {
 
     fn close(mut self: Box<Self>) -> Result<(), JournalError> {
         self.unless_failed(|this| {
-            this.finish_segment()?;
+            // No recovery follows in this process, so what it knows must be left in the seal.
+            this.finish_segment().inspect_err(|_| {
+                _ = this.archive.dir.restate_seal(this.archive.journal, this.reach(false));
+            })?;
             this.seal(true)
         })
     }

@@ -11,7 +11,8 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::directory::{Directory, File, Name};
-use super::format::JournalId;
+use super::format::{JournalId, Seal};
+use super::landmark::Landmark;
 use super::{FileOptions, checkpoint, reserve};
 use crate::{
     Archive, Cursor, JournalError, Position, RETAINED_CHECKPOINTS, SegmentId, Sequence, Usage,
@@ -25,11 +26,13 @@ pub(super) struct Extent {
     pub(super) end: u64,
     /// More than `end` while the file has zeros laid ahead, or leftovers of an earlier use.
     pub(super) file_bytes: u64,
+    /// `None` if it has no batch, or none that is ever read.
+    pub(super) landmark: Option<Landmark>,
 }
 
 impl Extent {
     pub(super) fn exact(bytes: u64) -> Self {
-        Self { end: bytes, file_bytes: bytes }
+        Self { end: bytes, file_bytes: bytes, landmark: None }
     }
 }
 
@@ -58,6 +61,12 @@ impl Catalog {
         Self { segments, spares: Vec::new(), synced, checkpoints }
     }
 
+    /// How far the journal is known to reach.
+    pub(super) fn seal(&self) -> Seal {
+        let segment = *self.segments.keys().next_back().expect("the last segment is never trimmed");
+        Seal { segment, synced: self.synced, clean: false }
+    }
+
     fn replay_from(&self) -> SegmentId {
         match self.checkpoints[..] {
             [older, _] => older.next.position.segment(),
@@ -78,7 +87,8 @@ pub(super) struct FileArchive {
     pub(super) dir: Directory,
     pub(super) journal: JournalId,
     pub(super) options: FileOptions,
-    pub(super) catalog: Mutex<Catalog>,
+    /// Shared with the store, which needs it once more after this opening has failed.
+    pub(super) catalog: Arc<Mutex<Catalog>>,
     pub(super) keeps_reserve: bool,
     /// Whether the appender still exists.
     pub(super) appending: AtomicBool,
@@ -104,7 +114,7 @@ impl FileArchive {
             journal,
             options,
             checkpointing: Mutex::new(catalog.checkpoints.last().map_or(0, |newest| newest.number)),
-            catalog: Mutex::new(catalog),
+            catalog: Arc::new(Mutex::new(catalog)),
             keeps_reserve: false,
             appending: AtomicBool::new(false),
             retired: AtomicBool::new(false),
@@ -165,30 +175,31 @@ impl FileArchive {
         }
         self.catalog.lock().segments.remove(&id);
         // An open handle would keep a removed file's space.
-        self.read_handles.lock().retain(|(cached, _)| *cached != id);
+        self.forget_handle(id);
         Ok(())
+    }
+
+    fn forget_handle(&self, id: SegmentId) {
+        self.read_handles.lock().retain(|(cached, _)| *cached != id);
     }
 }
 
 impl Archive for FileArchive {
     fn read(&self, from: Position, needed: u32, wanted: u32) -> Result<Bytes, JournalError> {
         let (id, offset) = (from.segment(), u64::from(from.offset()));
-        let available = self.extent(id)?.end.saturating_sub(offset);
+        let extent = self.extent(id)?;
+        let available = extent.end.saturating_sub(offset);
         let file = self.read_handle(id)?;
         if available < u64::from(needed) {
             return Err(file.damaged(offset, "the segment ends before the bytes that are needed"));
         }
         let mut bytes = vec![0; available.min(wanted.max(needed).into()) as usize];
-        match file.read(offset, &mut bytes) {
-            // A file that has lost its end may still have the bytes that are needed.
-            Err(JournalError::Damaged { .. }) if bytes.len() > needed as usize => {
-                bytes.truncate(needed as usize);
-                file.read(offset, &mut bytes)?;
-            }
-            result => result?,
-        }
+        let read = file.read(offset, &mut bytes);
+        let read = read.and_then(|()| extent.landmark.map_or(Ok(()), |it| it.verify(&file)));
         // If the segment was trimmed meanwhile, its file may already hold another's bytes.
         self.extent(id)?;
+        // The next read opens the file anew, and so finds a whole one that was put back.
+        read.inspect_err(|_| self.forget_handle(id))?;
         Ok(bytes.into())
     }
 

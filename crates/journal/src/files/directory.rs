@@ -155,10 +155,23 @@ impl Directory {
     }
 
     /// Overwrites one sector in place, which is atomic and needs no free space.
-    pub(super) fn write_seal(&self, journal: JournalId, seal: Seal) -> Result<(), JournalError> {
+    pub(super) fn write_seal(&self, journal: JournalId, seal: Seal) -> Result<File, JournalError> {
         let file = self.open(Name::Seal)?;
         file.write(0, &seal.encode(journal))?;
-        file.sync()
+        file.sync().map(|()| file)
+    }
+
+    /// Makes the seal say all that this process knows to have been synced, in case an older copy has
+    /// taken its place. Then recovery, a check and a repair all see what the segments lack.
+    pub(super) fn restate_seal(&self, journal: JournalId, known: Seal) -> Result<(), JournalError> {
+        let file = self.open(Name::Seal)?;
+        match file.header::<Seal>()? {
+            (owner, _) if owner != journal => {
+                Err(file.damaged(0, "another journal has taken the place of the one being served"))
+            }
+            (_, seal) if seal.synced < known.synced => self.write_seal(journal, known).map(drop),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn misuse(&self, what: impl Into<String>) -> JournalError {
@@ -218,6 +231,14 @@ impl File {
             ErrorKind::NotFound => JournalError::Missing { file: self.path.clone() },
             _ => JournalError::io("sync", &self.path)(cause),
         })
+    }
+
+    /// What is written to a file that was moved aside would never be replayed.
+    pub(super) fn ensure_in_place(&self) -> Result<(), JournalError> {
+        match self.inner.is_at(&self.path).map_err(JournalError::io("find", &self.path))? {
+            true => Ok(()),
+            false => Err(JournalError::Missing { file: self.path.clone() }),
+        }
     }
 
     pub(super) fn header<H: FileHeader>(&self) -> Result<(JournalId, H), JournalError> {

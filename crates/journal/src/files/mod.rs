@@ -6,6 +6,7 @@ mod backup;
 mod checkpoint;
 mod directory;
 mod format;
+mod landmark;
 mod recovery;
 mod reserve;
 mod segment;

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use super::archive::{Catalog, Extent, Retained};
 use super::directory::{Directory, Listing, Name};
 use super::format::{CheckpointHeader, JournalId, Seal};
+use super::landmark::{Landmark, OLDER_COPY};
 use super::segment::{Scanner, Segment};
 use super::{checkpoint, torn};
 use crate::{
@@ -25,6 +26,8 @@ pub(super) struct Examined {
     listing: Listing,
     checkpoints: Vec<Retained>,
     torn_bytes: u64,
+    /// Of the last segment, and of each that the state reads from.
+    extents: BTreeMap<SegmentId, Extent>,
 }
 
 /// How far the replay has come.
@@ -72,8 +75,20 @@ pub(super) fn examine(dir: &Directory, replay: &mut dyn Replay) -> Result<Examin
         segment = following;
     };
 
-    for id in replay.needed_segments() {
-        Segment::open(dir, journal, id)?;
+    let mut extents =
+        BTreeMap::from([(segment.header.id, whole(&segment, tail.next.position.offset().into())?)]);
+    for id in replay.needed_segments().into_iter().filter(|id| *id != segment.header.id) {
+        let needed = Segment::open(dir, journal, id)?;
+        extents.insert(id, whole(&needed, needed.file.size()?)?);
+    }
+    // A copy that ends with a batch looks whole, and the segment after it may have been trimmed.
+    for end in replay.needed_ends() {
+        if let Some(extent) = extents.get(&end.segment())
+            && extent.end < end.offset().into()
+        {
+            let file = dir.path_of(Name::Segment(end.segment()));
+            return Err(JournalError::Damaged { file, offset: extent.end, reason: OLDER_COPY });
+        }
     }
     let stopped_cleanly = seal.clean && seal.synced.0 + 1 == tail.next.sequence.0;
     Ok(Examined {
@@ -85,7 +100,14 @@ pub(super) fn examine(dir: &Directory, replay: &mut dyn Replay) -> Result<Examin
         listing,
         checkpoints,
         torn_bytes,
+        extents,
     })
+}
+
+/// Fails unless a batch ends at `end`. Those before a checkpoint are not replayed, so nothing else
+/// would show that they are gone.
+fn whole(segment: &Segment, end: u64) -> Result<Extent, JournalError> {
+    Ok(Extent { landmark: Landmark::find(segment, end)?, ..Extent::exact(end) })
 }
 
 impl Tail {
@@ -145,7 +167,7 @@ impl Examined {
 
         let mut segments: BTreeMap<_, _> =
             segments(&self.listing).map(|(id, bytes)| (id, Extent::exact(bytes))).collect();
-        segments.insert(self.last.header.id, Extent::exact(end));
+        segments.extend(&self.extents);
         let mut catalog = Catalog::new(segments, self.checkpoints.clone(), synced);
         for (&name, &bytes) in &self.listing {
             match name {

@@ -103,7 +103,7 @@ impl StoppedStore {
         let (options, lock) = (FileOptions::default(), Arc::clone(&self.lock));
         let archive = Arc::new(FileArchive::new(dir, journal, options, catalog, lock));
         Ok(Opened {
-            appender: Box::new(FileAppender::new(Arc::clone(&archive), segment, next)),
+            appender: Box::new(FileAppender::new(Arc::clone(&archive), segment, next)?),
             archive,
             next,
             segment_bytes: options.segment_bytes,

@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::appender::FileAppender;
-use super::archive::FileArchive;
+use super::archive::{Catalog, FileArchive};
 use super::directory::Directory;
 use super::format::{JournalId, Seal};
 use super::recovery;
@@ -45,7 +45,13 @@ impl Default for FileOptions {
 
 /// The latest opening of one journal, if it has had one. It is locked while that journal is opened
 /// or removed.
-type Slot = Arc<Mutex<Option<Weak<FileArchive>>>>;
+type Slot = Arc<Mutex<Option<Latest>>>;
+
+struct Latest {
+    archive: Weak<FileArchive>,
+    journal: JournalId,
+    catalog: Arc<Mutex<Catalog>>,
+}
 
 /// Keeps each journal in `cells/NAME/` under one data directory.
 pub struct FileStore {
@@ -176,19 +182,27 @@ impl Store for FileStore {
         // Also when it exists: an earlier call may have failed right after the rename.
         self.cells.sync()?;
 
+        if let Some(Latest { journal, catalog, .. }) = &*latest {
+            let known = catalog.lock().seal();
+            dir.restate_seal(*journal, known)?;
+        }
         let found = recovery::examine(&dir, replay)?;
         let catalog = found.settle(&dir, self.options.max_spares)?;
         let lock = Arc::clone(&self.directory_lock);
         let mut archive = FileArchive::new(dir, found.journal, self.options, catalog, lock);
         archive.keeps_reserve = self.keeps_reserves;
         let archive = Arc::new(archive);
-        *latest = Some(Arc::downgrade(&archive));
+        *latest = Some(Latest {
+            archive: Arc::downgrade(&archive),
+            journal: found.journal,
+            catalog: Arc::clone(&archive.catalog),
+        });
         Ok(Opened {
             appender: Box::new(FileAppender::new(
                 Arc::clone(&archive),
                 found.last,
                 found.tail.next,
-            )),
+            )?),
             archive,
             next: found.tail.next,
             segment_bytes: self.options.segment_bytes,
@@ -213,8 +227,8 @@ impl Store for FileStore {
     }
 }
 
-fn retire(latest: Option<&Weak<FileArchive>>) -> Result<(), JournalError> {
-    let Some(archive) = latest.and_then(Weak::upgrade) else { return Ok(()) };
+fn retire(latest: Option<&Latest>) -> Result<(), JournalError> {
+    let Some(archive) = latest.and_then(|latest| latest.archive.upgrade()) else { return Ok(()) };
     if archive.appending.load(Ordering::SeqCst) {
         return Err(archive.dir.misuse("to be opened or removed while its appender exists"));
     }

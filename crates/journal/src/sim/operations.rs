@@ -227,4 +227,9 @@ impl DiskFile for SimFile {
         self.file.lock().sync();
         Ok(())
     }
+
+    fn is_at(&self, path: &Path) -> io::Result<bool> {
+        let named = self.disk.begin()?.root.find(path).and_then(Node::file);
+        Ok(named.is_ok_and(|named| Arc::ptr_eq(&named, &self.file)))
+    }
 }

@@ -4,6 +4,7 @@ mod crashes;
 mod damage;
 mod faults;
 mod golden;
+mod older_copies;
 mod real_disk;
 mod salvage;
 mod scripts;

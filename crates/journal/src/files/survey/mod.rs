@@ -40,6 +40,8 @@ pub struct Survey {
     pub(super) beyond: Cursor,
     /// The segments that belong to this journal, as far as their headers tell.
     segments: BTreeSet<SegmentId>,
+    /// Where a damaged segment may go on with what its file held in an earlier use.
+    leftovers: BTreeMap<SegmentId, u64>,
     open: Option<(SegmentId, File)>,
 }
 
@@ -59,6 +61,7 @@ impl Survey {
             dir,
             beyond: Cursor::START,
             segments: BTreeSet::new(),
+            leftovers: BTreeMap::new(),
             open: None,
         };
         let seal = survey.dir.open_to_read(Name::Seal).and_then(|file| file.header_of(journal));
@@ -75,6 +78,11 @@ impl Survey {
         let id = from.segment();
         if !self.segments.contains(&id) {
             self.suspect(Position::new(id, 0), "the file is missing");
+            return Ok(None);
+        }
+        // A payload among them would pass its checksum, and be another message's.
+        let end = u64::from(from.offset()) + u64::from(len);
+        if self.leftovers.get(&id).is_some_and(|start| *start < end) {
             return Ok(None);
         }
         let file = match &mut self.open {

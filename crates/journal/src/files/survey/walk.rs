@@ -144,6 +144,9 @@ impl Walk<'_> {
             };
             self.survey.note(Name::Segment(id), offset, reason);
             let Some(found) = find_batch(&mut scanner, offset, Some(salt), self.next)? else {
+                if offset < segment.header.inherited_bytes && !has_salt(&mut scanner, offset)? {
+                    self.survey.leftovers.insert(id, offset);
+                }
                 return Ok(None);
             };
             (offset, self.next) = (found.offset.into(), found.sequence);
@@ -194,6 +197,13 @@ impl Walk<'_> {
             self.survey.note(name, at.position.offset().into(), cause.to_string());
         }
     }
+}
+
+/// Whether a batch of this segment was begun at `offset`, whatever became of it.
+fn has_salt(scanner: &mut Scanner<'_>, offset: u64) -> Result<bool, JournalError> {
+    let salt = scanner.segment.header.salt;
+    let raw = scanner.bytes(offset, BATCH_HEADER_BYTES.into())?;
+    Ok(raw.is_some_and(|raw| BatchHeader::peek(raw).salt == salt))
 }
 
 /// The first intact batch at or after `from` whose sequence is at least `least`. No length can be
