@@ -9,6 +9,7 @@ mod format;
 mod landmark;
 mod recovery;
 mod reserve;
+mod roster;
 mod segment;
 mod stopped;
 mod store;

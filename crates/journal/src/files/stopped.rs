@@ -11,6 +11,7 @@ use super::appender::FileAppender;
 use super::archive::{Catalog, Extent, FileArchive};
 use super::directory::Directory;
 use super::format::{JournalId, Seal};
+use super::roster::Roster;
 use super::segment::Segment;
 use super::store::{FileOptions, NEW_SUFFIX};
 use super::survey::{Salvager, Survey};
@@ -137,6 +138,11 @@ pub(super) fn journals(cells: &Directory) -> Result<Vec<(String, Directory)>, Jo
         is_journal_name(name).then(|| (name.to_owned(), cells.child(entry)))
     };
     let mut journals: Vec<_> = entries.iter().filter_map(journal).collect();
+    for name in Roster::beside(cells).names()? {
+        if !journals.iter().any(|(found, _)| *found == name) {
+            journals.push((name.clone(), cells.child(&name)));
+        }
+    }
     journals.sort_by(|one, other| one.0.cmp(&other.0));
     Ok(journals)
 }

@@ -16,6 +16,7 @@ use super::archive::{Catalog, FileArchive};
 use super::directory::Directory;
 use super::format::{JournalId, Seal};
 use super::recovery;
+use super::roster::Roster;
 use super::segment::Segment;
 use super::stopped::finish_repairs;
 use crate::{Cursor, Disk, JournalError, Opened, Replay, Sequence, Store, is_journal_name};
@@ -56,6 +57,7 @@ struct Latest {
 /// Keeps each journal in `cells/NAME/` under one data directory.
 pub struct FileStore {
     cells: Directory,
+    roster: Roster,
     options: FileOptions,
     keeps_reserves: bool,
     slots: Mutex<HashMap<String, Slot>>,
@@ -93,8 +95,10 @@ impl FileStore {
         disk.sync_dir(dir).map_err(JournalError::io("sync", dir))?;
 
         let segment_bytes = options.segment_bytes.min(MAX_SEGMENT_BYTES);
+        let cells = Directory { disk, path: cells };
         let store = Self {
-            cells: Directory { disk, path: cells },
+            roster: Roster::beside(&cells),
+            cells,
             options: FileOptions { segment_bytes, ..options },
             keeps_reserves: false,
             slots: Mutex::default(),
@@ -163,7 +167,9 @@ impl Store for FileStore {
     fn list(&self) -> Result<Vec<String>, JournalError> {
         let mut names = self.cells.children()?;
         names.retain(|name| is_journal_name(name));
+        names.extend(self.roster.names()?);
         names.sort();
+        names.dedup();
         Ok(names)
     }
 
@@ -174,7 +180,7 @@ impl Store for FileStore {
         let dir = self.directory(name, "");
         if !self.exists(name)? {
             // An empty journal in its place would hide the loss, and give its ids out again.
-            if latest.is_some() {
+            if latest.is_some() || self.roster.has(name)? {
                 return Err(JournalError::Missing { file: dir.path });
             }
             self.create(name)?;
@@ -187,6 +193,7 @@ impl Store for FileStore {
             dir.restate_seal(*journal, known)?;
         }
         let found = recovery::examine(&dir, replay)?;
+        self.roster.enter(name)?;
         let catalog = found.settle(&dir, self.options.max_spares)?;
         let lock = Arc::clone(&self.directory_lock);
         let mut archive = FileArchive::new(dir, found.journal, self.options, catalog, lock);
@@ -217,6 +224,7 @@ impl Store for FileStore {
         let mut latest = slot.lock();
         retire(latest.as_ref())?;
         *latest = None;
+        self.roster.strike_out(name)?;
         let removed = format!("{name}{REMOVED_SUFFIX}");
         if self.exists(name)? {
             self.cells.clear(&removed)?;

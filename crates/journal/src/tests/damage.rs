@@ -47,7 +47,7 @@ fn every_flip_truncation_and_deletion_is_refused_or_harmless() {
         ("1.checkpoint", false, false),
         ("1.spare", false, false),
     ];
-    assert_eq!(disk.files().len(), files.len() + 1, "all but the lock are covered");
+    assert_eq!(disk.files().len(), files.len() + 2, "all but the lock and the roster are covered");
     for (name, change_refused, loss_refused) in files {
         let path = &file(name);
         assert_eq!(is_refused(path, |disk| disk.delete(path)), loss_refused, "{name}");
