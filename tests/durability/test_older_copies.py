@@ -140,3 +140,11 @@ def test_a_cell_whose_whole_directory_is_gone_stops_the_start(tmp_path, which):
     report("repair", server.data)
     with serving(tmp_path) as server:
         assert f"recovered-{other.name}" in run(server, "cell", "list")
+
+
+def test_a_backup_that_has_lost_a_cell_does_not_pass(server, tmp_path):
+    run(server, "cell", "create", "other")
+    report("backup", server.data, tmp_path / "copy")
+    (other,) = set((tmp_path / "copy/cells").iterdir()) - {tmp_path / "copy" / CELL}
+    shutil.rmtree(other)
+    assert report("check", tmp_path / "copy", status=1)["damaged"]

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::directory::{Directory, File, Name};
 use super::format::{JournalId, Seal};
+use super::roster::Roster;
 use super::segment::{READ_BYTES, Scanner, Segment};
 use super::stopped::{cells_of, journals};
 use super::store::sync_ancestors;
@@ -39,6 +40,7 @@ pub fn back_up(disk: Arc<dyn Disk>, dir: &Path, target: &Path) -> Result<(), Jou
     (list()?.len() == 1).then_some(()).ok_or_else(not_empty)?;
     copy_journals(&from, &to).inspect_err(|_| {
         _ = disk.remove_dir_all(&to.path);
+        _ = disk.remove_dir_all(Roster::beside(&to).path());
         _ = disk.remove_file(&lock);
     })
 }
@@ -60,7 +62,7 @@ fn copy_journals(from: &Directory, to: &Directory) -> Result<(), JournalError> {
                 to.clear(name)?;
                 to.sync()?;
             }
-            copied => copied?,
+            copied => copied.and_then(|()| Roster::beside(to).enter(name))?,
         }
     }
     Ok(())

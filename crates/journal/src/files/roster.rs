@@ -4,6 +4,7 @@
 //! Invariant: a name is entered only once its journal is durable, and struck out before it goes.
 
 use std::io::ErrorKind;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::directory::Directory;
@@ -15,6 +16,10 @@ pub(super) struct Roster(Directory);
 impl Roster {
     pub(super) fn beside(cells: &Directory) -> Self {
         Self(Directory { disk: Arc::clone(&cells.disk), path: cells.path.with_file_name("roster") })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0.path
     }
 
     pub(super) fn names(&self) -> Result<Vec<String>, JournalError> {
