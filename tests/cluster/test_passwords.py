@@ -69,6 +69,7 @@ def stored_urls(cluster):
         (f"\n*:*:*:ann:\n{LINE}\n", "which is empty"),
         (f"{LINE} \n", "begins or ends with white space"),
         (f"{LINE}\r{LINE}\r", "end that line with a line feed"),
+        (f"# remark\r{LINE}\r", "not with carriage returns alone"),
         (f" {LINE}\n", "with nothing before it"),
         ("127.0.0.*:*:*:*:{password}\n\\*:*:*:*:{password}\n", "no line of the password file"),
         ("*:*:*:ANN:{password}\n", "add 127.0.0.1:{port}:postgres:ann:PASSWORD"),
@@ -144,6 +145,13 @@ def test_a_cell_s_url_with_a_password_is_refused(start_cluster, own, new_databas
         assert all("every node's password file (PGPASSFILE" in it for it in refusals), refusals
         assert "hunter" not in str(refusals) + node.log
     assert stored_urls(cluster) == trusting.url
+
+
+def test_a_cell_s_url_cannot_borrow_another_host_s_password(start_cluster, own, tmp_path):
+    file = write(tmp_path / "pgpass", f"localhost:*:*:ann:{ESCAPED}\n")
+    [node] = start_cluster(1, env={"PGPASSFILE": str(file)}).nodes
+    url = f"{own.at(own.port, host='localhost').url}?hostaddr=127.0.0.1"
+    assert "no hostaddr" in Commands(node).refusal("cell", "create", "apart", "--database", url)
 
 
 def test_a_stored_password_works_until_an_update_removes_it(start_cluster, own, tmp_path):

@@ -39,6 +39,9 @@ pub(crate) fn fill_in(server: &mut Config, named: Option<&Path>) -> String {
         None if str::from_utf8(&contents).is_err() || contents.contains(&0) => {
             format!("save {file} as UTF-8, with the line {}", login.template())
         }
+        None if contents.contains(&b'\r') && !contents.contains(&b'\n') => {
+            format!("end the lines of {file} with line feeds, not with carriage returns alone")
+        }
         None => {
             format!("no line of {file} matches; add {}, with nothing before it", login.template())
         }

@@ -35,11 +35,19 @@ pub struct DatabaseUrl {
 }
 
 impl DatabaseUrl {
-    /// Whoever reads the cluster's database, its backups or its log would see a stored password.
+    /// For the URL of a cell's own database, which comes from a client and is stored.
     pub fn check_storable(text: &str) -> Result<(), UrlError> {
-        let refusal = "of a cell is stored, so it must have no password; put that in every node's \
-            password file (PGPASSFILE, or else ~/.pgpass) as HOST:PORT:DATABASE:USER:PASSWORD";
-        if text.parse::<Self>()?.has_password() { Err(UrlError(refusal.into())) } else { Ok(()) }
+        let url: Self = text.parse()?;
+        let refusal = if url.has_password() {
+            "of a cell is stored, so it must have no password; put that in every node's password \
+             file (PGPASSFILE, or else ~/.pgpass) as HOST:PORT:DATABASE:USER:PASSWORD"
+        } else if url.servers.iter().any(|server| !server.get_hostaddrs().is_empty()) {
+            "of a cell must have no hostaddr, which would send one host's password to another; \
+             give the address as the host"
+        } else {
+            return Ok(());
+        };
+        Err(UrlError(refusal.into()))
     }
 
     pub fn has_password(&self) -> bool {
