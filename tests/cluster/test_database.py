@@ -140,6 +140,22 @@ def test_a_malformed_url_is_refused(postgres, url):
     assert "URL" in refusal(url.format(port=postgres.port))
 
 
+@pytest.mark.parametrize("variable", ["FANQ_POSTGRESS", "FANQ_POSTGRESQL", "FANQ_POSTGRES_URL"])
+def test_a_misspelt_variable_does_not_make_a_node_store_in_a_directory(
+    database, tmp_path, variable
+):
+    serve = ("serve", "--http", "127.0.0.1:0")
+    result = run_fanq(*serve, env={variable: database.url}, cwd=tmp_path, timeout=10)
+    assert "did you mean FANQ_POSTGRES?" in one_line_error(result)
+    assert ("hunter22" in result.stderr, list(tmp_path.iterdir())) == (False, [])
+
+
+def test_variables_that_hide_no_setting_are_ignored(start_cluster, start_server):
+    start_cluster(1, env={"FANQ_POSTGRES_URL": "given by the flag too"})
+    others = ["PORT", "SERVICE_HOST", "POSTGRES_PORT", "URL", "USER", "PASSWORD", "CA_FILE"]
+    start_server(env={f"FANQ_{name}": "1" for name in others})
+
+
 def test_a_newer_schema_is_refused_and_left_alone(serve, postgres, database):
     serve(database)
     postgres.admin.sql("UPDATE fanq.format SET version = 99")

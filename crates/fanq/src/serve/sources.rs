@@ -35,6 +35,7 @@ impl Settings {
         };
         all.retain(|(in_file, _)| values.iter().all(|(setting, _)| setting != in_file));
         all.extend(values);
+        refuse_misspelt_variables(&command, &all)?;
         let arguments = all.iter().map(|(setting, value)| as_flag(setting, value));
         let settings = Self::try_parse_from([OsString::new()].into_iter().chain(arguments))?;
         Ok(Self { config_text, ..settings })
@@ -52,13 +53,45 @@ fn from_flag(setting: &Arg, flags: &ArgMatches) -> Option<OsString> {
 }
 
 fn from_variable(setting: &Arg) -> Result<Option<OsString>> {
-    let variable = format!("FANQ_{}", name(setting).to_uppercase().replace('-', "_"));
+    let variable = variable_of(setting);
     // Templates and container tools set a variable to nothing when they mean to leave it out.
     let value = std::env::var_os(&variable).filter(|value| !value.is_empty());
     if let Some(value) = &value {
         check(setting, value).map_err(|why| anyhow!("{variable} cannot be {value:?}: {why}"))?;
     }
     Ok(value)
+}
+
+fn variable_of(setting: &Arg) -> String {
+    format!("FANQ_{}", name(setting).to_uppercase().replace('-', "_"))
+}
+
+/// Ignoring one could leave messages in the wrong place, or a listener without TLS. Other unknown
+/// variables are not ours to judge: Kubernetes sets several for a service named fanq.
+fn refuse_misspelt_variables(command: &Command, given: &Values<'_>) -> Result<()> {
+    let known: Vec<_> = command.get_arguments().map(|it| (it, variable_of(it))).collect();
+    for (typed, value) in std::env::vars_os() {
+        let Some(typed) = typed.to_str().filter(|it| it.starts_with("FANQ_")) else { continue };
+        if value.is_empty() || known.iter().any(|(_, variable)| variable == typed) {
+            continue;
+        }
+        let meant = known.iter().find(|(setting, _)| is_near_miss(typed, setting));
+        if let Some((setting, meant)) = meant
+            && given.iter().all(|(other, _)| other != setting)
+        {
+            bail!("unknown variable {typed:?}; did you mean {meant}? Rename it, or unset it");
+        }
+    }
+    Ok(())
+}
+
+/// A slip of the fingers, or the name with its kind of value added, as in `FANQ_DATA_DIR`.
+fn is_near_miss(typed: &str, setting: &Arg) -> bool {
+    let (typed, variable) = (typed.to_uppercase(), variable_of(setting));
+    let kinds = setting.get_value_names().unwrap_or_default();
+    let slips = if variable.len() > "FANQ_ACCESS".len() { 2 } else { 1 };
+    strsim::damerau_levenshtein(&typed, &variable) <= slips
+        || kinds.iter().any(|kind| typed == format!("{variable}_{kind}"))
 }
 
 fn from_file<'a>(command: &'a Command, path: &Path, text: &str) -> Result<Values<'a>> {
