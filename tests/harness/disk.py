@@ -7,15 +7,14 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-import pytest
+from .prerequisites import cannot_test
 
 
 @contextlib.contextmanager
 def tmpfs(directory: Path, mebibytes: int) -> Iterator[Path]:
-    """Skips the test where mounting is not permitted."""
     mount = ["mount", "-t", "tmpfs", "-o", f"size={mebibytes}m", "tmpfs", str(directory)]
     if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("NOT TESTED: a full disk, because mounting a tmpfs is not permitted")
+        cannot_test("mounting a tmpfs is not permitted")
     try:
         yield directory
     finally:

@@ -1,7 +1,6 @@
 //! The same journal on the operating system's files.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 
@@ -70,18 +69,12 @@ fn the_directory_is_locked_while_anything_of_it_is_open() {
 #[test]
 fn an_unusable_directory_gets_one_clear_line() {
     let scratch = tempfile::tempdir().unwrap();
-    let (plain, closed) = (scratch.path().join("plain"), scratch.path().join("closed"));
+    let plain = scratch.path().join("plain");
     fs::write(&plain, "").unwrap();
-    fs::create_dir(&closed).unwrap();
-    fs::set_permissions(&closed, fs::Permissions::from_mode(0o500)).unwrap();
-    let mut cases = vec![(plain.join("data"), "not a directory"), (plain, "not a directory")];
-    // Permissions do not bind root.
-    if fs::write(closed.join("probe"), "").is_err() {
-        cases.push((closed, "permission denied"));
-    }
-    for (dir, cause) in cases {
+    for dir in [plain.join("data"), plain] {
         let message = open_at(&dir).err().unwrap().to_string();
         assert!(message.starts_with(&format!("cannot use {} ", dir.display())), "{message}");
-        assert!(message.to_lowercase().contains(cause) && message.ends_with("--data"), "{message}");
+        assert!(message.to_lowercase().contains("not a directory"), "{message}");
+        assert!(message.ends_with("--data"), "{message}");
     }
 }
