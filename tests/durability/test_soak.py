@@ -2,8 +2,8 @@
 
     FANQ_SOAK_SECONDS=1800 scripts/test clients tests/durability/test_soak.py -n0 -s
 
-The default length only shows that the soak still works: it writes too little to reach the bound
-on the disk, and memory is judged only in runs of ten minutes or more.
+At its default length the soak writes too little to reach the bound on the disk, and its memory is
+judged only in runs of three minutes or more. The rounds of small messages are judged in every run.
 """
 
 import contextlib
@@ -11,6 +11,7 @@ import itertools
 import os
 import random
 import re
+import statistics
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,8 @@ from tests.harness import eventually
 from tests.harness.amqp import Broker
 from tests.harness.sdk import Sdk, entry
 
+from .directories import run
+
 MIB = 1 << 20
 SECONDS = int(os.environ.get("FANQ_SOAK_SECONDS", "4"))
 TICK = 0.5
@@ -30,9 +33,24 @@ OVER_AMQP, OVER_REST = 35, 15
 STALLED_PERCENT = 7
 CAP = 100
 DISK_ALLOWANCE = 384 * MIB
-MEMORY_ALLOWANCE = 8 * MIB
-# Memory rises until the cache is full and every chore has run once.
-WARM_UP_SECONDS = 200
+MEMORY_ALLOWANCE = 3 * MIB
+# Memory rises until the cache is full and a checkpoint has been written.
+WARM_UP_SECONDS = 60
+# Otherwise the allocator keeps tens of MiB that are free, in which a leak would not show.
+EXACT_MEMORY = {"MIMALLOC_PURGE_DELAY": "0", "MIMALLOC_ALLOW_THP": "0"}
+
+
+def resident_bytes(server):
+    """Without the pages of the binary itself, which come and go with the system's cache."""
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) << 10
+
+
+def assert_no_leak(earlier, later):
+    """A leak raises the low readings too, which a buffer that is in use for a while does not."""
+    before, after = (statistics.quantiles(it, method="inclusive")[0] for it in (earlier, later))
+    print(f"resident, lower quartile: {before / MIB:.1f} MiB, and later {after / MIB:.1f} MiB")
+    assert after <= before + MEMORY_ALLOWANCE
 
 
 def body(number):
@@ -125,8 +143,7 @@ class Watch:
         self.samples = []
 
     def sample(self):
-        status = Path(f"/proc/{self.server.process.pid}/status").read_text()
-        resident = int(re.search(r"VmRSS:\s*(\d+)", status)[1]) << 10
+        resident = resident_bytes(self.server)
         live = int(self.server.metrics().value("fanq_storage_live_bytes"))
         disk = 0
         for path in self.server.data.rglob("*"):
@@ -145,7 +162,7 @@ class Watch:
 
 @pytest.mark.timeout(2 * SECONDS + 180)
 def test_memory_stays_flat_and_the_disk_follows_the_live_bytes(start_server):
-    server = start_server(listen=["amqp"])
+    server = start_server(listen=["amqp"], env=EXACT_MEMORY)
     with contextlib.closing(Broker(server.ports["amqp"])) as broker:
         load, watch = Load(server, broker), Watch(server)
         for tick in itertools.count():
@@ -171,12 +188,25 @@ def test_memory_stays_flat_and_the_disk_follows_the_live_bytes(start_server):
     metrics = server.metrics()
     for name in ("synced_bytes", "copied_bytes"):
         print(f"{name}: {metrics.value(f'fanq_storage_{name}_total') / MIB:.0f} MiB")
-    early = max(sample.resident for sample in loaded if sample.second <= SECONDS / 3)
-    late = max(sample.resident for sample in loaded)
     tightest = min(loaded, key=lambda sample: sample.margin)
     print(f"{load.published} messages; tightest: {tightest}")
-    print(f"peak resident: {early / MIB:.1f} MiB in the first third, {late / MIB:.1f} MiB in all")
     assert tightest.margin > 0
     assert watch.samples[-1].margin > 0
     if SECONDS >= 3 * WARM_UP_SECONDS:
-        assert late <= early + MEMORY_ALLOWANCE
+        middle, last = (
+            [sample.resident for sample in loaded if int(3 * sample.second / SECONDS) == third]
+            for third in (1, 2)
+        )
+        assert_no_leak(middle, last)
+
+
+@pytest.mark.starts_first
+def test_memory_is_the_same_after_each_round_of_small_messages(start_server):
+    """Many more messages than the soak's, so that a few bytes kept of each add up."""
+    server, readings = start_server(listen=["amqp"], env=EXACT_MEMORY), []
+    amqp = f"amqp://127.0.0.1:{server.ports['amqp']}"
+    for _ in range(12):
+        run(server, "bench", "amqp", "--amqp", amqp, "--messages", "20000")
+        run(server, "bench", "rest", "--connections", "3", "--messages", "5000")
+        readings.append(resident_bytes(server))
+    assert_no_leak(readings[1:5], readings[-4:])
