@@ -1,5 +1,6 @@
 //! No earlier state of a segment passes for the segment, whenever and however it is put back.
 
+use super::salvage::Salvaged;
 use super::*;
 
 /// Four batches fill a segment, and a small write lays zeros ahead.
@@ -123,4 +124,19 @@ fn a_last_batch_is_found_at_any_distance_from_the_end() {
         cell.put(&["a".into(), "b".repeat(len)]).and_then(|()| cell.close()).unwrap();
         assert_eq!(open_cell(&disk, 1 << 20).unwrap().history.batches.len(), 2, "{len}");
     }
+}
+
+#[test]
+fn a_repair_takes_no_leftovers_for_what_a_copy_lacks() {
+    let disk = SimDisk::new(1);
+    let (_, mut cell, _, path) = start(&disk, true);
+    let copy = commit_with_copies(&disk, &mut cell, &path, 4).remove(3);
+    cell.checkpoint().unwrap();
+    let [.., (kept, _), (lost, _)] = cell.history.batches[..] else { unreachable!() };
+    disk.kill();
+    disk.edit(&path, |bytes| *bytes = copy);
+    let store = StoppedStore::open_to_read(Arc::new(disk), Path::new("/var/data")).unwrap();
+    let mut survey = store.survey("main", &mut Salvaged::default()).unwrap();
+    assert_eq!(survey.read(kept, 2).unwrap().unwrap(), b"xx");
+    assert_eq!(survey.read(lost, 2).unwrap(), None);
 }

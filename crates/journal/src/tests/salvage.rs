@@ -8,7 +8,7 @@ use crate::sim::Random;
 const DATA: &str = "/var/data";
 
 #[derive(Default)]
-struct Salvaged {
+pub(super) struct Salvaged {
     history: History,
     gaps: Vec<(u64, u64)>,
 }
