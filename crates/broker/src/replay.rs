@@ -26,6 +26,10 @@ impl Replay for IntoEngine {
     fn needed_segments(&mut self) -> Vec<SegmentId> {
         self.0.needed_segments().into_iter().map(SegmentId).collect()
     }
+
+    fn needed_ends(&mut self) -> Vec<Position> {
+        self.0.needed_ends().into_iter().map(Position).collect()
+    }
 }
 
 /// All that it takes to open a cell, the first time or after a failure.

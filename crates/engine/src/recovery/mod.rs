@@ -2,6 +2,7 @@
 
 pub(crate) mod salvage;
 
+use std::collections::BTreeMap;
 use std::io::Read;
 
 use crate::engine::{Engine, SLICE};
@@ -74,6 +75,17 @@ impl Recovery {
     pub fn needed_segments(&mut self) -> Vec<u32> {
         self.state.messages.finish_chores();
         self.state.messages.live_bytes().map(|(segment, _)| segment).collect()
+    }
+
+    /// For each of those, the position at which its last such payload ends.
+    pub fn needed_ends(&self) -> Vec<u64> {
+        let mut ends = BTreeMap::new();
+        for (_, stored) in self.state.messages.all_from(MessageId(0)) {
+            let end = stored.location.position.saturating_add(stored.location.len.into());
+            let last = ends.entry(stored.location.position >> 32).or_insert(end);
+            *last = end.max(*last);
+        }
+        ends.into_values().collect()
     }
 
     /// The engine comes with records to take, which must be durable before it serves.
