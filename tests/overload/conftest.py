@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.harness import require
 from tests.harness.sdk import Sdk
 
 from .support import MIB, Clients
@@ -13,8 +14,7 @@ from .support import MIB, Clients
 @pytest.fixture
 def capped(start_server):
     """Starts a server with a queue named `q`, and gives its clients."""
-    if not shutil.which("prlimit"):
-        pytest.skip("needs Linux and its prlimit")
+    require(shutil.which("prlimit"), "prlimit")
     with contextlib.ExitStack() as stack:
 
         def start(*flags, memory=256 * MIB, open_files="4096"):
