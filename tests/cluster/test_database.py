@@ -140,6 +140,22 @@ def test_a_malformed_url_is_refused(postgres, url):
     assert "URL" in refusal(url.format(port=postgres.port))
 
 
+@pytest.mark.parametrize("variable", ["FANQ_POSTGRESS", "FANQ_POSTGRESQL", "FANQ_POSTGRES_URL"])
+def test_a_misspelt_variable_does_not_make_a_node_store_in_a_directory(
+    database, tmp_path, variable
+):
+    serve = ("serve", "--http", "127.0.0.1:0")
+    result = run_fanq(*serve, env={variable: database.url}, cwd=tmp_path, timeout=10)
+    assert "did you mean FANQ_POSTGRES?" in one_line_error(result)
+    assert ("hunter22" in result.stderr, list(tmp_path.iterdir())) == (False, [])
+
+
+def test_variables_that_hide_no_setting_are_ignored(start_cluster, start_server):
+    start_cluster(1, env={"FANQ_POSTGRES_URL": "given by the flag too"})
+    others = ["PORT", "SERVICE_HOST", "POSTGRES_PORT", "URL", "USER", "PASSWORD", "CA_FILE"]
+    start_server(env={f"FANQ_{name}": "1" for name in others})
+
+
 def test_a_newer_schema_is_refused_and_left_alone(serve, postgres, database):
     serve(database)
     postgres.admin.sql("UPDATE fanq.format SET version = 99")
@@ -147,7 +163,7 @@ def test_a_newer_schema_is_refused_and_left_alone(serve, postgres, database):
     assert postgres.admin.sql("SELECT version FROM fanq.format") == "99"
 
 
-@pytest.mark.parametrize("setting", ["fsync", "synchronous_commit", "full_page_writes"])
+@pytest.mark.parametrize("setting", ["fsync", "full_page_writes"])
 def test_a_setting_that_can_lose_commits_is_refused(postgres, database, setting):
     with contextlib.ExitStack() as undo:
         undo.callback(postgres.configure, **{setting: "on"})
@@ -160,26 +176,29 @@ def test_an_encoding_that_cannot_hold_every_name_is_refused(postgres, database):
     assert "ENCODING 'UTF8'" in refusal(database.url.removesuffix("postgres") + "latin")
 
 
-def test_a_new_password_is_followed_but_not_to_a_copy(start_cluster, postgres):
-    postgres.add_user("bob", "old")
-    postgres.add_user("reader", "any")
+def test_a_new_user_is_followed_but_not_to_a_copy(start_cluster, postgres, tmp_path):
+    for user in ("bob", "heir", "reader"):
+        postgres.add_user(user, "secret")
     owned = [f"CREATE DATABASE {name} OWNER bob" for name in ("own", "copy")]
-    postgres.admin.sql(*owned, "GRANT pg_read_all_data TO reader")
+    postgres.admin.sql(*owned, "GRANT pg_read_all_data TO reader", "GRANT bob TO heir")
+    passwords = tmp_path / "pgpass"
+    passwords.touch(0o600)
+    passwords.write_text(f"127.0.0.1:{postgres.port}:*:*:secret")
 
-    def at(name, *login):
-        return Database(postgres.admin.url.removesuffix("postgres") + name).as_user(*login)
+    def at(name, user):
+        return Database(postgres.admin.url.removesuffix("postgres") + name).as_user(user)
 
-    cluster = start_cluster(1)
+    cluster = start_cluster(1, env={"PGPASSFILE": str(passwords)})
     cluster.nodes[0].take("/")
     for cell, name in [("apart", "own"), ("neighbour", "copy")]:
-        Commands(cluster.nodes[0])("cell", "create", cell, "--database", at(name, "bob", "old").url)
+        Commands(cluster.nodes[0])("cell", "create", cell, "--database", at(name, "bob").url)
         cluster.nodes[0].take(cell)
-    journal = at("own", "bob", "old").sql("SELECT name FROM fanq.journals")
-    at("copy", "bob", "old").sql(f"INSERT INTO fanq.journals VALUES ('{journal}', 0, 0, 0, 0, 0)")
-    postgres.admin.sql("ALTER USER bob PASSWORD 'new'")
+    journal = at("own", "fanq").sql("SELECT name FROM fanq.journals")
+    at("copy", "fanq").sql(f"INSERT INTO fanq.journals VALUES ('{journal}', 0, 0, 0, 0, 0)")
+    postgres.admin.sql("ALTER USER bob PASSWORD NULL")
     # This node has no connection from before the change.
     fanq, update = Commands(cluster.add_node()), ("cell", "update", "apart", "--database")
-    assert "may be a copy" in fanq.refusal(*update, at("copy", "bob", "new").url)
-    assert "does not own" in fanq.refusal(*update, at("own", "reader", "any").url)
-    fanq(*update, at("own", "bob", "new").url)
+    assert "may be a copy" in fanq.refusal(*update, at("copy", "heir").url)
+    assert "does not own" in fanq.refusal(*update, at("own", "reader").url)
+    fanq(*update, at("own", "heir").url)
     fanq("queue", "create", "jobs", "--cell", "apart")

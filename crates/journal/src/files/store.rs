@@ -12,10 +12,11 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::appender::FileAppender;
-use super::archive::FileArchive;
+use super::archive::{Catalog, FileArchive};
 use super::directory::Directory;
 use super::format::{JournalId, Seal};
 use super::recovery;
+use super::roster::Roster;
 use super::segment::Segment;
 use super::stopped::finish_repairs;
 use crate::{Cursor, Disk, JournalError, Opened, Replay, Sequence, Store, is_journal_name};
@@ -45,11 +46,18 @@ impl Default for FileOptions {
 
 /// The latest opening of one journal, if it has had one. It is locked while that journal is opened
 /// or removed.
-type Slot = Arc<Mutex<Option<Weak<FileArchive>>>>;
+type Slot = Arc<Mutex<Option<Latest>>>;
+
+struct Latest {
+    archive: Weak<FileArchive>,
+    journal: JournalId,
+    catalog: Arc<Mutex<Catalog>>,
+}
 
 /// Keeps each journal in `cells/NAME/` under one data directory.
 pub struct FileStore {
     cells: Directory,
+    roster: Roster,
     options: FileOptions,
     keeps_reserves: bool,
     slots: Mutex<HashMap<String, Slot>>,
@@ -87,8 +95,10 @@ impl FileStore {
         disk.sync_dir(dir).map_err(JournalError::io("sync", dir))?;
 
         let segment_bytes = options.segment_bytes.min(MAX_SEGMENT_BYTES);
+        let cells = Directory { disk, path: cells };
         let store = Self {
-            cells: Directory { disk, path: cells },
+            roster: Roster::beside(&cells),
+            cells,
             options: FileOptions { segment_bytes, ..options },
             keeps_reserves: false,
             slots: Mutex::default(),
@@ -157,7 +167,9 @@ impl Store for FileStore {
     fn list(&self) -> Result<Vec<String>, JournalError> {
         let mut names = self.cells.children()?;
         names.retain(|name| is_journal_name(name));
+        names.extend(self.roster.names()?);
         names.sort();
+        names.dedup();
         Ok(names)
     }
 
@@ -168,7 +180,7 @@ impl Store for FileStore {
         let dir = self.directory(name, "");
         if !self.exists(name)? {
             // An empty journal in its place would hide the loss, and give its ids out again.
-            if latest.is_some() {
+            if latest.is_some() || self.roster.has(name)? {
                 return Err(JournalError::Missing { file: dir.path });
             }
             self.create(name)?;
@@ -176,19 +188,28 @@ impl Store for FileStore {
         // Also when it exists: an earlier call may have failed right after the rename.
         self.cells.sync()?;
 
+        if let Some(Latest { journal, catalog, .. }) = &*latest {
+            let known = catalog.lock().seal();
+            dir.restate_seal(*journal, known)?;
+        }
         let found = recovery::examine(&dir, replay)?;
+        self.roster.enter(name)?;
         let catalog = found.settle(&dir, self.options.max_spares)?;
         let lock = Arc::clone(&self.directory_lock);
         let mut archive = FileArchive::new(dir, found.journal, self.options, catalog, lock);
         archive.keeps_reserve = self.keeps_reserves;
         let archive = Arc::new(archive);
-        *latest = Some(Arc::downgrade(&archive));
+        *latest = Some(Latest {
+            archive: Arc::downgrade(&archive),
+            journal: found.journal,
+            catalog: Arc::clone(&archive.catalog),
+        });
         Ok(Opened {
             appender: Box::new(FileAppender::new(
                 Arc::clone(&archive),
                 found.last,
                 found.tail.next,
-            )),
+            )?),
             archive,
             next: found.tail.next,
             segment_bytes: self.options.segment_bytes,
@@ -203,6 +224,7 @@ impl Store for FileStore {
         let mut latest = slot.lock();
         retire(latest.as_ref())?;
         *latest = None;
+        self.roster.strike_out(name)?;
         let removed = format!("{name}{REMOVED_SUFFIX}");
         if self.exists(name)? {
             self.cells.clear(&removed)?;
@@ -213,8 +235,8 @@ impl Store for FileStore {
     }
 }
 
-fn retire(latest: Option<&Weak<FileArchive>>) -> Result<(), JournalError> {
-    let Some(archive) = latest.and_then(Weak::upgrade) else { return Ok(()) };
+fn retire(latest: Option<&Latest>) -> Result<(), JournalError> {
+    let Some(archive) = latest.and_then(|latest| latest.archive.upgrade()) else { return Ok(()) };
     if archive.appending.load(Ordering::SeqCst) {
         return Err(archive.dir.misuse("to be opened or removed while its appender exists"));
     }
