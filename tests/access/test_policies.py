@@ -118,6 +118,7 @@ def test_a_grant_on_a_cell_is_for_that_spelling_alone(world, variable):
     world.allow(f"manage queues in tenancy where {variable} = '{name}'")
     for asked in (name.lower(), name):
         assert passes(world.ask("POST", "/v1/cells", {"name": asked})) == (asked == name)
+    assert passes(world.server.request("DELETE", f"/v1/cells/{name}", user=world.root))
 
 
 def test_a_move_needs_both_compartments(world):

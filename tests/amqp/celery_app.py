@@ -1,4 +1,6 @@
-"""The application of test_celery.py, with default settings."""
+"""The application of test_celery.py: default settings, unless ON_QUORUM_QUEUES is set."""
+
+import os
 
 from celery import Celery
 
@@ -6,6 +8,13 @@ from celery import Celery
 def make_app(url=None):
     """The worker gets its URL from the command line."""
     app = Celery("tasks", broker=url, backend="rpc://")
+    if os.environ.get("ON_QUORUM_QUEUES"):
+        # With these, a countdown waits in the broker, in a chain of queues that dead-letter.
+        app.conf.update(
+            task_default_queue_type="quorum",
+            task_default_exchange_type="topic",
+            broker_transport_options={"confirm_publish": True},
+        )
 
     @app.task(name="add")
     def add(a, b):
@@ -14,7 +23,7 @@ def make_app(url=None):
     @app.task(name="flaky", bind=True)
     def flaky(task):
         if task.request.retries < 2:
-            raise task.retry(countdown=0.1)
+            raise task.retry(countdown=1)
         return task.request.retries
 
     @app.task(name="fail")

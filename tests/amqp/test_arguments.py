@@ -34,8 +34,8 @@ TO_DEAD = {"dead_letter_exchange": "", "dead_letter_routing_key": "dead"}
         ("delivery_limit", 5),
         pytest.param("queue_type", "stream", marks=fanq_only),
         pytest.param("max_age", "1D", marks=fanq_only),
-        pytest.param("quorum_initial_group_size", 3, marks=fanq_only),
-        pytest.param("dead_letter_strategy", "at-least-once", marks=fanq_only),
+        ("dead_letter_strategy", "at-least-once"),
+        pytest.param("dedup_window", -1, marks=fanq_only),
         pytest.param("tag_header", 5, marks=fanq_only),
         pytest.param("tag_match", "odd", marks=fanq_only),
     ],
@@ -185,3 +185,32 @@ def test_the_earliest_consumer_is_the_single_active_one(channel):
 def test_a_single_active_consumer_cannot_be_exclusive(wire):
     steps = [declare(single_active_consumer=True), Basic.Consume(queue="q", exclusive=True)]
     wire.refuses(steps, "channel 403")
+
+
+@fanq_only
+@pytest.mark.parametrize("ahead", [{"headers": {"tag": "unclaimed"}}, {"priority": 0}])
+def test_no_other_tag_or_priority_holds_up_an_expiry(channel, ahead):
+    channel.declare("dead")
+    to_dead = {"dead_letter_exchange": "", "dead_letter_routing_key": "dead"}
+    kind = {"tag_header": "tag"} if "headers" in ahead else {"max_priority": 5}
+    channel.declare(**to_dead, **kind)
+    channel.send("stays", **ahead)
+    channel.send("expires", headers={"tag": "other"}, priority=5, expiration="50")
+    channel.consume("dead").expect("expires")
+
+
+@pytest.mark.parametrize("how", ["commit", "requeue"])
+def test_a_length_limit_holds_at_once_after_many_arrive(channel, how):
+    bodies = [str(n) for n in range(5000)]
+    channel.declare(max_length=1)
+    if how == "commit":
+        channel.tx_select()
+        channel.send(*bodies)
+        channel.tx_commit()
+    else:
+        consumer = channel.consume()
+        channel.send(*bodies)
+        last = consumer.take(len(bodies))[-1]
+        consumer.cancel()
+        channel.basic_nack(last.delivery_tag, multiple=True)
+    assert channel.drain() == bodies[-1:]

@@ -1,4 +1,4 @@
-"""A Celery worker with default settings."""
+"""A Celery worker with default settings, and with quorum queues."""
 
 import os
 import signal
@@ -23,8 +23,14 @@ def celery(broker, *args):
 
 
 @pytest.fixture
-def app(broker, monkeypatch):
+def queue_type():
+    return "classic"
+
+
+@pytest.fixture
+def app(broker, monkeypatch, queue_type):
     """A client, once its worker runs."""
+    monkeypatch.setenv("ON_QUORUM_QUEUES", "1" if queue_type == "quorum" else "")
     # These would win over the URL that is passed.
     for name in [name for name in os.environ if name.startswith("CELERY_")]:
         monkeypatch.delenv(name)
@@ -42,6 +48,7 @@ def app(broker, monkeypatch):
                 os.killpg(worker.pid, signal.SIGKILL)
 
 
+@pytest.mark.parametrize("queue_type", ["classic", "quorum"])
 def test_tasks_retries_countdowns_and_ping(broker, app):
     sums = [app.send_task("add", (n, n)) for n in range(50)]
     assert [result.get(30) for result in sums] == list(range(0, 100, 2))

@@ -2,6 +2,7 @@
 
 import re
 
+import amqp
 import pytest
 from pika.spec import Basic
 
@@ -189,3 +190,13 @@ def test_a_consumer_that_stops_reading_slows_only_itself(wire, channel):
     assert channel.count() > 0
     channel.send("last")
     assert channel.drain()[-1] == "last"
+
+
+def test_py_amqp_deletes_a_queue_on_the_channel_that_consumes_it(broker, channel):
+    channel.declare()
+    with amqp.Connection("{}:{}".format(*broker.address)) as connection:
+        own = connection.channel()
+        own.basic_consume("q", callback=print)
+        assert own.queue_delete("q") == 0
+        with pytest.raises(amqp.ConsumerCancelled):
+            connection.drain_events(20)

@@ -41,3 +41,18 @@ def test_a_publisher_is_blocked_until_there_is_room(small_disk, server, broker, 
     told.expect("Connection.Unblocked", "Basic.Ack")
     untold.expect("Basic.Ack")
     consumer.expect("during", "during")
+
+
+@pytest.mark.embedded_only("a node has no data directory to fill")
+def test_a_commit_is_refused_whole_once_the_room_has_gone(small_disk, server, channel):
+    channel.declare()
+    channel.send("held")
+    channel.tx_select()
+    channel.basic_ack(channel.get().delivery_tag)
+    channel.send("staged")
+    channel.sync()
+    fill(small_disk, leaving=32 * 2**20)
+    eventually(lambda: server.metrics().value("fanq_storage_full"), "the server to notice")
+    with channel.refused(406, "disk"):
+        channel.tx_commit()
+    assert channel.sibling().drain() == ["held"]

@@ -1,5 +1,8 @@
 """basic.qos, for each consumer and for the channel."""
 
+import contextlib
+
+import amqp
 import pytest
 
 from .tables import fanq_only
@@ -25,18 +28,38 @@ def test_each_consumer_keeps_the_limit_that_it_started_with(channel):
     second.expect()
 
 
+def test_a_limit_for_the_next_consumer_leaves_the_only_one_alone(channel):
+    channel.basic_qos(prefetch_count=1)
+    first = channel.consume()
+    first.expect("a")
+    channel.basic_qos(prefetch_count=10)
+    channel.consume("r").expect(*"abcdef")
+    first.expect()
+
+
 @fanq_only
-def test_the_only_consumer_of_a_channel_follows_a_new_limit(channel):
-    channel.basic_qos(prefetch_count=1)
-    consumer = channel.consume()
-    consumer.expect("a")
-    channel.basic_qos(prefetch_count=3)
-    consumer.expect("b", "c")
-    channel.basic_qos(prefetch_count=1)
-    channel.basic_ack(2, multiple=True)
-    consumer.expect()
-    channel.basic_ack(3)
-    consumer.expect("d")
+def test_a_consumer_of_celery_s_client_follows_a_new_limit(broker):
+    bodies = []
+
+    def arrivals():
+        channel.queue_declare("q", passive=True)
+        with contextlib.suppress(TimeoutError):
+            while True:
+                connection.drain_events(0.1)
+        return "".join(bodies.pop(0).decode() for _ in range(len(bodies)))
+
+    with amqp.Connection("{}:{}".format(*broker.address)) as connection:
+        channel = connection.channel()
+        channel.basic_qos(0, 1, False)
+        channel.basic_consume("q", callback=lambda message: bodies.append(message.body))
+        assert arrivals() == "a"
+        channel.basic_qos(0, 3, False)
+        assert arrivals() == "bc"
+        channel.basic_qos(0, 1, False)
+        channel.basic_ack(2, multiple=True)
+        assert arrivals() == ""
+        channel.basic_ack(3)
+        assert arrivals() == "d"
 
 
 def test_a_global_limit_is_shared_and_changes_at_once(channel):

@@ -79,3 +79,24 @@ def test_without_an_exchange_the_group_keeps_the_dead_letter(channel, sdk):
     channel.basic_reject(channel.get().delivery_tag)
     assert channel.count() == 0
     assert sdk.find_queue("q").dlq.contents() == ["m"]
+
+
+@fanq_only
+def test_without_an_exchange_a_rejected_message_is_discarded(channel, sdk):
+    channel.declare(queue_type="quorum")
+    channel.send("m")
+    channel.basic_reject(channel.get().delivery_tag, requeue=False)
+    channel.sync()
+    assert sdk.find_queue("q").counts() == (0, 0, 0)
+
+
+def test_hints_on_replication_and_memory_are_accepted(channel):
+    channel.declare(
+        queue_type="quorum",
+        quorum_initial_group_size=3,
+        quorum_target_group_size=5,
+        max_in_memory_length=0,
+        max_in_memory_bytes=1,
+    )
+    channel.send("m")
+    channel.consume().expect("m")

@@ -49,6 +49,47 @@ def test_what_is_transient_or_deleted_is_gone(channel, restart):
     assert channel.drain() == ["persistent"]
 
 
+@pytest.mark.parametrize("mode", [None, 1])
+def test_a_quorum_queue_keeps_a_message_of_any_mode(channel, restart, mode):
+    channel.confirm_delivery()
+    for queue, queue_type in [("quorum", "quorum"), ("classic", "classic")]:
+        channel.declare(queue, queue_type=queue_type)
+        channel.queue_bind(queue, "amq.fanout")
+    channel.send("published", exchange="amq.fanout", delivery_mode=mode)
+    channel.declare(dead_letter_exchange="amq.fanout", message_ttl=0)
+    channel.send("dead-lettered", delivery_mode=mode)
+    eventually(lambda: channel.count("quorum") == 2, "the dead letter")
+    channel.send("confirmed after it", key="classic")
+    channel = restart()
+    kept = channel.consume("quorum").expect("published", "dead-lettered")
+    assert [message.properties.delivery_mode for message in kept] == [mode, mode]
+    assert channel.count("classic") == (1 if mode == 1 else 3)
+
+
+@pytest.mark.parametrize("mode", [None, 1])
+def test_so_does_a_queue_that_no_amqp_client_declared(channel, sdk, restart, mode):
+    sdk.create_queue("q")
+    channel.confirm_delivery()
+    channel.send("m", delivery_mode=mode)
+    assert restart().drain() == ["m"]
+
+
+def test_a_committed_reject_is_not_undone(server, broker, channel):
+    channel.declare("dead")
+    channel.declare(dead_letter_exchange="", dead_letter_routing_key="dead")
+    # So many that the kill comes before the last has reached its exchange.
+    bodies = [f"{n:20000}" for n in range(2000)]
+    channel.send(*bodies)
+    channel.tx_select()
+    channel.basic_nack(channel.consume().take(2000)[-1].delivery_tag, True, requeue=False)
+    channel.tx_commit()
+    server.restart(crash=True)
+    channel = broker.channel()
+    assert channel.count() == 0
+    eventually(lambda: channel.count("dead") == 2000, "the dead letters")
+    assert channel.drain("dead") == bodies
+
+
 def test_messages_keep_their_properties_priority_and_fate(channel, restart):
     channel.confirm_delivery()
     channel.declare(max_priority=5)

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+from pika.exceptions import NackError
 from pika.spec import Queue
 
 from tests.harness.amqp import x
@@ -15,7 +16,7 @@ pytestmark = fanq_only
 @pytest.fixture
 def channel(broker):
     channel = broker.channel()
-    channel.declare()
+    channel.declare(dedup_window=300_000)
     channel.confirm_delivery()
     return channel
 
@@ -59,8 +60,9 @@ def test_a_transient_message_takes_its_dedup_id_with_it(channel, restart):
 def test_a_repeat_is_judged_by_each_queue(channel, restart):
     channel.send("first", "second", headers=x(dedup_id=17))
     channel = restart()
-    channel.bound("amq.fanout")
-    channel.bound("amq.fanout", queue="r")
+    channel.declare("r", dedup_window=300_000)
+    for queue in ("q", "r"):
+        channel.queue_bind(queue, "amq.fanout")
     channel.confirm_delivery()
     channel.send("third", exchange="amq.fanout", headers=x(dedup_id="17"))
     assert (channel.drain("q"), channel.drain("r")) == (["first"], ["third"])
@@ -95,15 +97,44 @@ def test_a_backfilled_group_gets_what_no_group_took(server, channel, restart):
     channel.consume("q/eu").expect("eu1", "eu2", "eu3")
 
 
-def test_a_bad_header_closes_the_channel(broker, channel):
-    for headers, naming in [
-        (x(delay="soon"), "x-delay"),
-        (x(delay=2**62), "x-delay"),
-        (x(dedup_id=["a"]), "x-dedup-id"),
-        (x(channel="c" * 256), "256 characters"),
-    ]:
-        publisher = broker.channel()
-        publisher.confirm_delivery()
-        with publisher.refused(406, naming):
-            publisher.send("bad", headers=headers)
-    assert channel.count() == 0
+def test_a_header_that_fanq_cannot_use_is_the_application_s_own(channel):
+    own = [x(delay="PT5S"), x(delay=2**62), x(dedup_id=["a"]), x(channel="c" * 256)]
+    for headers in own:
+        channel.send("m", headers=headers)
+    assert [message.headers for message in channel.consume().take(4)] == own
+
+
+def test_a_declared_queue_keeps_a_message_that_is_sent_again_with_its_headers(channel):
+    channel.declare("r")
+    channel.send("first", key="r", headers=x(dedup_id="a"))
+    first = channel.get("r")
+    channel.send("retry", key="r", headers=first.headers)
+    channel.basic_ack(first.delivery_tag)
+    assert channel.drain("r") == ["retry"]
+
+
+@pytest.mark.parametrize("queue_type", ["classic", "quorum"])
+def test_a_declared_queue_keeps_its_order_whatever_the_channels(channel, restart, queue_type):
+    channel.declare("r", queue_type=queue_type)
+    bodies = ["a1", "a2", "a3", "b1", "a4", "c1", "b2"]
+    for body in bodies:
+        channel.send(body, key="r", headers=x(channel=body[0]))
+    assert channel.get("r", auto_ack=True).body == "a1"
+    channel.send("last", key="r")
+    restart().consume("r").expect(*bodies[1:], "last")
+
+
+def test_delayed_messages_count_toward_a_length_limit(channel):
+    channel.declare("r", max_length=2, overflow="reject-publish")
+    channel.send("a", "b", key="r", headers=x(delay=3_600_000))
+    with pytest.raises(NackError):
+        channel.send("c", key="r", headers=x(delay=3_600_000))
+    channel.declare("dead", max_length=2)
+    channel.send(*"abcde", key="dead", headers=x(delay=3_600_000))
+    assert channel.queue_purge("dead").method.message_count == 2
+
+
+def test_a_ttl_counts_from_when_a_delayed_message_is_due(channel):
+    channel.declare("r", message_ttl=1000)
+    channel.send("m", key="r", headers=x(delay=1500))
+    channel.consume("r").expect("m")

@@ -7,7 +7,7 @@ from pika.exceptions import NackError
 from pika.spec import Basic
 
 from tests.harness.amqp import x
-from tests.harness.sdk import API, entry, groups_capability, not_found
+from tests.harness.sdk import API, entry, groups_capability, not_found, refused
 from tests.harness.wire import publish
 
 from .tables import fanq_only
@@ -172,3 +172,34 @@ def test_a_rejected_message_is_kept_if_the_group_has_a_maximum(server, channel, 
     assert channel.count() == 0
     assert queue.dlq.contents() == dead
     assert server.metrics().value("fanq_discarded_total", group_id=queue.id) == 1 - len(dead)
+
+
+def test_an_exclusive_queue_s_messages_are_its_connection_s_alone(server, channel, sdk):
+    channel.declare(exclusive=True, durable=False)
+    queue = sdk.find_queue("q")
+    queue.put("secret")
+    for attempt in (queue.get, queue.dlq.get, queue.purge, queue.destroy):
+        with refused(409, "Conflict", "exclusive"):
+            attempt()
+    for command in ("receive q", "peek q", "group create q copy --backfill"):
+        result = server.cli(*command.split())
+        assert (result.returncode, result.stdout) == (1, ""), result
+        assert "exclusive" in result.stderr
+    assert queue.counts() == (1, 0, 0)
+    assert channel.drain() == ["secret"]
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("x-consumer-group-id", "x-consumer-group"),
+        ("group", "x-consumer-group"),
+        ("selector", "x-filter"),
+        ("x-tag", "x-tags"),
+    ],
+)
+def test_a_misspelt_argument_consumes_nothing(channel, queue, europe, given, meant):
+    queue.put("the primary's")
+    with channel.refused(406, f"write {meant}"):
+        channel.basic_consume("q", print, True, arguments={given: "europe"})
+    assert queue.contents() == ["the primary's"]

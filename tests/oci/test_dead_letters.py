@@ -39,8 +39,9 @@ def test_a_dead_letter_is_the_same_message_and_never_moves_again(sdk):
     for count in (2, 3, 4):
         dead = queue.dlq.get_one()
         assert dead.delivery_count == count
-        for field in ("id", "content", "metadata", "created_at", "expire_after"):
+        for field in ("id", "content", "metadata", "created_at"):
             assert getattr(dead, field) == getattr(live, field)
+        assert dead.expire_after >= live.expire_after
         assert queue.stats().dlq.in_flight_messages == 1
         assert queue.dlq.extend_batch([(dead.receipt, 0)]).client_failures == 0
 

@@ -1,6 +1,7 @@
 """Delay, backoff, de-duplication, order, unmatched messages and backfill, across a restart."""
 
 import time
+from datetime import datetime
 
 import pytest
 
@@ -58,6 +59,32 @@ def test_a_delayed_message_wakes_a_poll_when_it_is_due(queue, restart):
     assert queue.ledger() == {"accepted": 2, "delayed": 1, "leased": 1}
     queue.purge()
     assert queue.ledger() == {"accepted": 2, "purged": 2}
+
+
+def test_a_retention_counts_from_when_a_message_is_due(sdk, restart):
+    queue = sdk.create_queue(retention_in_seconds=86_400)
+    [put] = queue.put(entry("m", **{"x-delay": str(2 * 86_400_000)}))
+    assert put.expire_after.timestamp() - time.time() == pytest.approx(3 * 86_400, abs=60)
+    restart()
+    [peeked] = v1(sdk.server, "GET", f"queues/{queue.id}/messages")["items"]
+    assert datetime.fromisoformat(peeked["expireAfter"]) == put.expire_after
+
+
+def test_a_dead_letter_and_a_redrive_each_start_a_new_retention(sdk, restart):
+    queue = sdk.create_queue(retention_in_seconds=600, dead_letter_queue_delivery_count=1)
+    queue.put("m")
+    message = queue.get_one()
+    for source in (queue.dlq, queue):
+        time.sleep(0.05)
+        moved = time.time()
+        if source is queue:
+            queue.dlq.release(message)
+            v1(sdk.server, "POST", f"queues/{queue.id}/actions/redrive", filter="")
+        else:
+            queue.release(message)
+        restart()
+        message = source.get_one()
+        assert moved - 0.002 <= message.expire_after.timestamp() - 600 <= time.time()
 
 
 def test_a_backoff_doubles(server, queue, restart):

@@ -62,8 +62,13 @@ impl Authority for Gate {
         self.rules()?.excerpt(user, Operation::PutMessages)
     }
 
+    fn is_same_user(&self, rights: &str, later_rights: &str) -> bool {
+        let added = |rights| Rules::of_excerpt(rights).users().next()?.added.clone();
+        added(rights) == added(later_rights)
+    }
+
     fn rights_allow(&self, rights: &str, cell: &Identity, queue: &QueueInfo) -> bool {
-        let rules = Rules::parse(Path::new(""), rights).unwrap_or_default();
+        let rules = Rules::of_excerpt(rights);
         let (user, target) = (rules.users().next(), Target::queue(&cell.name, cell.id, queue));
         let is_allowed = rules.allows(user, Operation::PutMessages, &target);
         if let Some(guarded) = self.0.as_ref().filter(|_| !is_allowed) {
@@ -74,6 +79,11 @@ impl Authority for Gate {
 }
 
 impl Rules {
+    /// Text that cannot be read allows nothing.
+    fn of_excerpt(text: &str) -> Self {
+        Self::parse(Path::new(""), text).unwrap_or_default()
+    }
+
     /// An access file with just this user, without credentials, and the statements that could
     /// allow them the operation.
     fn excerpt(&self, name: &str, operation: Operation) -> Option<String> {
@@ -86,18 +96,52 @@ impl Rules {
         for statement in granting {
             policies.push(statement.to_string());
             if let Location::Compartment(name) = &statement.location
-                && let Some(id) = self.compartments.get(&name.to_lowercase())
+                && let Some(id) = self.compartments.get(name)
             {
                 compartments.insert(name.clone(), id.as_str().into());
             }
         }
         let mut written = Table::from_iter([("groups".into(), user.groups.clone().into())]);
         written.extend(user.id.clone().map(|id| ("id".into(), id.into())));
+        written.extend(user.added.clone().map(|added| ("added".into(), added.into())));
         let file = Table::from_iter([
             ("policies".into(), policies.into()),
             ("compartments".into(), compartments.into()),
             ("users".into(), Table::from_iter([(name.into(), written.into())]).into()),
         ]);
         Some(file.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Queues store such text, so every release must read it the same way.
+    const STORED: &str = r#"policies = ["Allow group shop to use queue-push in compartment Shop where target.queue.name = 'orders'"]
+
+[compartments]
+Shop = "ocid1.compartment.oc1..shop"
+
+[users.ana]
+added = "2027-01-02T08:00:00.000Z"
+groups = ["shop"]
+"#;
+
+    #[test]
+    fn an_excerpt_has_what_lets_the_user_produce_and_nothing_else() {
+        let file = r#"
+            policies = [
+              "Allow group shop to use queue-push in compartment Shop where target.queue.name = 'orders'",
+              "Allow group shop to use queue-pull in tenancy",
+              "Allow group admins to manage queues in tenancy",
+            ]
+            compartments = { Shop = "ocid1.compartment.oc1..shop", Other = "ocid1.other" }
+            users.ana = { groups = ["shop"], added = "2027-01-02T08:00:00.000Z" }
+            users.bo = { groups = ["admins"] }
+        "#;
+        for rules in [Rules::parse(Path::new(""), file).unwrap(), Rules::of_excerpt(STORED)] {
+            assert_eq!(rules.excerpt("ana", Operation::PutMessages).unwrap(), STORED);
+        }
     }
 }

@@ -18,6 +18,8 @@ pub struct Config {
     pub min_free_bytes: u64,
     /// The least that the journal grows between two checkpoints.
     pub checkpoint_after_bytes: u64,
+    /// This much of awaited records goes to the disk at once, while the rest of the turn is worked out.
+    pub head_start_bytes: usize,
 }
 
 impl Default for Config {
@@ -29,6 +31,7 @@ impl Default for Config {
             cache_bytes: 4 * MIB as usize,
             min_free_bytes: 256 * MIB,
             checkpoint_after_bytes: 64 * MIB,
+            head_start_bytes: 32 * 1024,
         }
     }
 }

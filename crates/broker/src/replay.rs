@@ -8,6 +8,7 @@ use fanq_journal::{Appender, JournalError, Position, Replay, ReplayError, Segmen
 
 use crate::bodies::Bodies;
 use crate::chores::{Chores, Gauges};
+use crate::commit::Commits;
 use crate::config::Config;
 use crate::upkeep::Upkeep;
 use crate::writer::Writer;
@@ -72,6 +73,7 @@ impl Origin {
         let upkeep = Upkeep::new(&self.config, usage, opened.checkpoint_bytes, opened.tail_bytes);
         let bodies = Bodies::new(opened.archive, self.config.cache_bytes);
         let chores = Chores::new(bodies, upkeep, Arc::clone(&self.gauges));
-        Ok((Writer::new(engine, chores, opened.next, opened.segment_bytes), opened.appender))
+        let commits = Commits::new(opened.next, opened.segment_bytes);
+        Ok((Writer::new(engine, chores, commits, &self.config), opened.appender))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fanq_engine::{Answer, ClientId, Engine, MessageId, Notice, Poll, PollId, Profile, Timestamp};
-use fanq_journal::{Batch, Cursor, JournalError, Sequence};
+use fanq_journal::{Batch, JournalError, Sequence};
 use foldhash::HashMap;
 
 use crate::appending::Write;
@@ -12,14 +12,12 @@ use crate::cell::Handover;
 use crate::chores::Chores;
 use crate::client::{Address, Calls};
 use crate::commit::Commits;
-use crate::config::MIB;
+use crate::config::{Config, MIB};
 use crate::errand::{Errand, Outcome};
 use crate::gate::{self, Gate, Reply};
 
 /// A turn with more records than this seals several batches.
 const BATCH_BYTES: usize = MIB as usize;
-/// This much of awaited records goes to the disk at once, while the rest of the turn is worked out.
-const HEAD_START_BYTES: usize = 32 * 1024;
 
 pub(crate) type Command = Box<dyn FnOnce(&mut Engine, &mut Chores) -> Option<Reply> + Send>;
 
@@ -66,12 +64,12 @@ pub(crate) struct Writer {
     polls: HashMap<PollId, Handover>,
     recipients: HashMap<ClientId, Recipient>,
     sealed: Vec<Batch>,
+    head_start_bytes: usize,
     stopping: bool,
 }
 
 impl Writer {
-    pub(crate) fn new(engine: Engine, chores: Chores, next: Cursor, segment_bytes: u32) -> Self {
-        let commits = Commits::new(next, segment_bytes);
+    pub(crate) fn new(engine: Engine, chores: Chores, commits: Commits, config: &Config) -> Self {
         Self {
             engine,
             gate: Arc::new(Gate::new(commits.last_sealed())),
@@ -81,6 +79,7 @@ impl Writer {
             polls: HashMap::default(),
             recipients: HashMap::default(),
             sealed: Vec::new(),
+            head_start_bytes: config.head_start_bytes,
             stopping: false,
         }
     }
@@ -121,7 +120,7 @@ impl Writer {
                 return Status::Failed(error);
             }
             let len = self.engine.records_len();
-            let is_urgent = len >= HEAD_START_BYTES && self.engine.is_awaiting();
+            let is_urgent = len >= self.head_start_bytes && self.engine.is_awaiting();
             if is_urgent || len >= BATCH_BYTES {
                 self.seal();
                 self.write(is_urgent, out);

@@ -52,6 +52,9 @@ pub trait Authority: Debug + Send + Sync {
     /// All that lets the user produce, as text to be stored. `None` if there is no such user.
     fn rights_of(&self, user: &str) -> Option<String>;
 
+    /// Whether two texts from `rights_of` are about one user, and not two who had one name.
+    fn is_same_user(&self, rights: &str, later_rights: &str) -> bool;
+
     /// Whether what `rights_of` once gave allows producing to the queue.
     fn rights_allow(&self, rights: &str, cell: &Identity, queue: &QueueInfo) -> bool;
 }
@@ -98,20 +101,29 @@ impl Engine {
     /// A declarer's rights follow the rules while the user exists, and then stay as they last were.
     pub(crate) fn review_declarers(&mut self) {
         self.may_dead_letter.clear();
-        let mut by_user: HashMap<&str, Declarer> = HashMap::default();
+        let mut reviewed: HashMap<&Declarer, Declarer> = HashMap::default();
         let mut changes = Vec::new();
         for queue in self.queues() {
             let stored = &queue.settings.declarer;
-            let Some(user) = &stored.user else { continue };
-            match by_user.entry(user).or_insert_with(|| self.declarer(user)) {
-                current if current == stored => {}
-                Declarer { rights: None, .. } => {
-                    changes.push((queue.id, Declarer { user: None, ..stored.clone() }))
-                }
-                current => changes.push((queue.id, current.clone())),
+            let current = reviewed.entry(stored).or_insert_with(|| self.reviewed(stored));
+            if current != stored {
+                changes.push((queue.id, current.clone()));
             }
         }
         changes.into_iter().for_each(|(queue, declarer)| self.set_declarer(queue, declarer));
+    }
+
+    fn reviewed(&self, stored: &Declarer) -> Declarer {
+        let (Some(authority), Some(user)) = (&self.authority, &stored.user) else {
+            return stored.clone();
+        };
+        let is_theirs = |now: &String| {
+            stored.rights.as_ref().is_none_or(|then| authority.is_same_user(then, now))
+        };
+        match authority.rights_of(user).filter(is_theirs) {
+            Some(rights) => Declarer { user: Some(user.clone()), rights: Some(rights) },
+            None => Declarer { user: None, ..stored.clone() },
+        }
     }
 
     /// The revision stays, since no client can see the change.

@@ -76,7 +76,7 @@ pub struct QueueSettings {
 }
 
 /// With neither field, as for a queue that no signed-in user declared, nothing is forbidden.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Declarer {
     /// `None` once the user is removed, so that a later user of that name lends the queue nothing.
     pub user: Option<String>,

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use fanq_engine::Fault;
 use fanq_message::{Field, MAX_MILLIS, Table};
+use fanq_text::Selecting;
 
 use super::precondition_failed;
 
@@ -49,6 +50,17 @@ impl<'a> Arguments<'a> {
     pub(super) fn forbid(&self, keys: &[&str], why: &str) -> Result<(), Fault> {
         let given = keys.iter().find(|key| self.table.field(key).is_some());
         given.map_or(Ok(()), |key| Err(self.invalid(key, why)))
+    }
+
+    /// Refuses a key that was meant as one of `ways`, and would be ignored.
+    pub(super) fn forbid_near_misses(&self, ways: &[Selecting]) -> Result<(), Fault> {
+        for (key, _) in self.table.entries() {
+            let key = String::from_utf8_lossy(key);
+            if let Some(remedy) = ways.iter().find_map(|way| way.remedy_for(&key)) {
+                return Err(self.invalid(&key, format_args!("it would be ignored; {remedy}")));
+            }
+        }
+        Ok(())
     }
 
     fn read<T>(

@@ -5,6 +5,7 @@
 use fanq_engine::{Consume, Declaration, DeclareQueue, ExchangeKind, Fault, Overflow, TagMatch};
 use fanq_filter::{Filter, Syntax};
 use fanq_message::Table;
+use fanq_text::Selecting;
 
 use super::arguments::Arguments;
 use super::names::made_up;
@@ -110,6 +111,11 @@ fn check_quorum(
 /// Fills in only what the arguments say.
 pub(super) fn consumer(arguments: &Arguments<'_>, syntax: Syntax) -> Result<Consume, Fault> {
     arguments.forbid(&STREAM_CONSUMER_ARGUMENTS, "fanq has no streams; see x-tags and x-filter")?;
+    arguments.forbid_near_misses(&[
+        Selecting::GROUP.by("x-consumer-group"),
+        Selecting::FILTER.by("x-filter"),
+        Selecting::OTHER.by("x-tags"),
+    ])?;
     let selector = arguments.text("x-filter")?.map(|source| Filter::parse(source, syntax));
     Ok(Consume {
         priority: arguments.integer("x-priority")?.unwrap_or_default(),

@@ -47,6 +47,8 @@ impl Machine {
             cache_bytes: 2048,
             min_free_bytes: 4096,
             checkpoint_after_bytes: 6000,
+            // The model knows the state at the end of a turn, so a turn must be one batch.
+            head_start_bytes: usize::MAX,
             ..Config::default()
         };
         config.limits.consumer_timeout = Duration::from_secs(u32::MAX.into());

@@ -7,6 +7,7 @@ use std::time::Duration;
 use fanq_engine::{
     Answer, Backoff, Candidate, ClientId, Condemned, Engine, Lease, Listed, Location, MessageId,
     Poll, PollId, Refusal, Request, Scan, Scope, Side, Source, Status, TagMatch, Timestamp,
+    Verdict,
 };
 use fanq_message::{Draft, Head};
 
@@ -79,6 +80,11 @@ impl Users {
         } else {
             None
         };
+        // Tag 0 also names what goes out just before a requeue, so the witness must hear of that.
+        if let Request::Settle { tag: 0, verdict: Verdict::Requeue, .. } = request {
+            engine.settle();
+            self.listen(engine);
+        }
         self.witness.asks(id, &request);
         engine.call(id.0, call(id.1, request));
         self.listen(engine);
