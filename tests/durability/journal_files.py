@@ -12,11 +12,11 @@ FILE_HEADER, BATCH_HEADER = 64, 40
 RECORDS = {
     **{1: "nbb", 2: "n", 3: "n", 4: "nbnnnbbQ", 5: "n", 6: "nnnnnbG", 7: "n", 8: "nnnnbnT"},
     **{9: "nbnnLb", 10: "nn", 11: "nnnnS", 12: "nnP", 13: "nb", 14: "bnnnnX", 15: "b"},
-    **{16: "Bbbb", 17: "Bbbb", 18: "nn", 19: "nbnn", 20: "n", 21: "n", 22: "nn"},
+    **{16: "Bbbb", 17: "Bbbb", 18: "nn", 19: "nbnn", 20: "n", 21: "n", 22: "nn", 23: "nn"},
 }
 # The fields that are not one number.
 FIELDS = {
-    "Q": {6: "b", 7: "bb", 8: "O", 9: "", 10: "b", 12: "nnnnA", 17: "b"},
+    "Q": {6: "b", 7: "bb", 8: "O", 9: "", 10: "b", 12: "nnnnA", 17: "b", 18: "b"},
     "O": {2: "b", 3: "b"},
     "A": {6: "b", 7: "b"},
     "G": {1: "b", 4: "bb", 5: "nn"},
@@ -27,7 +27,7 @@ CHOICES = {
     "T": {1: "bn"},
     "B": {0: "n", 1: "b"},
     "P": {1: "M"},
-    "S": {1: "nn", 2: "n", 5: "n", 6: "n", 7: "n"},
+    "S": {1: "nn", 2: "n", 5: "n", 6: "n", 7: "n", 12: "n", 13: "n"},
 }
 LISTS = {"L": "n", "M": "b"}
 

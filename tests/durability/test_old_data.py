@@ -8,11 +8,12 @@ import re
 import pytest
 
 from tests.harness import ROOT
+from tests.harness.amqp import Broker
 from tests.harness.cluster import Node
 
 from .directories import flip, report, serving
 from .journal_files import batches, records, sections
-from .old_data.make import HERE, contents, unpack
+from .old_data.make import CELLS, HERE, contents, unpack
 
 NAMES = sorted(path.stem for path in HERE.glob("*.json"))
 DUMPS = sorted(path.name.removesuffix(".sql.xz") for path in HERE.glob("*.sql.xz"))
@@ -82,3 +83,10 @@ def test_old_data_has_every_version_record_and_section(tmp_path):
     assert numbers_in("engine/src/format/records.rs", r"^ +(\d+) => Self::") == kinds
     assert numbers_in("engine/src/format/snapshot.rs", r": u8 = (\d+);") == section_kinds
     assert catalogue >= {1, 2, 4, 6, 8, 14, 16, 19}
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_a_deleted_queue_s_dead_letter_in_old_data_still_arrives(tmp_path, cell):
+    unpack("v1b", tmp_path)
+    with serving(tmp_path) as server, contextlib.closing(Broker(server.ports["amqp"])) as broker:
+        broker.channel(cell).consume("full", auto_ack=True).expect("arrives", "waits")

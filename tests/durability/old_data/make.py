@@ -16,6 +16,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from pika import spec
+
 from tests.harness import Server, eventually
 from tests.harness.amqp import Broker
 
@@ -82,7 +84,29 @@ def work(server: Server, cell: str) -> None:
         channel.exchange_delete("gone")
         channel.exchange_bind("events", "amq.fanout")
         channel.send("job", exchange="events", key="job.a", priority=3, headers={"tag": "t"})
+        delete_under_dead_letters(broker, cell)
     fanq("group create orders late --filter :late --backfill")
+
+
+def delete_under_dead_letters(broker: Broker, cell: str) -> None:
+    """The first dead letter arrives after its queue has gone. The second waits, since it has no room."""
+    channel = broker.channel(cell)
+    channel.confirm_delivery()
+    channel.declare("full", max_length=1, overflow="reject-publish")
+    to_full = {"dead_letter_exchange": "", "dead_letter_routing_key": "full"}
+    for name in ("gone", "kept"):
+        channel.declare(name, queue_type="quorum", dead_letter_strategy="at-least-once", **to_full)
+    channel.send("arrives", "waits", key="gone")
+    wire = broker.socket()
+    wire.log_in()
+    wire.tune(vhost=cell)
+    wire.expect("Connection.OpenOk")
+    wire.call(spec.Channel.Open())
+    for _ in range(2):
+        wire.call(spec.Basic.Get(queue="gone"))
+    wire.send(spec.Basic.Nack(2, multiple=True, requeue=False), spec.Queue.Delete(queue="gone"))
+    wire.expect("Queue.DeleteOk")
+    eventually(lambda: channel.count("full"), "the first dead letter")
 
 
 def make(directory: Path) -> None:

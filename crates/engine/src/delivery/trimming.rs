@@ -9,6 +9,11 @@ use crate::state::group::Group;
 impl Engine {
     pub(crate) fn trim(&mut self, id: BacklogId) {
         match id.side {
+            // Both take the head, and RabbitMQ gives the length as the cause.
+            Side::Live if self.group_of(id).is_one_line() => {
+                self.drop_head(id);
+                self.expire_waiting(id);
+            }
             Side::Live => {
                 self.expire_waiting(id);
                 self.drop_head(id);

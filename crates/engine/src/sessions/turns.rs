@@ -4,6 +4,7 @@ use std::mem::take;
 
 use foldhash::HashSet;
 
+use super::subscriber::room;
 use super::{ClientId, SessionId, SubscriberId};
 use crate::backlog::takers::Taker;
 use crate::engine::Engine;
@@ -18,7 +19,9 @@ impl Engine {
             self.group_of(backlog).queue.settings.declaration.has_single_active_consumer();
         let Some(id) = (if is_single { self.elect(backlog) } else { Some(id) }) else { return };
         let subscriber = self.subscriber(id);
-        if !std::mem::replace(&mut subscriber.listed, true) {
+        // One that is full would take a place ahead of those that get room before it.
+        let has_room = room(subscriber.prefetch, subscriber.unacked) > 0;
+        if has_room && !std::mem::replace(&mut subscriber.listed, true) {
             let priority = subscriber.priority;
             self.takers_of(backlog).enlist(priority, Taker::Subscriber(id));
         }
