@@ -4,9 +4,10 @@ import time
 
 import pytest
 from pika.exceptions import NackError
-from pika.spec import Basic
+from pika.spec import Basic, Tx
 
 from tests.harness.amqp import declare, x
+from tests.harness.wire import publish
 
 from .tables import fanq_only, rows
 
@@ -191,26 +192,23 @@ def test_a_single_active_consumer_cannot_be_exclusive(wire):
 @pytest.mark.parametrize("ahead", [{"headers": {"tag": "unclaimed"}}, {"priority": 0}])
 def test_no_other_tag_or_priority_holds_up_an_expiry(channel, ahead):
     channel.declare("dead")
-    to_dead = {"dead_letter_exchange": "", "dead_letter_routing_key": "dead"}
     kind = {"tag_header": "tag"} if "headers" in ahead else {"max_priority": 5}
-    channel.declare(**to_dead, **kind)
+    channel.declare(**TO_DEAD, **kind, message_ttl=3_600_000)
     channel.send("stays", **ahead)
     channel.send("expires", headers={"tag": "other"}, priority=5, expiration="50")
     channel.consume("dead").expect("expires")
 
 
 @pytest.mark.parametrize("how", ["commit", "requeue"])
-def test_a_length_limit_holds_at_once_after_many_arrive(channel, how):
-    bodies = [str(n) for n in range(5000)]
+def test_a_length_limit_holds_at_once_after_many_arrive(channel, wire, how):
+    publishes = [publish(str(n).encode()) for n in range(5000)]
     channel.declare(max_length=1)
     if how == "commit":
-        channel.tx_select()
-        channel.send(*bodies)
-        channel.tx_commit()
+        steps = [Tx.Select(), *publishes, Tx.Commit()]
     else:
-        consumer = channel.consume()
-        channel.send(*bodies)
-        last = consumer.take(len(bodies))[-1]
-        consumer.cancel()
-        channel.basic_nack(last.delivery_tag, multiple=True)
-    assert channel.drain() == bodies[-1:]
+        wire.send(Basic.Consume(queue="q", consumer_tag="c"), *publishes)
+        for _ in publishes:
+            wire.until("Basic.Deliver")
+        steps = [Basic.Cancel("c"), Basic.Nack(len(publishes), multiple=True)]
+    wire.send(*steps, Basic.Get(queue="q"))
+    assert wire.until("Basic.GetOk").body == b"4999"
