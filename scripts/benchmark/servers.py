@@ -1,6 +1,5 @@
 """Runs each broker on free loopback ports, with its data in a temporary directory."""
 
-import os
 import socket
 import ssl
 from abc import ABC, abstractmethod
@@ -11,8 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
+from tests.harness.rabbitmq import RabbitMq as Node
+
 from . import programs
-from .process import LOOPBACK, Process, cpu_seconds, free_ports, settle
+from .process import LOOPBACK, BenchError, Process, cpu_seconds, free_ports, settle
 
 
 class Server(ABC):
@@ -99,34 +100,14 @@ class RabbitMq(Server):
     name = "RabbitMQ"
 
     def start(self) -> None:
-        prefix = programs.installed("rabbitmq")
-        self.port, epmd_port, distribution_port = free_ports(3)
-        # Left to itself, Erlang starts an epmd that listens everywhere and outlives it.
-        epmd = self._spawn(prefix / "bin/epmd", "-address", LOOPBACK, "-port", epmd_port)
-        epmd.wait_until(lambda: _connect(epmd_port))
-
-        config, pid_file = self._directory / "rabbitmq.conf", self._directory / "pid"
-        config.write_text(f"listeners.tcp.1 = {LOOPBACK}:{self.port}\n")
-        variables = {
-            "PATH": f"{prefix / 'bin'}:{os.environ['PATH']}",
-            "HOME": self._directory,
-            "ERL_AFLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
-            "ERL_EPMD_ADDRESS": LOOPBACK,
-            "ERL_EPMD_PORT": epmd_port,
-            "RABBITMQ_ADVANCED_CONFIG_FILE": self._directory / "advanced.config",
-            "RABBITMQ_CONF_ENV_FILE": self._directory / "rabbitmq-env.conf",
-            "RABBITMQ_CONFIG_FILE": config,
-            "RABBITMQ_DIST_PORT": distribution_port,
-            "RABBITMQ_ENABLED_PLUGINS_FILE": self._directory / "plugins",
-            "RABBITMQ_LOG_BASE": self._directory,
-            "RABBITMQ_LOGS": "-",
-            "RABBITMQ_MNESIA_BASE": self.data,
-            "RABBITMQ_NODENAME": "bench@localhost",
-            "RABBITMQ_PID_FILE": pid_file,
-        }
-        script = self._spawn(prefix / "lib/rabbitmq/sbin/rabbitmq-server", variables=variables)
-        script.wait_until(lambda: _connect(self.port))
-        self.pid = int(pid_file.read_text())
+        programs.installed("rabbitmq")
+        node = Node(self._directory)
+        self._cleanup.callback(node.close)
+        try:
+            node.start()
+        except ChildProcessError as failure:
+            raise BenchError(failure) from None
+        self.port, self.pid = node.port, node.pid
 
 
 @contextmanager
