@@ -66,6 +66,31 @@ def test_a_full_consumer_keeps_its_place_until_its_turn_comes(channel):
     second.expect()
 
 
+def test_a_full_consumer_that_was_passed_over_rejoins_at_the_back(channel):
+    channel.declare(dead_letter_exchange="")
+    channel.basic_qos(prefetch_count=1)
+    full = channel.consume()
+    channel.send(*"ab")
+    [held] = full.expect("a")
+    channel.basic_qos(prefetch_count=0)
+    second, third = channel.consume(), channel.consume()
+    channel.send(*"cd")
+    _, rejected = second.expect(*"bc")
+    third.expect("d")
+    channel.basic_ack(held.delivery_tag)
+    channel.basic_reject(rejected.delivery_tag, requeue=False)
+    second.expect("c")
+    full.expect()
+
+
+def test_a_publish_meets_the_length_limit_before_the_ttl(channel):
+    channel.declare("dead")
+    channel.declare(message_ttl=0, max_length_bytes=1, **TO_DEAD)
+    channel.send("long")
+    [letter] = channel.consume("dead").expect("long")
+    assert letter.headers["x-first-death-reason"] == "maxlen"
+
+
 def test_the_next_single_active_consumer_is_the_one_with_the_highest_priority(channel):
     channel.declare(single_active_consumer=True)
     active, older, higher = channel.consume(), channel.consume(), channel.consume(priority=1)

@@ -49,13 +49,6 @@ def test_a_returned_message_goes_first_and_takes_no_turn(channel):
     assert channel.drain() == [*"aAbB"]
 
 
-def test_without_a_delivery_limit_a_returned_message_goes_last(channel):
-    channel.declare(queue_type="quorum", delivery_limit=-1)
-    send(channel, "ab")
-    channel.basic_reject(channel.get().delivery_tag)
-    channel.consume().expect(*"ba")
-
-
 def test_a_single_active_consumer_rules_out_get(wire):
     steps = [declare(queue_type="quorum", single_active_consumer=True), Basic.Get(queue="q")]
     wire.refuses(steps, "channel 405 with single active consumer")

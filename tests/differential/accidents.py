@@ -4,7 +4,7 @@ import re
 
 from .codec import Fields
 from .history import Difference, deaths, ends_channel, error
-from .program import DELIVERIES, Method
+from .program import DELIVERIES, PAUSE, Method
 from .rules import Rules, adopt
 from .traffic import REPLY_TO
 
@@ -13,7 +13,7 @@ RULES = Rules()
 
 def _expiring(found: Difference) -> set[str]:
     has_ttl = found.history.queues_with("x-message-ttl")
-    return found.history.published(lambda publish: has_ttl or "expiration" in publish)
+    return found.published(lambda publish: has_ttl or "expiration" in publish)
 
 
 def _priority(consume: Fields) -> int:
@@ -57,7 +57,7 @@ def dead_letter_inherits_count(found: Difference, theirs: Method, ours: Method) 
 
 @RULES.cosmetic("accidents")
 def death_keys_reordered(found: Difference, theirs: Method, ours: Method) -> None:
-    with_bcc = found.history.published(lambda publish: "BCC" in publish.get("headers", {}))
+    with_bcc = found.published(lambda publish: "BCC" in publish.get("headers", {}))
     for a, b in zip(deaths(theirs), deaths(ours), strict=False):
         is_same_set = sorted(a["routing-keys"]) == sorted(b["routing-keys"])
         if is_same_set and theirs.fields["body"] in with_bcc:
@@ -72,6 +72,51 @@ def redelivery_unflagged(found: Difference, theirs: Method, ours: Method) -> Non
         was_returned = theirs.fields["body"] in history.released.get(queue, ())
         if was_returned and not history.is_quorum(queue):
             ours.fields.pop("redelivered", None)
+
+
+@RULES.cosmetic("accidents")
+def purge_flags_later_messages(found: Difference, theirs: Method, ours: Method) -> None:
+    if theirs.name in DELIVERIES and theirs.fields.get("redelivered"):
+        purged = {each["queue"] for each in found.history.before_restart().taken("queue.purge")}
+        if purged & {found.history.source(found.step, theirs), ""}:
+            ours.fields["redelivered"] = True
+
+
+@RULES.parting("accidents")
+def restart_drops_excess(found: Difference) -> bool:
+    earlier = found.history.before_restart()
+    return found.is_about_messages and any(
+        not earlier.is_quorum(queue)
+        and str(earlier.argument(queue, "x-overflow")).startswith("reject-publish")
+        and (earlier.gets[queue] or queue in (c["queue"] for c in earlier.consumers.values()))
+        for queue in earlier.queues_with("x-max-length", "x-max-length-bytes")
+    )
+
+
+@RULES.parting("accidents")
+def unacked_message_keeps_queue(found: Difference) -> bool:
+    history = found.history
+    is_missed = found.is_about_messages or error(found.fanq).startswith("404")
+    return (
+        is_missed
+        and any(step == PAUSE for step, _ in history.steps)
+        and any(
+            history.is_quorum(queue) and (history.gets[queue] or history.taken("basic.cancel"))
+            for queue in history.queues_with("x-expires")
+        )
+    )
+
+
+@RULES.parting("accidents")
+def internal_error(found: Difference) -> bool:
+    return error(found.rabbitmq).startswith("541") and not error(found.fanq).startswith("541")
+
+
+@RULES.parting("accidents")
+def reply_tag_reused(found: Difference) -> bool:
+    taken = found.history.consumers.get((found.step.channel, found.step.fields.get("consumer", "")))
+    is_reply_tag = taken is not None and taken["queue"] == REPLY_TO
+    return is_reply_tag and "reuse consumer tag" in error(found.fanq)
 
 
 @RULES.parting("accidents")
@@ -100,7 +145,7 @@ def reply_address_as_queue(found: Difference) -> bool:
 @RULES.parting("accidents")
 def late_expiry(found: Difference) -> bool:
     history = found.history
-    bodies = _expiring(found) & history.published(lambda publish: publish.get("priority"))
+    bodies = _expiring(found) & found.published(lambda publish: publish.get("priority"))
     has_priorities = bool(history.queues_with("x-max-priority"))
     return has_priorities and found.may_come_from(bodies, kept_by_fanq=False)
 

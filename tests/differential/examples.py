@@ -1,7 +1,8 @@
 """For each rule of an intended difference, a program that needs it, so none outlives its cause."""
 
 from .arguments import HOUR_MS
-from .program import CONNECT, PAUSE, RESTART, Program
+from .codec import Typed
+from .program import CONNECT, PAUSE, RESTART, UNUSED_UNTIL_PAUSE_MS, Program
 from .steps import COUNT, GET, consume, declare, global_qos, publish, quorum, reject, step, x
 
 _A, _B, _C = publish("a"), publish("b"), publish("c")
@@ -29,6 +30,14 @@ EXAMPLES: dict[str, Program] = {
         *(quorum(), _A, _B, GET, GET),
         *(reject(1, requeue=True), reject(0, requeue=True), GET),
     ],
+    "returned_without_a_delivery_limit": [
+        *(quorum(delivery_limit=-1), _A, _B),
+        *(GET, reject(requeue=True), GET),
+    ],
+    "transient_exchange": [
+        step("exchange.declare", exchange="$x", type="direct"),
+        *(RESTART, publish("a", exchange="$x")),
+    ],
     "returned_by_several_consumers": [
         *(declare(), consume(), consume("d"), _A, _B, _C),
         reject(-1, multiple=True, requeue=True),
@@ -55,6 +64,17 @@ EXAMPLES: dict[str, Program] = {
         *(declare(), publish("a", delivery_mode=1), publish("b", delivery_mode=2)),
         *(RESTART, GET, reject(requeue=True), GET),
     ],
+    "purge_flags_later_messages": [
+        *(declare(), step("queue.purge", queue="$q")),
+        *(publish("a", delivery_mode=2), RESTART, GET),
+    ],
+    "restart_drops_excess": [
+        *(declare(max_length=1, overflow="reject-publish"), consume()),
+        *(publish("a", delivery_mode=2), publish("b", delivery_mode=2), RESTART, COUNT),
+    ],
+    "unacked_message_keeps_queue": [quorum(expires=UNUSED_UNTIL_PAUSE_MS), _A, GET, PAUSE, COUNT],
+    "internal_error": [declare(max_length=2), declare(max_length=Typed("D", bytes(5)))],
+    "reply_tag_reused": [declare(), consume(queue=_REPLY_TO, no_ack=True), consume()],
     "commit_to_deleted_queue": [
         *(declare(), step("tx.select"), _A),
         *(step("queue.delete", 2, queue="$q"), step("tx.commit")),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .codec import Fields, Typed
-from .program import DELIVERIES, DROP, Answer, Held, Method, connection_of
+from .program import DELIVERIES, DROP, RESTART, Answer, Held, Method, connection_of
 
 _CLOSES = ("channel.close", "connection.close")
 
@@ -121,8 +121,8 @@ class History:
 
     def before_restart(self) -> "History":
         """Empty if there was none."""
-        earlier, names = History(), [step.name for step, _ in self.steps]
-        for step, answer in self.steps[: names.index("restart") if "restart" in names else 0]:
+        earlier, steps = History(), [step for step, _ in self.steps]
+        for step, answer in self.steps[: steps.index(RESTART) if RESTART in steps else 0]:
             earlier.add(step, answer)
         return earlier
 
@@ -158,6 +158,11 @@ class Difference:
             return a != b
         return True
 
+    def published(self, test: Callable[[Fields], object]) -> set[str]:
+        """As in the history, but with this step."""
+        is_one = self.step.name == "basic.publish" and test(self.step.fields)
+        return self.history.published(test) | ({self.step.fields["body"]} if is_one else set())
+
     @property
     def surplus(self) -> int:
         """By how much fanq's count of messages is the higher one, if a count differs first."""
@@ -192,7 +197,7 @@ def deaths(method: Method) -> list[Fields]:
 
 def ends_channel(step: Method, answer: Answer, channel: int) -> bool:
     """Whether the client or the broker closed it."""
-    return any(
+    return step == RESTART or any(
         each.channel == channel
         if each.name == "channel.close"
         else connection_of(each.channel) == connection_of(channel)

@@ -57,7 +57,9 @@ def stricter_check(found: Difference) -> bool:
     checked = "arg 'x-(consumer-timeout|delivery-limit)'|expiration '-0'"
     refusal = f"406 .* invalid ({checked}|arg 'x-queue-type'.*'stream'|.*fanq has no streams)"
     if found.step.name == "queue.declare" and found.step.fields["queue"] in found.history.queues:
-        refusal += "|406 .* invalid arg .*(needs x-queue-type quorum|does not allow it)"
+        is_quorum = found.history.is_quorum(found.step.fields["queue"])
+        foreign = "max-priority" if is_quorum else "dead-letter-strategy|delivery-limit"
+        refusal += f"|406 .* invalid arg 'x-({foreign})'"
     return not error(found.rabbitmq) and bool(re.match(refusal, error(found.fanq)))
 
 
@@ -134,6 +136,16 @@ def returned_to_quorum_queue(found: Difference) -> bool:
 
 
 @RULES.parting("requeue-order")
+def returned_without_a_delivery_limit(found: Difference) -> bool:
+    history = found.history
+    return any(
+        found.is_about_messages and found.bodies & history.released.get(queue, set())
+        for queue in history.queues_with("x-delivery-limit")
+        if history.argument(queue, "x-delivery-limit") < 0
+    )
+
+
+@RULES.parting("requeue-order")
 def returned_by_several_consumers(found: Difference) -> bool:
     return found.is_about_messages and len(found.bodies & found.history.released_together) > 1
 
@@ -158,14 +170,28 @@ def auto_delete_queue(found: Difference) -> bool:
     return found.is_about_messages or error(found.rabbitmq).startswith("404")
 
 
+@RULES.parting("restart")
+def transient_exchange(found: Difference) -> bool:
+    declares = found.history.before_restart().taken("exchange.declare")
+    lost = {
+        each["exchange"] for each in declares if not (each.get("durable") or each.get("passive"))
+    }
+    named = {found.step.fields.get(key) for key in ("exchange", "source", "destination")}
+    if error(found.rabbitmq) != error(found.fanq):
+        # An auto-delete exchange goes too, with its last binding to one that is lost.
+        has_auto_delete = any(each.get("auto_delete") for each in declares)
+        return bool(
+            lost & named or (lost and has_auto_delete and "no exchange" in error(found.fanq))
+        )
+    return bool(lost) and found.is_about_messages
+
+
 @RULES.parting("delay")
 def delayed_message(found: Difference) -> bool:
     def is_delayed(publish: Fields) -> bool:
         return bool(re.fullmatch(r"[1-9]\d*", str(publish.get("headers", {}).get("x-delay"))))
 
-    bodies = found.history.published(is_delayed)
-    bodies |= {found.step.fields["body"]} if is_delayed(found.step.fields) else set()
-    return found.may_come_from(bodies, kept_by_fanq=False)
+    return found.may_come_from(found.published(is_delayed), kept_by_fanq=False)
 
 
 @RULES.parting("celery-qos")

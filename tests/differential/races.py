@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 
 from .codec import Typed
+from .history import Difference, deaths
 from .program import DELIVERIES, Answer, Method
 
 _FROM_QUEUES = ("basic.deliver", "basic.cancel")
@@ -26,6 +27,26 @@ def in_fixed_order(
     return answer
 
 
+def is_race_of_dead_letters(found: Difference) -> bool:
+    """Whether two queues may have dead-lettered in one step, which RabbitMQ does in any order.
+
+    Its scheduler often picks the same order again, so repeating the program does not show this.
+    """
+    history = found.history
+    has_copies = history.taken("queue.bind") or found.published(
+        lambda publish: {"CC", "BCC"} & publish.get("headers", {}).keys()
+    )
+    if len(history.queues_with("x-dead-letter-exchange")) < 2 or not found.is_about_messages:
+        return False
+    theirs, ours = (
+        sorted(each.fields["body"] for each in answer if deaths(each))
+        for answer in (found.rabbitmq, found.fanq)
+    )
+    is_among_dead_letters = found.bodies & {*theirs, *ours}
+    # With length limits, the order also decides which messages are pushed out.
+    return bool(has_copies and is_among_dead_letters and (theirs == ours or history.has_limits))
+
+
 def _by_consumer(run: Answer, note_delivery: Callable[[Method, int, int], None]) -> Answer:
     """Queues are processes too, so they race for a channel's next delivery tag."""
     tags = [method.fields["tag"] for method in run if method.name in DELIVERIES]
@@ -42,7 +63,6 @@ def _by_consumer(run: Answer, note_delivery: Callable[[Method, int, int], None])
 
 def _forget_times(delivery: Method) -> None:
     """The two brokers do not dead-letter in the same second."""
-    deaths = delivery.fields.get("headers", {}).get("x-death")
-    for death in deaths if isinstance(deaths, list) else []:
-        if isinstance(death, dict) and isinstance(time := death.get("time"), Typed):
+    for death in deaths(delivery):
+        if isinstance(time := death.get("time"), Typed):
             death["time"] = Typed(time.letter, "now" if time.value > 10**9 else time.value)

@@ -7,6 +7,7 @@ from .brokers import Brokers
 from .comparison import Comparison
 from .lockstep import compare
 from .program import PAUSE, RESTART, Program
+from .races import is_race_of_dead_letters
 from .shrinking import shrink
 
 _REPEATS = 2
@@ -101,4 +102,5 @@ def _is_repeated(first: Comparison, again: Comparison) -> bool:
     """Whether fanq differs at the same step, while RabbitMQ agrees with itself."""
     if not first.difference or not again.difference or first.steps_taken != again.steps_taken:
         return False
-    return first.difference.rabbitmq == again.difference.rabbitmq
+    is_same = first.difference.rabbitmq == again.difference.rabbitmq
+    return is_same and not is_race_of_dead_letters(again.difference)
