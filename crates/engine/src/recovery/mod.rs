@@ -2,6 +2,7 @@
 
 pub(crate) mod salvage;
 
+use std::collections::BTreeMap;
 use std::io::Read;
 
 use crate::engine::{Engine, SLICE};
@@ -76,6 +77,17 @@ impl Recovery {
         self.state.messages.live_bytes().map(|(segment, _)| segment).collect()
     }
 
+    /// For each of those, the position at which its last such payload ends.
+    pub fn needed_ends(&self) -> Vec<u64> {
+        let mut ends = BTreeMap::new();
+        for (_, stored) in self.state.messages.all_from(MessageId(0)) {
+            let end = stored.location.position.saturating_add(stored.location.len.into());
+            let last = ends.entry(stored.location.position >> 32).or_insert(end);
+            *last = end.max(*last);
+        }
+        ends.into_values().collect()
+    }
+
     /// The engine comes with records to take, which must be durable before it serves.
     pub fn finish(self, start: Start) -> Engine {
         let founded = self.is_founded();
@@ -90,6 +102,7 @@ impl Recovery {
         }
         engine.first_since_start = engine.next_message();
         engine.drop_what_does_not_last();
+        engine.resume_dead_letters();
         engine.scans.extend(engine.state.messages.claims().keys().copied().map(Pass::Backfill));
         for queue in engine.state.queues.keys().copied().collect::<Vec<_>>() {
             engine.sweep_sightings(queue);
@@ -100,7 +113,7 @@ impl Recovery {
 }
 
 impl Engine {
-    /// No connection outlives a restart, and nothing does that was declared or sent as transient.
+    /// No connection outlives a restart, and nothing does that is transient.
     fn drop_what_does_not_last(&mut self) {
         let queues = self.queues().map(|it| (it.id, it.settings.declaration.survives_restart()));
         for (queue, survives) in queues.collect::<Vec<_>>() {
@@ -111,15 +124,33 @@ impl Engine {
         self.remove_exchanges(transient.map(|exchange| exchange.info.name.clone()).collect());
         let any_transient = self.state.messages.classes.any_transient();
         for group in self.state.groups.ids() {
-            if any_transient {
+            let backlog = group.side(Side::Live);
+            if any_transient && self.group_of(backlog).queue.settings.drops_transient() {
                 Side::ALL.into_iter().for_each(|side| self.discard_transient(group.side(side)));
             }
-            let backlog = group.side(Side::Live);
-            let histories = self.group_of(backlog).backlog(Side::Live).histories.iter();
-            let held = histories.filter(|(_, it)| it.leased_until == Some(Timestamp::NEVER));
+            self.spare_delayed(backlog);
+            let live = self.group_of(backlog).backlog(Side::Live);
+            let held = live.histories.iter().filter(|(id, it)| {
+                it.leased_until == Some(Timestamp::NEVER) && !live.deaths.contains_key(id)
+            });
             let mut held: Vec<_> = held.map(|(id, _)| id).collect();
             held.sort_unstable();
             held.into_iter().for_each(|id| _ = self.end_lease(backlog, id));
+        }
+    }
+
+    /// The first release counted retention from the publish, so it stored messages that would
+    /// expire before they are due.
+    fn spare_delayed(&mut self, id: BacklogId) {
+        let backlog = self.group_of(id).backlog(id.side);
+        let is_doomed = |&(id, due): &(MessageId, Timestamp)| {
+            backlog.expiry(&self.state.messages.held(id)).is_some_and(|expiry| expiry <= due)
+                && backlog.history(id).count == 0
+        };
+        let mut doomed: Vec<_> = backlog.delays.iter().filter(is_doomed).collect();
+        doomed.sort_unstable();
+        for (message, from) in doomed {
+            self.commit_step(id, message, Step::Renewed { from });
         }
     }
 
