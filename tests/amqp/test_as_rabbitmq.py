@@ -66,7 +66,7 @@ def test_a_full_consumer_keeps_its_place_until_its_turn_comes(channel):
     second.expect()
 
 
-def test_a_full_consumer_that_was_passed_over_rejoins_at_the_back(channel):
+def test_a_full_consumer_that_was_passed_over_rejoins_at_the_back_despite_a_qos(channel):
     channel.declare(dead_letter_exchange="")
     channel.basic_qos(prefetch_count=1)
     full = channel.consume()
@@ -74,6 +74,7 @@ def test_a_full_consumer_that_was_passed_over_rejoins_at_the_back(channel):
     [held] = full.expect("a")
     channel.basic_qos(prefetch_count=0)
     second, third = channel.consume(), channel.consume()
+    channel.basic_qos(prefetch_count=0)
     channel.send(*"cd")
     _, rejected = second.expect(*"bc")
     third.expect("d")

@@ -4,7 +4,7 @@ import re
 
 from .codec import Fields
 from .history import Difference, deaths, ends_channel, error
-from .program import DELIVERIES, PAUSE, Method
+from .program import DELIVERIES, PAUSE, SETTLEMENTS, Method
 from .rules import Rules, adopt
 from .traffic import REPLY_TO
 
@@ -138,7 +138,7 @@ def reply_address_as_queue(found: Difference) -> bool:
     callers = {ch for (ch, _), each in found.history.consumers.items() if each["queue"] == REPLY_TO}
     is_asking_itself = found.step.name == "queue.declare" and found.step.channel in callers
     return queue.startswith(f"{REPLY_TO}.") and (
-        is_asking_itself or found.step.name == "queue.purge"
+        is_asking_itself or found.step.name in ("queue.purge", "basic.get")
     )
 
 
@@ -151,12 +151,15 @@ def late_expiry(found: Difference) -> bool:
 
 
 @RULES.parting("accidents")
-def global_qos_counts_gets(found: Difference) -> bool:
-    getters = set()
+def global_qos_miscounts(found: Difference) -> bool:
+    transactional, uncountable = set(), set()
     for step, answer in found.history.steps:
-        if any(each.name == "basic.get-ok" for each in answer):
-            getters.add(step.channel)
-        elif step.name == "basic.qos" and step.fields.get("global") and step.channel in getters:
+        has_got = any(each.name == "basic.get-ok" for each in answer)
+        if step.name == "tx.select":
+            transactional.add(step.channel)
+        elif has_got or (step.name in SETTLEMENTS and step.channel in transactional):
+            uncountable.add(step.channel)
+        elif step.fields.get("global") and step.channel in uncountable:
             return found.is_about_messages
     return False
 

@@ -38,6 +38,10 @@ EXAMPLES: dict[str, Program] = {
         step("exchange.declare", exchange="$x", type="direct"),
         *(RESTART, publish("a", exchange="$x")),
     ],
+    "returned_in_a_commit": [
+        *(quorum(), consume(), _A, step("tx.select")),
+        *(_B, reject(requeue=True), step("tx.commit")),
+    ],
     "returned_by_several_consumers": [
         *(declare(), consume(), consume("d"), _A, _B, _C),
         reject(-1, multiple=True, requeue=True),
@@ -88,7 +92,7 @@ EXAMPLES: dict[str, Program] = {
         *(GET, step("queue.purge", queue=f"{_REPLY_TO}.#1")),
     ],
     "late_expiry": [declare(max_priority=1), _A, publish("b", priority=1, expiration="0"), GET],
-    "global_qos_counts_gets": [declare(), _A, GET, global_qos(1), reject(requeue=True), consume()],
+    "global_qos_miscounts": [declare(), _A, GET, global_qos(1), reject(requeue=True), consume()],
     "global_qos_holds_no_ack_consumer": [
         *(declare(), global_qos(1), consume(), _A, _B),
         consume("d", no_ack=True),

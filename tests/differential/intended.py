@@ -146,6 +146,15 @@ def returned_without_a_delivery_limit(found: Difference) -> bool:
 
 
 @RULES.parting("requeue-order")
+def returned_in_a_commit(found: Difference) -> bool:
+    history = found.history
+    return found.step.name == "tx.commit" and any(
+        history.is_quorum(queue) and found.is_about_messages and bodies & found.bodies
+        for queue, bodies in history.released.items()
+    )
+
+
+@RULES.parting("requeue-order")
 def returned_by_several_consumers(found: Difference) -> bool:
     return found.is_about_messages and len(found.bodies & found.history.released_together) > 1
 
