@@ -43,7 +43,8 @@ def wording(found: Difference, theirs: Method, ours: Method) -> None:
 @RULES.cosmetic("errors")
 def two_faults_at_once(found: Difference, theirs: Method, ours: Method) -> None:
     a, b = error([theirs]), error([ours])
-    if a and re.match(_FAULT_IN_THE_REQUEST, b):
+    is_locked_with_bad_match = "Invalid x-match" in a and b.startswith("405")
+    if is_locked_with_bad_match or (a and re.match(_FAULT_IN_THE_REQUEST, b)):
         adopt(theirs.fields, ours.fields, "code", "text")
 
 
