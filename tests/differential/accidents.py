@@ -1,10 +1,11 @@
 """The rules of the row `accidents`: what RabbitMQ does that no application can rely on."""
 
 import re
+from collections import Counter
 
 from .codec import Fields
 from .history import Difference, deaths, ends_channel, error
-from .program import DELIVERIES, PAUSE, SETTLEMENTS, Method
+from .program import DELIVERIES, DROP, PAUSE, SETTLEMENTS, Method
 from .rules import Rules, adopt
 from .traffic import REPLY_TO
 
@@ -213,7 +214,43 @@ def unseen_delivery_while_closing(found: Difference, theirs: Method, ours: Metho
 
 @RULES.parting("accidents")
 def delivery_while_closing(found: Difference) -> bool:
+    history = found.history
+    returned = set().union(*history.released.values())
+    # What goes to a consumer without acks on a socket that has closed is never seen again.
+    may_be_lost = any(
+        consume.get("no_ack") and step.name == DROP and ends_channel(step, answer, channel)
+        for (channel, _), consume in history.consumers.items()
+        for step, answer in history.steps
+    )
+    if may_be_lost and found.may_come_from(returned, kept_by_fanq=True):
+        return True
     return any(
         each.name in DELIVERIES and ends_channel(found.step, found.rabbitmq, each.channel)
         for each in found.rabbitmq
     )
+
+
+@RULES.parting("accidents")
+def turn_of_a_full_consumer(found: Difference) -> bool:
+    history = found.history
+    theirs, ours = (
+        sorted(each.fields["body"] for each in answer if each.name in DELIVERIES)
+        for answer in (found.rabbitmq, found.fanq)
+    )
+    was_full = any(each.get("count") for each in history.taken("basic.qos"))
+    is_unsettled = history.under_global_qos or history.taken("tx.select") or _expiring(found)
+    is_other_consumer = len({each and each.fields.get("consumer") for each in found.first}) > 1
+    return bool(was_full and is_unsettled and is_other_consumer and theirs and theirs == ours)
+
+
+@RULES.parting("accidents")
+def consumer_tag_inherits_credit(found: Difference) -> bool:
+    history = found.history
+    started = Counter(
+        (step.channel, step.fields.get("consumer"))
+        for step, answer in [*history.steps, (found.step, found.rabbitmq)]
+        if step.name == "basic.consume" and not error(answer)
+    )
+    theirs, _ = found.first
+    is_reused = theirs is not None and started[theirs.channel, theirs.fields.get("consumer")] > 1
+    return is_reused and any(each.get("count") for each in history.taken("basic.qos"))

@@ -46,6 +46,18 @@ EXAMPLES: dict[str, Program] = {
         *(declare(), consume(), consume("d"), _A, _B, _C),
         reject(-1, multiple=True, requeue=True),
     ],
+    "rejected_by_priority": [
+        *(declare(dead_letter_exchange="", max_priority=1), consume(), _A),
+        *(publish("b", priority=1), reject(-1, multiple=True)),
+    ],
+    "turn_of_a_full_consumer": [
+        *(declare(), step("basic.qos", count=1), _A, publish("b", expiration="0")),
+        *(consume(), consume("d"), reject(), _C),
+    ],
+    "consumer_tag_inherits_credit": [
+        *(declare(), step("basic.qos", count=1), _A, consume()),
+        *(step("basic.cancel", consumer="c"), consume(), reject(), _B, _C),
+    ],
     "no_delivery_mode": [declare(), _A, RESTART, COUNT],
     "auto_delete_queue": [
         step("queue.declare", queue="$q", durable=True, auto_delete=True),

@@ -160,6 +160,21 @@ def returned_by_several_consumers(found: Difference) -> bool:
     return found.is_about_messages and len(found.bodies & found.history.released_together) > 1
 
 
+@RULES.parting("requeue-order")
+def rejected_by_priority(found: Difference) -> bool:
+    history = found.history
+    queues = set(history.queues_with("x-max-priority")) & set(history.released)
+    return (
+        found.is_about_messages
+        and any(each.get("multiple") for each in (found.step.fields, *history.taken("basic.nack")))
+        and any(
+            history.argument(queue, "x-dead-letter-exchange") is not None
+            and len(history.released[queue] & found.bodies) > 1
+            for queue in queues
+        )
+    )
+
+
 @RULES.parting("restart")
 def no_delivery_mode(found: Difference) -> bool:
     earlier = found.history.before_restart()

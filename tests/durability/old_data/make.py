@@ -89,7 +89,7 @@ def work(server: Server, cell: str) -> None:
 
 
 def delete_under_dead_letters(broker: Broker, cell: str) -> None:
-    """The first dead letter arrives after its queue has gone. The second waits, since it has no room."""
+    """One dead letter arrives after its queue has gone, and one waits for room."""
     channel = broker.channel(cell)
     channel.confirm_delivery()
     channel.declare("full", max_length=1, overflow="reject-publish")
