@@ -35,7 +35,8 @@ class Scene:
         for target in (self.hidden, self.hers):
             root.send("m", key=f"{self.hers}-to-{target}")
         eventually(lambda: root.count(self.hers), "the dead letter that is allowed")
-        return len(root.drain(self.hers)), len(root.drain(self.hidden))
+        # Unlike an ack, a purge is on disk when it is answered.
+        return tuple(root.queue_purge(it).method.message_count for it in (self.hers, self.hidden))
 
 
 @pytest.fixture

@@ -9,10 +9,13 @@ use super::message::Message;
 use super::users::call;
 use super::world::World;
 
+/// A message, and the queues that it reached when it was published.
+type Routed = (Message, Vec<usize>);
+
 #[derive(Default)]
 pub(super) struct Transaction {
     /// Each with the queues that it reached when it was published.
-    publishes: Arc<Mutex<Vec<(Message, Vec<usize>)>>>,
+    publishes: Arc<Mutex<Vec<Routed>>>,
     pub(super) verdicts: Vec<(u64, MessageId, Verdict)>,
     /// The turn of each commit that has not been answered, the latest first.
     pub(super) unanswered: Arc<Mutex<Vec<usize>>>,
