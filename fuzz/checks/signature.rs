@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, UNIX_EPOCH};
 
-use fanq_access::{Gate, Rules, SignedRequest};
+use fanq_access::{Authenticator, Rules, SignedRequest};
 
-static GATE: LazyLock<Gate> =
-    LazyLock::new(|| Gate::guarded(Rules::parse(Path::new("access.toml"), "").unwrap()));
+static AUTHENTICATOR: LazyLock<Authenticator> =
+    LazyLock::new(|| Authenticator::guarded(Rules::parse(Path::new("access.toml"), "").unwrap()));
 
 /// The input's lines are the method, `Authorization`, and then headers as `name:value`.
 pub(crate) fn check(input: &[u8]) {
@@ -19,6 +19,6 @@ pub(crate) fn check(input: &[u8]) {
     let header = |name: &str| headers.iter().find(|it| it.0 == name).map(|it| it.1.as_bytes());
     let now = UNIX_EPOCH + Duration::from_secs(1_770_327_100);
     let request = SignedRequest { method, target: "/", authorization, header: &header, now };
-    let refusal = GATE.verify(&request, Ipv4Addr::LOCALHOST.into()).unwrap_err();
+    let refusal = AUTHENTICATOR.verify(&request, Ipv4Addr::LOCALHOST.into()).unwrap_err();
     assert!(!refusal.to_string().contains(char::is_control));
 }

@@ -18,7 +18,7 @@ def fanq() -> Path:
 
 
 def nats_load() -> Path:
-    return _built("--example", "nats-load") / "examples/nats-load"
+    return _built("-p", "nats-load") / "nats-load"
 
 
 @cache

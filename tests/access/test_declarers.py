@@ -83,7 +83,16 @@ def test_a_dead_letter_that_was_refused_arrives_once_the_declarer_may_write(worl
     world.channel().consume(scene.hidden).expect("m")
 
 
-def test_whoever_may_create_the_queue_takes_it_over_by_declaring_it(world, scene):
+def test_a_weaker_user_who_declares_it_takes_nothing_away(world, scene):
+    scene.remove_ann()
+    bob = world.access.add_user("bob")
+    world.rule("Allow group bob to manage queues in tenancy where target.queue.name = /*-to-*/")
+    scene.declare(world.channel(bob))
+    world.server.restart()
+    assert scene.arrivals() == (1, 0)
+
+
+def test_whoever_may_create_the_queue_adds_their_rights_by_declaring_it(world, scene):
     scene.remove_ann()
     assert scene.arrivals() == (1, 0)
     root = world.channel(world.root)

@@ -64,6 +64,29 @@ V1 = [
     ("PATCH /groups/{group}", USE_GROUP, {"filter": ":a = 1"}),
     ("GET /queues/{queue}", READ, None),
     ("PATCH /queues/{queue}", USE, {"keepUnmatched": True}),
+    ("GET /queues", INSPECT, None),
+    ("POST /queues", MANAGE, {"displayName": "{new}"}),
+    ("DELETE /queues/{doomed_queue}", MANAGE, None),
+    ("POST /queues/{queue}/actions/purge", MANAGE, {}),
+    ("GET /queues/{queue}/groups", LIST_GROUPS, None),
+    ("POST /queues/{queue}/groups", MANAGE_GROUP, {"displayName": "{new}"}),
+    ("GET /queues/{queue}/groups/{group}", READ_GROUP, None),
+    ("PATCH /queues/{queue}/groups/{group}", USE_GROUP, {"filter": ":a = 1"}),
+    ("DELETE /queues/{queue}/groups/{group}", MANAGE_GROUP, None),
+    ("DELETE /groups/{group}", MANAGE_GROUP, None),
+    ("POST /queues/{queue}/messages", PUSH, {"messages": [{"content": "m"}]}),
+    ("POST /queues/{queue}/actions/receive", PULL, {"timeoutInSeconds": 0}),
+    ("POST /queues/{queue}/actions/extend", PULL, {"receipts": ["{receipt}"]} | LEASE),
+    ("POST /queues/{queue}/actions/delete", PULL, {"receipts": ["{receipt}"]}),
+    ("GET /exchanges", READ, None),
+    ("POST /exchanges", MANAGE, {"name": "{new}"}),
+    ("GET /exchanges/{exchange}", READ, None),
+    ("PATCH /exchanges/{exchange}", MANAGE, {"alternateExchange": "other"}),
+    ("DELETE /exchanges/{exchange}", MANAGE, None),
+    ("GET /bindings", READ, None),
+    ("POST /bindings", USE, {"exchange": "{exchange}", "queue": "{queue}"}),
+    ("POST /bindings", MANAGE, {"exchange": "{exchange}", "toExchange": "amq.topic"}),
+    ("POST /bindings/actions/delete", USE, {"exchange": "{bound}", "queue": "{queue}"}),
     ("GET /activity", READ, None),
     ("GET /queues/{queue}/messages", PULL, None),
     ("POST /queues/{queue}/actions/redrive", PULL, {}),
@@ -196,7 +219,17 @@ def filled(text, world, queue):
         queue.put("m")
         return queue.get_one().receipt
 
+    def exchange(is_bound=False):
+        name = unique()
+        world.server.request("POST", "/v1/exchanges", {"name": name}, user=world.root)
+        if is_bound:
+            binding = {"exchange": name, "queue": queue.id}
+            world.server.request("POST", "/v1/bindings", binding, user=world.root)
+        return name
+
     makers = {
+        "exchange": exchange,
+        "bound": lambda: exchange(is_bound=True),
         "new": unique,
         "queue": lambda: queue.id,
         "doomed_queue": lambda: world.queue().id,
@@ -241,7 +274,9 @@ def check_route(world, queue, route, grant, body):
         answer = ask("idle")
     if grant not in (OPEN, SIGNED_IN):
         assert is_denied(answer), answer
-        assert is_denied(ask(f"all but {grant}"))
+        # Whoever may consume a group may also see it.
+        if not (route.startswith("GET /v1") and "/groups" in route):
+            assert is_denied(ask(f"all but {grant}"))
         answer = ask(f"{'reader' if is_page else 'just'} {grant}")
     assert answer.status < 400, answer
     assert "login?" not in answer.headers.get("location", "")
@@ -255,13 +290,12 @@ def test_the_table_has_every_route(world):
     paths = world.server.request("GET", "/v1/openapi.json", user=world.root).json["paths"]
     found = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
 
-    api = (ROOT / "crates/oci/src/routes.rs").read_text().split("#[cfg(test)]")[0]
-    message_path = re.search(r'MESSAGE_PATH: &str = (".*")', api)[1]
-    rows = re.findall(
-        r'(\w+)::\w+\),\s*M::(\w+),\s*"(.*?)"', api.replace("MESSAGE_PATH", message_path)
-    )
-    assert len(rows) == int(re.search(r"&str\); (\d+)\]", api)[1])
-    found |= {f"{method} {'/v1' if kind == 'V1' else API}{path}" for kind, method, path in rows}
+    oci = (ROOT / "crates/http/src/oci/mod.rs").read_text()
+    message_path = re.search(r'MESSAGE_PATH: &str = (".*")', oci)[1]
+    rows = re.findall(r'\w+: ([A-Z]+) "(.*?)" =>', oci.replace("MESSAGE_PATH", message_path))
+    assert len(rows) == len(OCI)
+    found |= {f"{method} {API}{path}" for method, path in rows}
+    api = (ROOT / "crates/http/src/server/routes.rs").read_text().replace("scrape.layer", "get")
 
     console = (ROOT / "crates/console/src/routes.rs").read_text()
     pages = re.findall(r'"([^"]*)",([^"]*)', console.split("fn pages()")[1].split("\n}")[0])

@@ -78,7 +78,7 @@ def test_a_team_has_just_its_own_group(world, by):
         for path in (
             messages_of(queue) + query,
             f"{API}/queues/{queue.id}-dlq/messages{query}",
-            f"/v1/queues/{queue.id}/messages{query}",
+            f"/v1/queues/{queue.id}/messages?consumerGroupId={group.id}",
             f"{API}/consumerGroups/{group.id}",
         ):
             assert passes(world.ask("GET", path)) == is_ours, path

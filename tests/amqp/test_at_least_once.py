@@ -1,5 +1,7 @@
 """x-dead-letter-strategy: a dead letter that no destination takes is kept and tried again."""
 
+import time
+
 import pytest
 from pika.exceptions import NackError
 
@@ -102,3 +104,26 @@ def test_a_topology_file_keeps_the_strategy(server, channel):
     channel.queue_delete("q")
     assert server.cli("apply", "-", stdin=exported).returncode == 0
     declare_source(channel)
+
+
+def test_a_queue_with_some_that_wait_is_neither_empty_nor_unused(broker, channel, sdk):
+    declare_source(channel, message_ttl=0, expires=200)
+    channel.send("m")
+    wait_until_kept(sdk, 1)
+    time.sleep(0.5)
+    other = broker.channel()
+    with other.refused(406, "not empty"):
+        other.queue_delete("q", if_empty=True)
+    open_the_way(channel)
+    channel.consume("dead").expect("m")
+
+
+def test_a_small_queue_is_fed_a_large_backlog_in_order(channel, sdk):
+    declare_source(channel, message_ttl=0)
+    open_the_way(channel, max_length=10, overflow="reject-publish")
+    bodies = [str(n) for n in range(5000)]
+    channel.sibling().send(*bodies)
+    wait_until_kept(sdk, len(bodies) - 10)
+    channel.basic_qos(prefetch_count=5)
+    taken = channel.consume("dead", ack_each=True).take(len(bodies), timeout=60)
+    assert [message.body for message in taken] == bodies

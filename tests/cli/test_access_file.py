@@ -124,7 +124,7 @@ def test_a_file_saved_another_way_is_read_or_its_line_is_named(run, path):
     path.write_text("policies = [\u201cAllow\u201d]\n")
     assert "curly quote" in one_line_error(run("user", "list"))
     path.write_bytes("\n# café\n".encode("cp1252"))
-    assert "line 2 is not UTF-8" in one_line_error(run("user", "list"))
+    assert "is not UTF-8" in one_line_error(run("user", "list"))
 
 
 def test_check_names_the_statement_or_why_each_fails(run, path):

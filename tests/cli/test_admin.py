@@ -67,7 +67,7 @@ def test_any_name_finds_its_queue(fanq, name):
 
 
 def test_an_ambiguous_name_lists_the_ocids_and_deletes_nothing(fanq):
-    fanq("queue", "create", "orders", "--compartment", "staging")
+    Sdk(fanq.server).create_queue("orders", compartment_id="staging")
     ids = [queue["id"] for queue in fanq.json("queue", "list")]
     error = fanq.refusal("queue", "delete", "orders")
     assert [queue_id in error for queue_id in ids] == [True, True]

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness import eventually
+from tests.harness.sdk import Sdk
 
 
 def cells(fanq):
@@ -44,7 +45,7 @@ def test_every_command_tells_namesakes_apart_by_cell(fanq, staging):
 
 
 def test_a_cell_is_suggested_only_where_it_would_tell_namesakes_apart(fanq):
-    fanq("queue", "create", "orders", "--compartment", "other")
+    Sdk(fanq.server).create_queue("orders", compartment_id="other")
     refusal = fanq.refusal("queue", "show", "orders")
     assert "--cell" not in refusal
     assert '(cell "/", compartment "other")' in refusal

@@ -63,7 +63,7 @@ def test_the_manuals_two_teams(start_server, tmp_path):
     assert printed == ["order 17", "refused", "order 17"]
 
 
-def test_the_narrowest_grants_work_by_ocid_and_names_say_what_they_need(start_server, access):
+def test_the_narrowest_grants_work_by_ocid_and_by_name(start_server, access):
     server = start_server(access=access)
     admin, push, pull = (signed_in(server, name) for name in access.users)
     queue = json.loads(ok(admin("queue", "create", "orders", "--json")))["id"]
@@ -71,8 +71,11 @@ def test_the_narrowest_grants_work_by_ocid_and_names_say_what_they_need(start_se
     ok(push("send", queue, "hello"))
     assert "hello" in ok(pull("receive", queue, "--group", group))
     assert "hello" not in ok(admin("receive", "orders", "--group", "eu"))
-    assert re.search("`inspect queues`.*OCID", one_line_error(push("send", "orders", "x")))
-    assert "group's OCID" in one_line_error(pull("receive", queue, "--group", "eu"))
+    ok(push("send", "orders", "again"))
+    assert "again" in ok(pull("peek", "orders", "--group", "eu"))
+    listed = json.loads(ok(pull("group", "list", "orders", "--json")))
+    assert [(it["id"], it["stats"]["queue"]["visibleMessages"]) for it in listed] == [(group, 1)]
+    assert "again" in ok(pull("receive", "orders", "--group", "eu"))
     assert "use queue-pull" in one_line_error(pull("receive", queue))
     assert "read queues" in one_line_error(push("queue", "show", queue))
 

@@ -72,10 +72,10 @@ def test_only_a_backfilled_group_gets_earlier_messages(server, fanq):
 
 def test_a_bad_flag_says_what_to_write(server, fanq):
     for command, remedy in [
-        ("group update orders primary --backoff=5m..1s", "shorter time first"),
+        ("group update orders primary --backoff=5m..1s", "shorter wait first"),
         ("group update orders primary --backoff=0..1s", "above 0"),
         ("group update orders primary --backoff=1s-5m", "1s..5m"),
-        ("group update orders primary --backoff=1s..100d", "mostInMilliseconds must be from"),
+        ("group update orders primary --backoff=1s..100d", "backoff must be from 1 to 2147483647"),
         ("queue update orders --max-unmatched-bytes=lots", "16MiB"),
         ("send orders a --delay=1us", "whole number of milliseconds"),
         ("send orders a --delay=99999d", "x-delay"),

@@ -208,12 +208,11 @@ def test_a_file_without_a_retention_applies_to_a_queue_that_has_one(server, star
     assert apply(server, "[queues.q]").stdout == ""
     apply(server, "[queues.q]\nordered = true")
     assert queue.read().retention_in_seconds == 86400
-    lasting = start_server()
-    apply(lasting, "[queues.q]")
-    assert "retention is fixed at creation" in refusal(server, export(lasting))
     other = start_server()
     apply(other, export(server))
     assert export(other) == '[queues.q]\nretention = "1d"\nordered = true\n'
+    apply(server, '[queues.q]\nretention = "forever"')
+    assert queue.read().retention_in_seconds == 0
 
 
 def test_a_groups_defaults_may_be_written_as_on_the_command_line(server):
@@ -261,8 +260,8 @@ MISTAKES = [
     (BINDING + 'to-exchange = "nowhere"', 3, 'no exchange "nowhere"'),
     (BINDING + 'queue = "orders"\narguments.x-match = "some"', 4, "x-match must be"),
     ('[[cells.c.bindings]]\nexchange = "events"\nqueue = "orders"', 2, 'no exchange "events"'),
-    ('[queues.orders]\nretention = "2d"', 2, 'write retention = "forever", or delete it'),
-    ("[queues.orders]\nmax-length = 1", 2, "leave max-length out"),
+    ('[queues.orders]\nqueue-type = "quorum"', 2, 'write queue-type = "classic", or delete it'),
+    ("[queues.orders]\nmax-priority = 1", 2, "leave max-priority out"),
     ("[queues.orders.primary]\nmax-deliveries = 1", 2, "fixed at creation"),
     ("[queues.orders.primary]\nname = 'EU'", 2, "another group"),
     ('[queues.orders.groups."primary consumer group"]', 1, "another group"),
@@ -366,6 +365,7 @@ def test_a_mistake_in_the_configuration_stops_the_start_before_any_file_is_made(
 def test_the_manual_has_every_key_and_an_example_that_applies(server):
     manual = (Path(__file__).parents[2] / "docs/topology.md").read_text()
     apply(server, re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    manual += (Path(__file__).parents[2] / "docs/settings.md").read_text().replace("`--", "`")
     for table in ("[queues.q]", "[queues.q.primary]", "[exchanges.x]", "[[bindings]]"):
         keys = refusal(server, f"{table}\nzzz = 1").split("its keys are ")[1].strip().split(", ")
         assert [key for key in keys if f"`{key}`" not in manual] == []

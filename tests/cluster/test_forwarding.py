@@ -182,7 +182,8 @@ def test_a_cell_without_an_owner_fails_whatever_needs_it(start_cluster, closing,
     stomp.send("SEND", destination=orphaned.id)
     for path, request in requests.items():
         with subtests.test(path):
-            assert request.recv(12) == b"HTTP/1.1 503"
+            can_say_so = path.startswith(("/console", "/v1")) and "topology" not in path
+            assert request.recv(12) == (b"HTTP/1.1 200" if can_say_so else b"HTTP/1.1 503")
     amqp.refuses([], "connection 320", blames_last=False)
     stomp.expect("ERROR")
     served.put("job")

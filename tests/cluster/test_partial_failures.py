@@ -59,6 +59,24 @@ def test_a_cell_whose_database_is_down_troubles_no_other(new_database, closing, 
     refusal = Commands(healthy).refusal("cell", "move", "x", other.name)
     assert f'open the cell "x": cannot use PostgreSQL at 127.0.0.1:{proxy.port}' in refusal
 
+    Commands(healthy)("queue", "create", "up")
+    listing = other.request("GET", "/v1/queues").json
+    assert ([it["displayName"] for it in listing["items"]], listing["unavailableCells"]) == (
+        ["up"],
+        ["x"],
+    )
+    table = other.cli("queue", "list")
+    assert (table.returncode, "up" in table.stdout, 'the cell "x"' in table.stderr) == (
+        0,
+        True,
+        True,
+    )
+    assert other.cli("queue", "list", "--json").returncode == 1
+    assert b"lacks the cell" in other.request("GET", "/console").body
+    for whole in ("/20210201/queues", "/v1/topology"):
+        answer = other.request("GET", whole)
+        assert (answer.status, 'the cell "x"' in answer.json["message"]) == (503, True)
+
     proxy.heal()
     eventually(lambda: other.request("POST", messages_of(queue), PUT).status == 200, "service")
 

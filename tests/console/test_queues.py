@@ -72,8 +72,8 @@ def test_a_new_queue_has_no_retention_unless_one_is_typed(page, server, typed):
 @pytest.mark.parametrize(
     ("label", "text", "why"),
     [
-        ("Retention", "0", "from 10 to"),
-        ("Retention", "soon", "Retention must be a time"),
+        ("Retention", "0", "from 10s to"),
+        ("Retention", "soon", "Retention must be a duration"),
         ("Retention", "1M", "write minutes as m"),
         ("Name", "n" * 300, "255"),
     ],

@@ -33,6 +33,9 @@ def undocumented(options):
         )
         if not text:
             yield command
+        if "(settings.md" in text:
+            settings = set(OPTION.findall((ROOT / "docs/settings.md").read_text()))
+            text += " ".join([*settings, *(f"--no-{it[2:]}" for it in settings)])
         for option in options[command] - shared - set(OPTION.findall(text)):
             yield *command, option
 

@@ -16,11 +16,12 @@ RECORDS = {
 }
 # The fields that are not one number.
 FIELDS = {
-    "Q": {6: "b", 7: "bb", 8: "O", 9: "", 10: "b", 12: "nnnnA", 17: "b", 18: "b"},
+    "Q": {6: "b", 7: "bb", 8: "O", 9: "", 10: "b", 12: "nnnnA", 17: "b", 18: "b"}
+    | {20: "D", 21: "b"},
     "O": {2: "b", 3: "b"},
     "A": {6: "b", 7: "b"},
     "G": {1: "b", 4: "bb", 5: "nn"},
-    "X": {1: "b"},
+    "X": {1: "b", 2: "D"},
 }
 # What follows a leading number.
 CHOICES = {
@@ -30,6 +31,8 @@ CHOICES = {
     "S": {1: "nn", 2: "n", 5: "n", 6: "n", 7: "n", 12: "n", 13: "n"},
 }
 LISTS = {"L": "n", "M": "b"}
+# D is a list of declared arguments. These have text for a value, and the others a number.
+TEXTS = (b"exchange", b"routing-key", b"tag-header")
 
 
 class Reader:
@@ -56,6 +59,10 @@ class Reader:
             self.read(CHOICES[form].get(first, ""))
         elif form in LISTS:
             self.read(LISTS[form] * first)
+        elif form == "D":
+            for _ in range(first):
+                name, has_value = self.read("bn")
+                self.read(("b" if name.endswith(TEXTS) else "n") * has_value)
         elif form in FIELDS:
             while first:
                 self.read(FIELDS[form].get(first, "n"))

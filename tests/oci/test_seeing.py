@@ -136,11 +136,11 @@ def test_a_refusal_says_why_and_changes_nothing(subtests, server, sdk, fanout):
         (f"POST {at}/actions/redrive", {"consumerGroupId": foreign}, 404, "group"),
         (f"POST {at}/actions/explain", {}, 400, "attributes"),
         (f"POST {at}/actions/explain", {"attributes": {"a": []}}, 400, 'attributes["a"]'),
-        ("POST /v1/queues/orders/actions/explain", {"attributes": {}}, 404, "queue"),
+        ("POST /v1/queues/absent/actions/explain", {"attributes": {}}, 404, "queue"),
         (f"POST {CHECK}", {}, 400, "filter"),
-        (f"POST {CHECK}", {"filter": "", "queueId": "orders"}, 404, "queue"),
+        (f"POST {CHECK}", {"filter": "", "queueId": "absent"}, 404, "queue"),
         (f"POST {CHECK}", {"filter": "", "limit": 101}, 400, "limit"),
-        ("GET /v1/activity?queueId=orders", None, 404, "queue"),
+        ("GET /v1/activity?queueId=absent", None, 404, "queue"),
     ]:
         with subtests.test(f"{request} {body!r}"):
             response = server.request(*request.split(), body)

@@ -157,7 +157,7 @@ def test_bad_input_is_refused_by_name(server, queue):
         ("queues", {"ordered": "yes"}, "ordered must be true or false"),
         ("queues", {"maxUnmatchedBytes": -1}, "maxUnmatchedBytes must be a whole number"),
         ("queues", {"dedupWindowInSeconds": 2**31}, "dedupWindowInSeconds must be from 0"),
-        ("queues", {"keepForever": True}, "keepForever is fixed at creation"),
+        ("queues", {"keepForever": True}, 'unknown field "keepForever"'),
         ("groups", {"backoff": "1s"}, "backoff must be an object"),
         ("groups", {"backoff": {"leastInMilliseconds": 1}}, "backoff.mostInMilliseconds is"),
         ("groups", {"backoff": backoff(2, 1)}, "from 1 to its mostInMilliseconds"),

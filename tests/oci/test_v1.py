@@ -65,7 +65,7 @@ def test_a_refusal_says_why_and_changes_nothing(subtests, server, tagged):
         ("DELETE /v1/cells/absent", None, 404, "absent"),
         ("DELETE /v1/cells/%FF", None, 400, "UTF-8"),
         ("PUT /v1/cells", {}, 405, "PUT"),
-        ("GET /v1/queues/orders", None, 404, "queue"),
+        ("GET /v1/queues/absent", None, 404, "queue"),
         (f"GET {API}/queues?cell=absent", None, 404, "absent"),
         (update, {"tagHeader": 7}, 400, "tagHeader"),
         (update, {"tagHeader": "x" * 256}, 400, "tagHeader"),

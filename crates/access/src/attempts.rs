@@ -11,11 +11,11 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const MAX_PAUSE: Duration = Duration::from_secs(2);
 const REMEMBERED_FOR: Duration = Duration::from_secs(60);
 /// Further names from an address share one line.
 const NAMES_PER_ADDRESS: usize = 32;
-const MOST_ADDRESSES: usize = 2048;
+const MAX_ADDRESSES: usize = 2048;
 
 /// Hashed, since a name can be long and may be a password typed in the wrong field.
 pub(crate) type Name = Vec<u8>;
@@ -36,7 +36,7 @@ impl Attempts {
 
     pub(crate) fn fail(&mut self, now: Instant) {
         let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(self.failures));
-        self.not_before = now + pause.min(LONGEST_PAUSE);
+        self.not_before = now + pause.min(MAX_PAUSE);
         self.failures = self.failures.saturating_add(1);
     }
 
@@ -46,14 +46,14 @@ impl Attempts {
     }
 }
 
-struct Address {
+struct PeerAttempts {
     seen: Instant,
     /// `None` has the shared line.
     lines: HashMap<Option<Name>, Line>,
 }
 
 #[derive(Default)]
-pub(crate) struct Sources(HashMap<IpAddr, Address>);
+pub(crate) struct Sources(HashMap<IpAddr, PeerAttempts>);
 
 impl Sources {
     /// The line that an attempt must join, if failures or other attempts are ahead of it.
@@ -77,13 +77,13 @@ impl Sources {
             return line;
         }
         let peer = network_of(peer);
-        if self.0.len() >= MOST_ADDRESSES && !self.0.contains_key(&peer) {
+        if self.0.len() >= MAX_ADDRESSES && !self.0.contains_key(&peer) {
             let oldest = self.0.iter().min_by_key(|(_, address)| address.seen);
             if let Some(oldest) = oldest.map(|(&peer, _)| peer) {
                 self.0.remove(&oldest);
             }
         }
-        let fresh = || Address { seen: now, lines: HashMap::default() };
+        let fresh = || PeerAttempts { seen: now, lines: HashMap::default() };
         let lines = &mut self.0.entry(peer).or_insert_with(fresh).lines;
         let is_shared = lines.len() >= NAMES_PER_ADDRESS;
         let line = Line::new(Attempts { failures: 0, not_before: now, is_shared }.into());
@@ -126,11 +126,11 @@ mod tests {
             fail(&mut sources, host(1, number), number, now);
         }
         assert_eq!(sources.0[&host(1, 0)].lines.len(), NAMES_PER_ADDRESS + 1);
-        let (untried, slowed) = (name(20_000), Some(now + LONGEST_PAUSE));
+        let (untried, slowed) = (name(20_000), Some(now + MAX_PAUSE));
         let pause = |line: Line| line.try_lock().unwrap().paused_until();
         assert_eq!(sources.find(host(1, 0), &untried, now).and_then(pause), slowed);
         assert_eq!(pause(sources.join(host(2, 0), &untried, now)), None);
-        assert!(sources.find(host(1, 0), &untried, now + LONGEST_PAUSE + REMEMBERED_FOR).is_none());
+        assert!(sources.find(host(1, 0), &untried, now + MAX_PAUSE + REMEMBERED_FOR).is_none());
     }
 
     #[test]
@@ -145,10 +145,10 @@ mod tests {
     #[test]
     fn too_many_addresses_push_out_the_oldest() {
         let (mut sources, start) = (Sources::default(), Instant::now());
-        for network in 0..=MOST_ADDRESSES {
+        for network in 0..=MAX_ADDRESSES {
             fail(&mut sources, host(network, 0), 0, start + Duration::from_millis(network as u64));
         }
-        assert_eq!(sources.0.len(), MOST_ADDRESSES);
+        assert_eq!(sources.0.len(), MAX_ADDRESSES);
         assert!(!sources.0.contains_key(&host(0, 0)));
     }
 }

@@ -4,12 +4,13 @@ use std::fmt;
 use std::path::Path;
 use std::time::Instant;
 
-use fanq_engine::{Authority, Identity, Need, QueueInfo};
+use fanq_engine::{Authority, Need};
+use fanq_model::{Identity, QueueInfo};
 use toml::Table;
 use tracing::field::display;
 
+use crate::authenticator::{Authenticator, Guarded};
 use crate::denial::{Denied, log_denial};
-use crate::gate::{Gate, Guarded};
 use crate::operation::Operation;
 use crate::policy::Location;
 use crate::rules::Rules;
@@ -27,7 +28,7 @@ impl Guarded {
     }
 }
 
-impl Authority for Gate {
+impl Authority for Authenticator {
     fn check(&self, user: &str, cell: &Identity, need: Need<'_>) -> Result<(), String> {
         let Some(rules) = self.rules() else { return Ok(()) };
         let on = |queue| Target::queue(&cell.name, cell.id, queue);

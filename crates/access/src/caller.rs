@@ -8,8 +8,8 @@ use data_encoding::HEXLOWER;
 use fanq_broker::{Broker, Cell};
 use ring::digest::{SHA256, digest};
 
+use crate::authenticator::Authenticator;
 use crate::denial::{Denied, deny};
-use crate::gate::Gate;
 use crate::operation::Operation;
 use crate::rules::{Rules, User};
 use crate::target::Target;
@@ -24,8 +24,8 @@ pub(crate) enum Proof {
 
 #[derive(Clone, Debug)]
 pub struct Caller {
-    pub(crate) gate: Gate,
-    /// As of the sign-in. `None` at an open gate.
+    pub(crate) authenticator: Authenticator,
+    /// As of the sign-in. `None` at an open authenticator.
     pub(crate) user: Option<(Arc<User>, Proof)>,
 }
 
@@ -61,12 +61,14 @@ impl Caller {
     }
 
     fn is_signed_in(&self) -> bool {
-        self.gate.rules().is_none_or(|rules| self.current(&rules).is_some())
+        self.authenticator.rules().is_none_or(|rules| self.current(&rules).is_some())
     }
 
     /// For listings, where leaving something out is no denial to log.
     pub fn may(&self, operation: Operation, target: &Target<'_>) -> bool {
-        self.gate.rules().is_none_or(|rules| rules.allows(self.current(&rules), operation, target))
+        self.authenticator
+            .rules()
+            .is_none_or(|rules| rules.allows(self.current(&rules), operation, target))
     }
 
     pub fn check(&self, operation: Operation, target: &Target<'_>) -> Result<(), Denied> {
@@ -82,7 +84,7 @@ impl Caller {
         operation: Operation,
         compartment: Option<&str>,
     ) -> Result<(), Denied> {
-        let Some(rules) = self.gate.rules() else { return Ok(()) };
+        let Some(rules) = self.authenticator.rules() else { return Ok(()) };
         match self
             .current(&rules)
             .is_some_and(|user| rules.grants_somewhere(user, operation, compartment))
@@ -94,7 +96,7 @@ impl Caller {
 
     /// Whether the caller has any grant in the cell.
     pub fn may_enter(&self, broker: &Broker, cell: &Cell) -> bool {
-        let Some(rules) = self.gate.rules() else { return true };
+        let Some(rules) = self.authenticator.rules() else { return true };
         let holds = |compartment: &str| broker.cell_for_compartment(compartment).id() == cell.id();
         self.current(&rules).is_some_and(|user| rules.grants_anything(user, cell.name(), holds))
     }
@@ -112,7 +114,7 @@ impl Caller {
     /// Resolves when `still_allowed` fails, which is asked now and after each change of the rules.
     /// Whatever outlasts one decision, such as a connection or a long poll, waits on this too.
     pub async fn revoked(&self, still_allowed: impl Fn(&Self) -> bool) {
-        let Some(guarded) = &self.gate.0 else { return std::future::pending().await };
+        let Some(guarded) = &self.authenticator.0 else { return std::future::pending().await };
         let mut changes = guarded.rules.subscribe();
         while self.is_signed_in() && still_allowed(self) && changes.changed().await.is_ok() {}
     }

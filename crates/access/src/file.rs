@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fanq_text::{lookalike_advice, read_text};
+use fanq_model::text::{lookalike_advice, read_text};
 use serde::Deserialize;
 use toml::Spanned;
 

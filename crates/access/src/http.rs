@@ -7,8 +7,8 @@ use data_encoding::BASE64;
 use http::header::AUTHORIZATION;
 use http::request::Parts;
 
+use crate::authenticator::{Authenticator, NotAuthenticated};
 use crate::caller::Caller;
-use crate::gate::{Gate, NotAuthenticated};
 use crate::signature::{BodyDigest, SignedRequest};
 
 /// The client's address, as an extension of each request.
@@ -21,14 +21,12 @@ impl Peer {
     }
 }
 
-impl Gate {
-    /// A request that is made inside the process brings its [`Caller`] as an extension.
+impl Authenticator {
     pub async fn admit(&self, request: &Parts) -> Result<(Caller, BodyDigest), NotAuthenticated> {
         let without_digest = |caller| (caller, BodyDigest::default());
         let authorization = request.headers.get(AUTHORIZATION).filter(|_| !self.is_open());
         let Some(authorization) = authorization else {
-            let known = request.extensions.get::<Caller>().cloned();
-            return known.map_or_else(|| self.anyone(), Ok).map(without_digest);
+            return self.anyone().map(without_digest);
         };
         let authorization = authorization.to_str().unwrap_or_default();
         match authorization.split_once(' ') {

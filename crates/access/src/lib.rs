@@ -4,11 +4,11 @@
 //! nothing is allowed until a statement allows it.
 
 mod attempts;
+mod authenticator;
 mod authority;
 mod caller;
 mod denial;
 mod file;
-mod gate;
 mod http;
 mod key;
 mod operation;
@@ -20,10 +20,10 @@ mod signature;
 mod signer;
 mod target;
 
+pub use authenticator::{Authenticator, NotAuthenticated};
 pub use caller::Caller;
 pub use denial::Denied;
 pub use file::FileError;
-pub use gate::{Gate, NotAuthenticated};
 pub use http::Peer;
 pub use key::{KeyError, PublicKey};
 pub use operation::{Operation, Permission, Scope};

@@ -22,7 +22,7 @@ use crate::rules::{Rules, User};
 /// Each takes about 19 MiB and a core.
 const HASHES_AT_ONCE: usize = 2;
 /// An attempt that has not had its turn by then fails.
-const PATIENCE: Duration = Duration::from_secs(8);
+const HASH_WAIT_TIMEOUT: Duration = Duration::from_secs(8);
 
 pub fn hash_password(password: &str) -> Result<String, argon2::password_hash::Error> {
     Ok(Argon2::default().hash_password(password.as_bytes())?.to_string())
@@ -98,7 +98,7 @@ impl Passwords {
             }
             good
         };
-        let good = timeout(PATIENCE, attempt).await.unwrap_or(false);
+        let good = timeout(HASH_WAIT_TIMEOUT, attempt).await.unwrap_or(false);
         user.filter(|_| good).cloned()
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 
 const QUIET_FOR: Duration = Duration::from_secs(60);
-const MOST_KEYS: usize = 4096;
+const MAX_KEYS: usize = 4096;
 
 /// When each key was last logged, and how often it has come since.
 pub(crate) struct Repeats<K>(HashMap<K, (Instant, u64)>);
@@ -22,7 +22,7 @@ impl<K: Eq + Hash> Repeats<K> {
     pub(crate) fn note(&mut self, key: K, now: Instant) -> Option<u64> {
         let Some((logged, count)) = self.0.get_mut(&key) else {
             // Forgetting costs one early line for each key.
-            if self.0.len() >= MOST_KEYS {
+            if self.0.len() >= MAX_KEYS {
                 self.0.clear();
             }
             self.0.insert(key, (now, 0));

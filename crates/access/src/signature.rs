@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use data_encoding::BASE64;
 use ring::digest::{SHA256, digest};
 
-use crate::gate::NotAuthenticated;
+use crate::authenticator::NotAuthenticated;
 use crate::rules::{Rules, User};
 
 const MAX_SKEW: Duration = Duration::from_secs(5 * 60);

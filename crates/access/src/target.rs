@@ -3,7 +3,7 @@
 use std::fmt;
 
 use fanq_broker::Cell;
-use fanq_engine::{CellId, GroupInfo, Ocid, QueueInfo};
+use fanq_model::{CellId, GroupInfo, Ocid, QueueInfo};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Target<'a> {

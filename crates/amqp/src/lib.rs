@@ -11,22 +11,24 @@ mod outbound;
 mod terms;
 pub mod wire;
 
-use fanq_access::Gate;
+use fanq_access::Authenticator;
 use fanq_cluster::Cluster;
 use fanq_filter::Syntax;
 use fanq_listen::Listener;
+use fanq_model::settings::Rules;
 
 /// Serves until `stop` resolves. Each connection then gets its outstanding confirms and a
 /// `connection.close`, so stop the broker only after this has returned.
 pub async fn serve(
     listener: Listener,
     cluster: Cluster,
-    gate: Gate,
+    authenticator: Authenticator,
     options: Options,
     stop: impl Future,
 ) {
-    let converse =
-        move |connection| connection::run(connection, cluster.clone(), gate.clone(), options);
+    let converse = move |connection| {
+        connection::run(connection, cluster.clone(), authenticator.clone(), options)
+    };
     listener.serve("AMQP", stop, converse).await;
 }
 
@@ -41,7 +43,10 @@ pub struct Options {
 }
 
 impl Options {
-    fn syntax(&self) -> Syntax {
-        Syntax::new(self.max_filter_chars, self.oci_limits)
+    fn rules(&self) -> Rules {
+        Rules {
+            oci_limits: self.oci_limits,
+            syntax: Syntax::new(self.max_filter_chars, self.oci_limits),
+        }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use fanq_engine::{Authority, Defaults, Limits};
+use fanq_engine::Authority;
+use fanq_model::{Defaults, Limits};
 
 pub(crate) const MIB: u64 = 1024 * 1024;
 

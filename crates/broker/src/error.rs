@@ -3,7 +3,7 @@
 use fanq_engine::Refusal;
 use fanq_journal::JournalError;
 
-use crate::names::{MAX_CELL_NAME_BYTES, MAX_CELLS};
+use crate::cells::names::{MAX_CELL_NAME_BYTES, MAX_CELLS};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {

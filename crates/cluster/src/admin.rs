@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use fanq_broker::{Broker, CellError, DEFAULT_CELL, journal_name};
-use fanq_engine::CellId;
+use fanq_broker::{Broker, CellError, journal_name};
+use fanq_model::{CellId, DEFAULT_CELL};
 use fanq_postgres::{DatabaseUrl, NewCell, NodeId};
 
 use crate::Cluster;
@@ -12,7 +12,7 @@ use crate::member::{Member, random};
 use crate::view::{View, cell_id};
 
 /// For a change to take effect. It stands even if this passes.
-const PATIENCE: Duration = Duration::from_secs(20);
+const CHANGE_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_COMPARTMENT_BYTES: usize = 255;
 
 impl Cluster {
@@ -68,7 +68,7 @@ impl Cluster {
         member.catch_up().await?;
         let is_let_go =
             |view: &View| view.deleted.iter().all(|it| it.id != id || it.owner.is_none());
-        member.sees(PATIENCE, is_let_go).await;
+        member.sees(CHANGE_TIMEOUT, is_let_go).await;
         Ok(())
     }
 
@@ -119,7 +119,7 @@ impl Member {
         let is_served = |view: &View| {
             view.server_of(id).is_some_and(|node| by.is_none_or(|by| by == node.entry.id))
         };
-        if self.sees(PATIENCE, is_served).await {
+        if self.sees(CHANGE_TIMEOUT, is_served).await {
             return Ok(());
         }
         Err(match self.view().cells.get(&id).and_then(|cell| cell.problem.clone()) {

@@ -4,10 +4,9 @@
 //! lease has ended by every clock, or the owner has stopped serving it.
 
 mod admin;
+mod cell_task;
 mod error;
 mod heartbeat;
-mod http;
-mod keeper;
 mod member;
 mod migrate;
 mod owner;
@@ -17,7 +16,7 @@ mod route;
 mod sessions;
 mod setup;
 mod status;
-mod steward;
+mod supervisor;
 mod timing;
 mod view;
 
@@ -26,7 +25,6 @@ use std::sync::Arc;
 use fanq_broker::Broker;
 
 pub use self::error::{ClusterError, Unserved};
-pub use self::http::{Gathered, Hop, Relayed, Spread};
 use self::member::Member;
 pub use self::member::{Figures, Node};
 pub use self::migrate::{Migrated, MigrationError, from_postgres, to_postgres};

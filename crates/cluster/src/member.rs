@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use data_encoding::HEXLOWER;
-use fanq_broker::{Broker, Cell, Config, DEFAULT_CELL, DEFAULT_JOURNAL};
+use fanq_broker::{Broker, Cell, Config, DEFAULT_JOURNAL};
 use fanq_listen::{Secret, Tls};
+use fanq_model::DEFAULT_CELL;
 use fanq_postgres::{
     Database, DatabaseError, DatabaseUrl, Lease, NewCell, NodeEntry, NodeId, Registry, UrlError,
     runtime,
@@ -23,7 +25,7 @@ use crate::route::Protocol;
 use crate::setup::Setup;
 use crate::timing::SERVES_FOR;
 use crate::view::View;
-use crate::{Cluster, heartbeat, steward};
+use crate::{Cluster, heartbeat, supervisor};
 
 /// Apart from the journals' connections, so that no load can hold a renewal up.
 const REGISTRY_CONNECTIONS: usize = 4;
@@ -120,7 +122,7 @@ pub(crate) struct Member {
     databases: Mutex<HashMap<String, Database>>,
     /// When the latest reading of the registry began, and how it ended.
     reading: tokio::sync::Mutex<(Instant, Result<(), DatabaseError>)>,
-    steward: Mutex<Option<JoinHandle<()>>>,
+    supervisor: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Cluster {
@@ -148,7 +150,7 @@ impl Cluster {
             probes: Probes::default(),
             databases: Mutex::default(),
             reading: (Instant::now(), Ok(())).into(),
-            steward: Mutex::default(),
+            supervisor: Mutex::default(),
         });
         let registry = &member.registry;
         registry.0.create_schema().await?;
@@ -164,7 +166,7 @@ impl Cluster {
         report_failover(&registry.0);
         runtime().spawn(heartbeat::renew(Arc::clone(&member)));
         runtime().spawn(heartbeat::watch(Arc::clone(&member)));
-        *member.steward.lock() = Some(runtime().spawn(steward::run(Arc::clone(&member))));
+        *member.supervisor.lock() = Some(runtime().spawn(supervisor::run(Arc::clone(&member))));
         Ok(Self { broker, member: Some(member) })
     }
 }
@@ -249,13 +251,13 @@ impl Member {
     }
 
     pub(crate) async fn leave(&self) {
-        let Some(steward) = self.steward.lock().take() else { return };
+        let Some(supervisor) = self.supervisor.lock().take() else { return };
         let me = self.term().id;
         let handover = async {
             // First, so that the others do not plan the cells back here.
             _ = self.registry.begin_leaving(me).await;
             self.leaving.send_replace(true);
-            steward.await.ok()?;
+            supervisor.await.ok()?;
             self.registry.remove_node(me, None).await.ok()?;
             self.refresh().await.ok()
         };

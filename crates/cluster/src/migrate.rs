@@ -8,10 +8,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use fanq_broker::{Copied, DEFAULT_CELL, MigrateError, copy_journal};
+use fanq_broker::{Copied, MigrateError, copy_journal};
 use fanq_journal::{
     FileOptions, FileStore, JournalError, OsDisk, StoppedStore, Store, UNFINISHED_MIGRATION,
 };
+use fanq_model::DEFAULT_CELL;
 use fanq_postgres::{
     Database, DatabaseError, DatabaseUrl, NewCell, PostgresStore, Registry, Roster, UrlError,
     runtime,

@@ -19,6 +19,7 @@ use crate::timing::{LOOK_EVERY, SERVES_FOR};
 
 const CONNECT_TIME: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
 pub struct Owner {
     pub(crate) member: Arc<Member>,
     pub(crate) node: Arc<NodeEntry>,
@@ -32,19 +33,20 @@ pub struct Link {
 }
 
 impl Owner {
+    pub fn is_same_node(&self, other: &Self) -> bool {
+        self.node.id == other.node.id
+    }
+
     pub async fn connect(&self, protocol: Protocol, client: SocketAddr) -> Result<Link, Unserved> {
         self.dial(protocol, client).await.inspect(|_| self.count(protocol))
     }
 
-    pub(crate) fn count(&self, protocol: Protocol) {
+    pub fn count(&self, protocol: Protocol) {
         self.member.counts.forwarded[protocol as usize].fetch_add(1, Relaxed);
     }
 
-    pub(crate) async fn dial(
-        &self,
-        protocol: Protocol,
-        client: SocketAddr,
-    ) -> Result<Link, Unserved> {
+    /// As `connect`, for a connection whose requests are counted one by one.
+    pub async fn dial(&self, protocol: Protocol, client: SocketAddr) -> Result<Link, Unserved> {
         let (me, node) = (&self.member.node, &*self.node);
         let unreachable = |cause: &dyn ToString| {
             let (node, cause) = (node.name.clone(), cause.to_string());

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use fanq_broker::Cell;
-use fanq_engine::CellId;
+use fanq_model::CellId;
 use tokio::time::timeout;
 
 use crate::Cluster;
@@ -15,7 +15,7 @@ use crate::owner::Owner;
 use crate::view::View;
 
 /// A client waits so long for a cell that is being handed over, and for a reading of the registry.
-const PATIENCE: Duration = Duration::from_secs(1);
+const HANDOVER_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -43,6 +43,14 @@ pub enum Key<'a> {
 }
 
 impl Cluster {
+    /// Makes the broker's list of cells hold all that exist by now.
+    pub async fn catch_up(&self) -> Result<(), Unserved> {
+        match &self.member {
+            Some(member) => member.catch_up().await.map(drop),
+            None => Ok(()),
+        }
+    }
+
     /// `None` if this node is to answer: the cell is here, or there is no such cell. A client that
     /// `is_relayed` has made its one hop.
     pub async fn owner_of(
@@ -77,7 +85,7 @@ impl Member {
 
     /// `refresh` for a client, which must get a prompt answer.
     pub(crate) async fn catch_up(&self) -> Result<Arc<View>, Unserved> {
-        match timeout(PATIENCE * 2, self.refresh()).await {
+        match timeout(HANDOVER_TIMEOUT * 2, self.refresh()).await {
             Ok(read) => read.map_err(|error| self.turn_away(error)),
             Err(_) => Err(self.turn_away(Unserved::NoRegistry)),
         }
@@ -90,7 +98,7 @@ impl Member {
     ) -> Result<Option<Owner>, Unserved> {
         let id = cell.id();
         if !cell.is_serving() && !is_relayed && self.view.borrow().is_on_its_way(id) {
-            self.sees(PATIENCE, |view| !view.is_on_its_way(id)).await;
+            self.sees(HANDOVER_TIMEOUT, |view| !view.is_on_its_way(id)).await;
         }
         if cell.is_serving() {
             return Ok(None);

@@ -4,7 +4,7 @@
 //! the file stays the same, no takeover undoes what has been changed since.
 
 use fanq_broker::Cell;
-use fanq_engine::CellId;
+use fanq_model::CellId;
 use futures_util::future::BoxFuture;
 
 use crate::member::Member;

@@ -1,6 +1,6 @@
 //! The cluster as people see it: in the API, on the command line and in the console.
 
-use fanq_engine::CellId;
+use fanq_model::CellId;
 use fanq_postgres::{CellEntry, DatabaseUrl, UrlError};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::Cluster;
 use crate::error::ClusterError;
 use crate::route::Protocol;
-use crate::view::{Heard, View};
+use crate::view::{PeerState, View};
 
 /// What to do about a cell that [has a stored password](CellStatus::has_stored_password).
 pub const STORED_PASSWORD_ADVICE: &str = "its database's password is stored in clear; put it in \
@@ -109,7 +109,7 @@ impl Cluster {
     }
 }
 
-fn show_node(view: &View, node: &Heard) -> NodeStatus {
+fn show_node(view: &View, node: &PeerState) -> NodeStatus {
     let entry = &node.entry;
     let [http, amqp, stomp] = Protocol::ALL.map(|it| entry.listeners.get(it.key()).cloned());
     let state = match (node.is_silent(), entry.is_leaving) {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fanq_engine::CellId;
+use fanq_model::CellId;
 use fanq_postgres::{CellEntry, NodeEntry, NodeId, Roster};
 
 use crate::placement;
 use crate::timing::SILENT_AFTER;
 
-pub(crate) struct Heard {
+pub(crate) struct PeerState {
     pub(crate) entry: Arc<NodeEntry>,
     /// When its present beat was first seen, which is after the node sent it.
     since: Instant,
@@ -18,7 +18,7 @@ pub(crate) struct Heard {
     has_renewed: bool,
 }
 
-impl Heard {
+impl PeerState {
     pub(crate) fn silence(&self) -> Duration {
         self.since.elapsed()
     }
@@ -35,7 +35,7 @@ impl Heard {
 #[derive(Default)]
 pub(crate) struct View {
     /// In the order of their names.
-    pub(crate) nodes: Vec<Heard>,
+    pub(crate) nodes: Vec<PeerState>,
     pub(crate) cells: BTreeMap<CellId, CellEntry>,
     pub(crate) compartments: BTreeMap<String, CellId>,
     /// Deleted cells whose journals are still to be removed, or whose owners have yet to notice.
@@ -55,11 +55,13 @@ impl View {
         let Roster { nodes, cells, compartments, topology, has_synchronous_standby } = roster;
         let hear = |entry: NodeEntry| match self.node(entry.id) {
             Some(before) if before.entry.beat == entry.beat => {
-                Heard { entry: entry.into(), ..*before }
+                PeerState { entry: entry.into(), ..*before }
             }
-            before => {
-                Heard { entry: entry.into(), since: Instant::now(), has_renewed: before.is_some() }
-            }
+            before => PeerState {
+                entry: entry.into(),
+                since: Instant::now(),
+                has_renewed: before.is_some(),
+            },
         };
         let nodes: Vec<_> = nodes.into_iter().map(hear).collect();
         let (cells, deleted): (Vec<_>, _) = cells.into_iter().partition(|it| it.name.is_some());
@@ -79,12 +81,12 @@ impl View {
         }
     }
 
-    pub(crate) fn node(&self, id: NodeId) -> Option<&Heard> {
+    pub(crate) fn node(&self, id: NodeId) -> Option<&PeerState> {
         self.nodes.iter().find(|node| node.entry.id == id)
     }
 
     /// The node that has opened the cell, whether or not it is still alive.
-    pub(crate) fn server_of(&self, cell: CellId) -> Option<&Heard> {
+    pub(crate) fn server_of(&self, cell: CellId) -> Option<&PeerState> {
         let entry = self.cells.get(&cell).filter(|entry| entry.is_open)?;
         self.node(entry.owner?)
     }
@@ -97,7 +99,7 @@ impl View {
         let owner = entry.owner.and_then(|owner| self.node(owner));
         let home = self.plan.get(&cell).copied();
         home.is_some()
-            && !owner.is_some_and(Heard::is_silent)
+            && !owner.is_some_and(PeerState::is_silent)
             && (!entry.is_open || entry.owner != home)
     }
 
@@ -108,7 +110,7 @@ impl View {
     /// Whether every cell is where it belongs, on a node that is known to be alive.
     pub(crate) fn is_whole(&self, me: NodeId) -> bool {
         let is_alive =
-            |node: &Heard| node.entry.id == me || (node.has_renewed && !node.is_silent());
+            |node: &PeerState| node.entry.id == me || (node.has_renewed && !node.is_silent());
         self.is_at_rest()
             && self.cells.keys().all(|&cell| self.server_of(cell).is_some_and(is_alive))
     }

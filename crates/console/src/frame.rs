@@ -1,8 +1,8 @@
 //! What every page has around it: the title, the navigation and a notice.
 
 use crate::queue::Queue;
+use crate::request::PageRequest;
 use crate::show::words::count;
-use crate::visit::Visit;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Section {
@@ -45,6 +45,7 @@ pub(crate) struct Frame {
     pub(crate) title: String,
     pub(crate) user: Option<String>,
     pub(crate) notice: Option<String>,
+    pub(crate) warning: Option<String>,
     section: Option<Section>,
     is_cluster: bool,
     pub(crate) queue: Option<(Queue, Tab)>,
@@ -56,6 +57,7 @@ impl Frame {
             title: title.into(),
             user: None,
             notice: None,
+            warning: None,
             section: None,
             is_cluster: false,
             queue: None,
@@ -88,13 +90,17 @@ impl Frame {
     }
 }
 
-impl Visit {
+impl PageRequest {
     pub(crate) fn frame(&self, title: &str, section: Section) -> Frame {
         Frame {
             user: self.caller.name().map(Into::into),
             section: Some(section),
-            is_cluster: !self.console.cluster.is_embedded(),
+            is_cluster: !self.console.service.cluster().is_embedded(),
             notice: self.notice(),
+            warning: self
+                .query
+                .has("never")
+                .then(|| "That filter can never match; its editor says why.".into()),
             ..Frame::titled(title)
         }
     }
@@ -110,8 +116,8 @@ impl Visit {
         Some(match self.query.get("done") {
             "created" => "Created.".into(),
             "saved" => "Saved.".into(),
-            "purged" => "Purged.".into(),
-            "deleted" => "Deleted.".into(),
+            "purged" => format!("Purged. Messages removed: {}.", number("removed")),
+            "deleted" => format!("Deleted. Messages removed: {}.", number("removed")),
             "redriven" => {
                 format!("Redriven: {} moved, {} stayed.", number("moved"), number("stayed"))
             }

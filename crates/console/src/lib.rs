@@ -1,9 +1,7 @@
 //! The web console: server-rendered pages under `/console`.
 //!
-//! Pages read from the broker. Every change goes through the HTTP API, inside the process, so it is
-//! checked and logged exactly as a client's would be.
+//! A page parses its form, calls the service and renders the answer.
 
-mod api;
 mod form;
 mod frame;
 mod guard;
@@ -11,18 +9,18 @@ mod history;
 mod pages;
 mod problem;
 mod queue;
+mod request;
 mod respond;
 mod routes;
 mod sessions;
+mod settings;
 mod show;
-mod visit;
 
 use std::sync::Arc;
 
 use axum::Router;
-use fanq_access::Gate;
-use fanq_cluster::Cluster;
-use fanq_filter::Syntax;
+use fanq_access::Authenticator;
+use fanq_service::Service;
 
 use crate::history::History;
 use crate::sessions::Sessions;
@@ -31,28 +29,20 @@ use crate::sessions::Sessions;
 pub struct Options {
     /// For the snippets. `None` if AMQP is off.
     pub amqp_port: Option<u16>,
-    pub syntax: Syntax,
     pub has_tls: bool,
 }
 
 struct Console {
-    cluster: Cluster,
-    gate: Gate,
+    service: Service,
+    authenticator: Authenticator,
     sessions: Sessions,
-    api: Router,
     history: Arc<History>,
     options: Options,
 }
 
 /// Call it inside the runtime: the charts' history is kept for as long as the routes exist.
-pub fn pages(cluster: Cluster, gate: Gate, api: Router, options: Options) -> Router {
-    let history = History::start(cluster.broker().clone());
-    routes::router(Arc::new(Console {
-        sessions: Sessions::new(&cluster, gate.clone()),
-        cluster,
-        gate,
-        api,
-        history,
-        options,
-    }))
+pub fn pages(service: Service, authenticator: Authenticator, options: Options) -> Router {
+    let (history, sessions) =
+        (History::start(service.clone()), Sessions::new(service.cluster(), authenticator.clone()));
+    routes::router(Arc::new(Console { sessions, service, authenticator, history, options }))
 }

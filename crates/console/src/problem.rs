@@ -3,14 +3,14 @@
 use askama::Template;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
-use fanq_access::{Denied, NotAuthenticated};
-use fanq_broker::{CallError, Unavailable};
+use fanq_access::NotAuthenticated;
 use fanq_cluster::Unserved;
-use fanq_engine::Refusal;
+use fanq_model::settings::Invalid;
+use fanq_service::{Error, ErrorKind};
 
 use crate::frame::Frame;
 
-pub(crate) type Answer<T = Response> = Result<T, Problem>;
+pub(crate) type PageResult<T = Response> = Result<T, Problem>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Problem {
@@ -43,18 +43,28 @@ impl IntoResponse for Problem {
     }
 }
 
-impl From<Refusal> for Problem {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::NoQueue | Refusal::NoGroup => Self::new(StatusCode::NOT_FOUND, refusal),
-            _ => Self::invalid(refusal),
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let status = match error.kind() {
+            ErrorKind::Invalid | ErrorKind::LimitReached => StatusCode::BAD_REQUEST,
+            ErrorKind::NotFound => StatusCode::NOT_FOUND,
+            ErrorKind::Conflict | ErrorKind::Stale | ErrorKind::RetryTokenSpent => {
+                StatusCode::CONFLICT
+            }
+            ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            ErrorKind::Full => StatusCode::TOO_MANY_REQUESTS,
+            ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        match error {
+            Error::Setting(Invalid { label, why, .. }) => {
+                Self::new(status, format!("{label} {why}."))
+            }
+            Error::Denied(denied) => {
+                Self::new(status, format!("Not authorized, or not found: {denied}."))
+            }
+            other => Self::new(status, other),
         }
-    }
-}
-
-impl From<Denied> for Problem {
-    fn from(denied: Denied) -> Self {
-        Self::new(StatusCode::NOT_FOUND, format!("Not authorized, or not found: {denied}."))
     }
 }
 
@@ -64,25 +74,9 @@ impl From<NotAuthenticated> for Problem {
     }
 }
 
-impl From<Unavailable> for Problem {
-    fn from(cause: Unavailable) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, cause)
-    }
-}
-
 impl From<Unserved> for Problem {
     fn from(cause: Unserved) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, cause)
-    }
-}
-
-impl From<CallError> for Problem {
-    fn from(error: CallError) -> Self {
-        match error {
-            CallError::Refused(refusal) => refusal.into(),
-            CallError::Unavailable(cause) => cause.into(),
-            CallError::Damaged(_) => Self::new(StatusCode::INTERNAL_SERVER_ERROR, error),
-        }
+        Error::from(cause).into()
     }
 }
 

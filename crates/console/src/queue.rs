@@ -1,12 +1,11 @@
-//! The queue that a page is about, with its addresses in the console and in the API.
+//! The queue that a page is about, with its addresses in the console.
 
 use std::sync::Arc;
 
 use fanq_access::Target;
 use fanq_broker::Cell;
-use fanq_engine::{GroupInfo, Ocid, QueueInfo, Refusal};
-
-use crate::problem::Answer;
+use fanq_model::{GroupInfo, QueueInfo};
+use fanq_service::Address;
 
 #[derive(Clone)]
 pub(crate) struct Queue {
@@ -32,12 +31,8 @@ impl Queue {
         format!("/console/queues/{}", self.ocid)
     }
 
-    pub(crate) fn api_path(&self) -> String {
-        format!("/20210201/queues/{}", self.ocid)
-    }
-
-    pub(crate) fn has_groups(&self) -> bool {
-        self.info.settings.primary_options().is_some()
+    pub(crate) fn address(&self) -> Address<'_> {
+        Address::queue_id(&self.ocid)
     }
 
     pub(crate) fn ocid_of(&self, group: &GroupInfo) -> String {
@@ -49,12 +44,7 @@ impl Queue {
     }
 
     /// By its OCID. Empty text means the primary.
-    pub(crate) async fn group(&self, ocid: &str) -> Answer<Arc<GroupInfo>> {
-        let named =
-            Ocid::parse(ocid).filter(|it| it.cell == self.cell.id()).and_then(Ocid::as_group);
-        let id = if ocid.is_empty() { Some(self.info.id.primary()) } else { named };
-        let id = id.ok_or(Refusal::NoGroup)?;
-        let group = self.cell.run(move |engine| engine.group(id).cloned()).await??;
-        if group.queue == self.info.id { Ok(group) } else { Err(Refusal::NoGroup.into()) }
+    pub(crate) fn group_address<'a>(&'a self, ocid: &'a str) -> Address<'a> {
+        self.address().group(Some(ocid).filter(|ocid| !ocid.is_empty()))
     }
 }

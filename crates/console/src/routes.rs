@@ -1,5 +1,5 @@
 //! Every address of the console. Only a POST changes anything, and a handler that takes a
-//! `Visit` is reached only by somebody who has signed in.
+//! `PageRequest` is reached only by somebody who has signed in.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::pages::{
     overview, queue_changes, queues, send,
 };
 use crate::problem::Problem;
-use crate::visit::Visit;
+use crate::request::PageRequest;
 use crate::{Console, guard};
 
 type Methods = MethodRouter<Arc<Console>>;
@@ -68,7 +68,8 @@ pub(crate) fn router(console: Arc<Console>) -> Router {
         router = router.route(&format!("/console/assets/{name}"), get(asset));
     }
     let home = async || Redirect::temporary("/console");
-    let missing = async |_: Visit| Problem::new(StatusCode::NOT_FOUND, "There is no such page.");
+    let missing =
+        async |_: PageRequest| Problem::new(StatusCode::NOT_FOUND, "There is no such page.");
     router
         .route("/", get(home))
         .route("/console/", get(home))

@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 use axum::http::header::COOKIE;
 use axum::http::{HeaderMap, StatusCode};
 use data_encoding::BASE64URL_NOPAD;
-use fanq_access::{Caller, Gate};
+use fanq_access::{Authenticator, Caller};
 use fanq_cluster::{Cluster, SharedSessions};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use crate::problem::{Answer, Problem};
+use crate::problem::{PageResult, Problem};
 
 const NAME: &str = "fanq-session";
 const LIFETIME: Duration = Duration::from_secs(12 * 3600);
 /// Past this the oldest is signed out.
-const MOST_SESSIONS: usize = 10_000;
+const MAX_SESSIONS: usize = 10_000;
 
 #[derive(Default)]
 struct Open {
@@ -27,7 +27,7 @@ struct Open {
 
 impl Open {
     fn insert(&mut self, token: String, ticket: String) {
-        if self.oldest_first.len() == MOST_SESSIONS
+        if self.oldest_first.len() == MAX_SESSIONS
             && let Some(oldest) = self.oldest_first.pop_front()
         {
             self.by_token.remove(&oldest);
@@ -48,42 +48,42 @@ enum Kept {
 }
 
 pub(crate) struct Sessions {
-    gate: Gate,
+    authenticator: Authenticator,
     kept: Kept,
 }
 
 impl Sessions {
-    pub(crate) fn new(cluster: &Cluster, gate: Gate) -> Self {
-        let shared = cluster.shared_sessions().filter(|_| !gate.is_open());
+    pub(crate) fn new(cluster: &Cluster, authenticator: Authenticator) -> Self {
+        let shared = cluster.shared_sessions().filter(|_| !authenticator.is_open());
         Self {
-            gate,
+            authenticator,
             kept: shared.map_or_else(|| Kept::InMemory(Mutex::default()), Kept::InTheDatabase),
         }
     }
 
     /// Gives the token.
-    pub(crate) async fn open(&self, caller: &Caller) -> Answer<String> {
+    pub(crate) async fn open(&self, caller: &Caller) -> PageResult<String> {
         let mut secret = [0; 32];
         getrandom::fill(&mut secret)
             .map_err(|cause| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, cause))?;
         let (token, ticket) = (BASE64URL_NOPAD.encode(&secret), caller.ticket());
         match &self.kept {
             Kept::InMemory(open) => open.lock().insert(token.clone(), ticket),
-            Kept::InTheDatabase(it) => it.open(&token, &ticket, LIFETIME, MOST_SESSIONS).await?,
+            Kept::InTheDatabase(it) => it.open(&token, &ticket, LIFETIME, MAX_SESSIONS).await?,
         }
         Ok(token)
     }
 
-    pub(crate) async fn find(&self, headers: &HeaderMap) -> Answer<Option<Caller>> {
+    pub(crate) async fn find(&self, headers: &HeaderMap) -> PageResult<Option<Caller>> {
         let ticket = match (token_in(headers), &self.kept) {
             (None, _) => None,
             (Some(token), Kept::InMemory(open)) => open.lock().ticket(token),
             (Some(token), Kept::InTheDatabase(shared)) => shared.holder(token).await?,
         };
-        Ok(ticket.and_then(|ticket| self.gate.redeem(&ticket)))
+        Ok(ticket.and_then(|ticket| self.authenticator.redeem(&ticket)))
     }
 
-    pub(crate) async fn close(&self, headers: &HeaderMap) -> Answer<()> {
+    pub(crate) async fn close(&self, headers: &HeaderMap) -> PageResult<()> {
         let token = token_in(headers).unwrap_or_default();
         match &self.kept {
             Kept::InMemory(open) => _ = open.lock().by_token.remove(token),

@@ -4,12 +4,11 @@
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
+use fanq_model::{Declarer, GroupInfo, Identity, QueueId, QueueInfo};
 use foldhash::HashMap;
 
 use crate::engine::Engine;
-use crate::ids::QueueId;
 use crate::record::Record;
-use crate::settings::{Declarer, GroupInfo, Identity, QueueInfo};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Need<'a> {
@@ -77,8 +76,8 @@ impl Engine {
             return true;
         }
         let queue = &self.state.queues[&to].info;
-        let allows = |rights| authority.rights_allow(rights, self.identity(), queue);
-        let is_allowed = declarer.rights.as_deref().is_some_and(allows);
+        let allows = |rights: &String| authority.rights_allow(rights, self.identity(), queue);
+        let is_allowed = declarer.inherited.iter().chain(&declarer.rights).any(allows);
         if is_allowed {
             // Deleted queues leave their ids behind.
             if self.may_dead_letter.len() > 4 * self.state.queues.len() {
@@ -94,6 +93,7 @@ impl Engine {
         let signed_in = |authority: &Arc<dyn Authority>| Declarer {
             user: Some(user.into()),
             rights: authority.rights_of(user),
+            inherited: Vec::new(),
         };
         self.authority.as_ref().map(signed_in).unwrap_or_default()
     }
@@ -121,8 +121,21 @@ impl Engine {
             stored.rights.as_ref().is_none_or(|then| authority.is_same_user(then, now))
         };
         match authority.rights_of(user).filter(is_theirs) {
-            Some(rights) => Declarer { user: Some(user.clone()), rights: Some(rights) },
-            None => Declarer { user: None, ..stored.clone() },
+            Some(rights) => Declarer { rights: Some(rights), ..stored.clone() },
+            // Rights that were never stored are none. With neither field, nothing would be forbidden.
+            None => Declarer {
+                user: None,
+                rights: Some(stored.rights.clone().unwrap_or_default()),
+                ..stored.clone()
+            },
+        }
+    }
+
+    /// After an operator has said where the queue's dead letters go. Without a user, anywhere.
+    pub fn lend_rights(&mut self, queue: QueueId, user: Option<&str>) {
+        let declarer = user.map(|user| self.declarer(user)).unwrap_or_default();
+        if self.state.queues[&queue].info.settings.declarer != declarer {
+            self.set_declarer(queue, declarer);
         }
     }
 

@@ -3,21 +3,21 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use fanq_model::{
+    BacklogId, Defaults, GroupId, Identity, Limits, MessageId, PollId, QueueId, Source, Timestamp,
+};
 use foldhash::{HashMap, HashSet};
 
 use crate::authority::Authority;
 use crate::delivery::dead_letters::DeadLetters;
-use crate::delivery::polls::{Answer, WaitingPoll};
+use crate::delivery::polls::{PollOutcome, WaitingPoll};
 use crate::delivery::stalls::Stall;
 use crate::format::log::Log;
-use crate::ids::{BacklogId, GroupId, MessageId, PollId, QueueId, Source, Timestamp};
 use crate::insight::activity::Changes;
-use crate::limits::{Defaults, Limits};
 use crate::record::{Record, Step, Steps};
 use crate::refusal::Refusal;
 use crate::scan::Pass;
 use crate::sessions::{Delivered, Sessions};
-use crate::settings::Identity;
 use crate::state::State;
 use crate::state::group::Group;
 use crate::timers::Timer;
@@ -39,7 +39,7 @@ pub struct Engine {
     pub(crate) timers: BTreeSet<(Timestamp, Timer)>,
     pub(crate) polls: HashMap<PollId, WaitingPoll>,
     pub(crate) is_stopping: bool,
-    pub(crate) answers: Vec<Answer>,
+    pub(crate) answers: Vec<PollOutcome>,
     pub(crate) sessions: Sessions,
     /// Those with more to read.
     pub(crate) scans: VecDeque<Pass>,
@@ -51,6 +51,8 @@ pub struct Engine {
     pub(crate) first_since_start: MessageId,
     pub(crate) unroutable: u64,
     pub(crate) over_quota: u64,
+    /// Rises whenever no group of a queue takes a message.
+    pub(crate) unmatched_publishes: u64,
     pub(crate) changes: Changes,
     awaited_from: Option<MessageId>,
     pub(crate) scratch: Scratch,
@@ -86,6 +88,7 @@ impl Engine {
             first_since_start: MessageId::default(),
             unroutable: 0,
             over_quota: 0,
+            unmatched_publishes: 0,
             changes: Changes::default(),
             awaited_from: None,
             scratch: Scratch::default(),
@@ -115,12 +118,12 @@ impl Engine {
     /// Ends a turn: hands out what can be handed out, and does a slice of deferred work.
     pub fn settle(&mut self) {
         self.dispatch();
-        self.state.messages.do_chores(SLICE);
+        self.state.messages.run_due_jobs(SLICE);
     }
 
     /// When the next turn is due if no command comes.
     pub fn next_turn(&self) -> Option<Timestamp> {
-        if self.state.messages.has_chores() || !self.state.groups.touched.is_empty() {
+        if self.state.messages.has_jobs() || !self.state.groups.touched.is_empty() {
             return Some(self.now());
         }
         self.timers.first().map(|&(due, _)| due)

@@ -9,12 +9,11 @@
 
 use std::collections::VecDeque;
 
+use fanq_model::MessageId;
 use roaring::RoaringTreemap;
 use smallvec::SmallVec;
 
-use crate::ids::MessageId;
-
-const MOST_WORDS: usize = 64;
+const MAX_WORDS: usize = 64;
 /// How many of them stay below the middle. The rest hold what has come lately.
 const LOW_WORDS: usize = 16;
 
@@ -126,7 +125,7 @@ impl IdSet {
         {
             return middle.ids.insert(id.0);
         }
-        if self.ends.len() == MOST_WORDS {
+        if self.ends.len() == MAX_WORDS {
             self.spill();
             let at = self.ends.partition_point(|word| word.index < new.index);
             return self.insert_word(at, id);
@@ -186,7 +185,7 @@ impl IdSet {
     /// For when no word lies below the middle.
     fn refill(&mut self) {
         let Some(middle) = &mut self.middle else { return };
-        let room = LOW_WORDS.min(MOST_WORDS - self.ends.len());
+        let room = LOW_WORDS.min(MAX_WORDS - self.ends.len());
         let mut low = SmallVec::<[Word; LOW_WORDS]>::new();
         for word in middle.ids.iter().map(MessageId).map(Word::of) {
             let is_full = low.len() == room;
@@ -283,7 +282,7 @@ mod tests {
                 }
                 prop_assert_eq!(set.contains(id(offset / 2)), model.contains(&id(offset / 2)));
                 prop_assert_eq!((set.first(), set.len()), (model.first().copied(), model.len() as u64));
-                prop_assert!(set.ends.len() <= MOST_WORDS);
+                prop_assert!(set.ends.len() <= MAX_WORDS);
             }
             prop_assert!(std::iter::from_fn(|| set.pop_first()).eq(model));
         }

@@ -4,14 +4,9 @@
 //! out. A command decides, and states its decision as records; only `State::apply` acts on them.
 
 // The vocabulary.
-mod declaration;
 mod id_set;
-mod ids;
-mod limits;
-mod ocid;
 mod record;
 mod refusal;
-mod settings;
 
 // What is stored. These make the changes that records describe, and decide nothing.
 mod backlog;
@@ -35,45 +30,34 @@ mod sessions;
 mod survivors;
 mod timers;
 
+pub use admin::impact::Impact;
 pub use admin::purge::Purge;
 pub use admin::redrive::Candidate;
-pub use admin::topology::Catalog;
+pub use admin::topology::{Catalog, canonical_binding, has_valid_match_mode};
 pub use authority::{Authority, ExchangeChange, Need};
 pub use backlog::Death;
 pub use backlog::tally::{Ledger, Stats};
-pub use declaration::{Declaration, Overflow, TagMatch};
-pub use delivery::dead_letters::Condemned;
-pub use delivery::polls::{Answer, Delivery, Poll};
+pub use delivery::dead_letters::PendingDeadLetter;
+pub use delivery::polls::{Delivery, Poll, PollOutcome};
 pub use delivery::stalls::Unreadable;
 pub use engine::Engine;
 pub use format::codec::BadRecord;
 pub use format::restore::RestoreError;
 pub use format::snapshot::Snapshot;
-pub use ids::{
-    GroupId, Lease, LeaseSerial, Location, MessageId, PollId, QueueId, Side, Source, Timestamp,
-    WorkId,
-};
 pub use insight::activity::{Activity, QueueActivity, Totals};
 pub use insight::browse::{Listed, Scope, Selection, Status};
 pub use insight::explain::{Audience, Forecast, GroupForecast, Outcome};
 pub use insight::report::{BacklogReport, GroupReport, QueueReport, TagReport};
-pub use limits::{Defaults, Limits};
-pub use ocid::{CellId, DEAD_LETTERS_SUFFIX, Ocid, Resource};
 pub use publishing::Published;
 pub use record::Cause;
 pub use recovery::salvage::{LostRun, Salvage};
 pub use recovery::{Recovery, Start};
 pub use refusal::Refusal;
-pub use routing::{ExchangeInfo, ExchangeKind};
 pub use scan::Scan;
 pub use sessions::{
-    Bind, Call, ClientId, ClientReport, Consume, ConsumerReport, DeclareQueue, Delivered, Fault,
+    Call, ClientId, ClientReport, Consume, ConsumerReport, DeclareQueue, Delivered, Fault,
     FaultKind, Notice, Origin, Profile, Publish, QosScope, REPLY_TO, Recipient, Reply, Request,
     SubscriberId, TagsTaken, Verdict,
-};
-pub use settings::{
-    Backoff, Capability, DEFAULT_PRIMARY_NAME, Declarer, GroupInfo, GroupSettings, Identity,
-    Labels, PrimaryOptions, QueueInfo, QueueSettings, Revision,
 };
 pub use state::work::{Operation, RetryToken, WorkRequest};
 pub use survivors::Survivors;

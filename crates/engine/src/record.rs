@@ -6,10 +6,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::ids::{BacklogId, GroupId, LeaseSerial, MessageId, QueueId, Timestamp};
-use crate::routing::{Binding, ExchangeInfo};
-use crate::settings::{GroupInfo, Identity, QueueInfo};
-use crate::state::dedup::Sighting;
+use fanq_model::{
+    BacklogId, ExchangeInfo, GroupId, GroupInfo, Identity, LeaseSerial, MessageId, QueueId,
+    QueueInfo, Timestamp,
+};
+
+use crate::routing::Binding;
+use crate::state::dedup::DedupEntry;
 use crate::state::work::WorkRequest;
 
 /// How a message left a backlog.
@@ -74,7 +77,7 @@ pub(crate) enum Step {
     /// The group gets a message that had matched none.
     Rematched,
     /// Held until its copy for the dead-letter exchange is made.
-    Condemned(Cause),
+    PendingDeadLetter(Cause),
     /// Its retention starts again, and counts from then.
     Renewed {
         from: Timestamp,
@@ -149,7 +152,7 @@ pub(crate) enum Record<'a> {
         queue: QueueId,
         id: MessageId,
     },
-    Sighted(QueueId, Sighting),
+    Sighted(QueueId, DedupEntry),
     /// A publish was answered with an earlier message's id.
     Repeated(QueueId),
     /// The group claims all that its queue holds.

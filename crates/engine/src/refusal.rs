@@ -1,5 +1,7 @@
 //! Why the engine turned a command down. A refused command has changed nothing.
 
+use fanq_model::{Limit, Ocid};
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error("there is no such queue")]
@@ -47,23 +49,28 @@ pub enum Refusal {
     Exclusive,
     #[error("a stored message cannot be read, and is not passed over; it is tried again: {0}")]
     Unreadable(String),
-    #[error("the name {0:?} is taken; choose another displayName")]
-    DuplicateQueue(String),
+    #[error("the queue {0:?} already exists, as {1}; choose another name")]
+    DuplicateQueue(String, Ocid),
+    #[error(
+        "the name {0:?} is in use: it is the first name of the queue that is now called {1:?}, and \
+         AMQP clients and policies know it by that; choose another name"
+    )]
+    FormerName(String, String),
     #[error(
         "the queue is at its x-max-length or x-max-length-bytes and refuses more; \
          consume from it first"
     )]
     QueueFull,
-    #[error("the limit of {limit} {what} is reached; raise {setting} to allow more")]
-    Quota { what: &'static str, limit: u64, setting: &'static str },
+    #[error("the limit of {limit} {} is reached; raise {} to allow more", .of.words().0, .of.words().1)]
+    Quota { of: Limit, limit: u64 },
     #[error(
         "messages[{index}] has {size} bytes of content and attributes, \
-         over the limit of {limit} that {setting} sets"
+         over the limit of {limit} that {} sets", .of.words().1
     )]
-    MessageTooLarge { index: usize, size: u32, limit: u32, setting: &'static str },
+    MessageTooLarge { index: usize, size: u32, limit: u32, of: Limit },
     #[error(
-        "the messages have {size} bytes together, over the limit of {limit} that --oci-limits \
-         sets; send fewer in one call"
+        "the messages have {size} bytes together, over the limit of {limit} that {} \
+         sets; send fewer in one call", Limit::Oci.words().1
     )]
     PublishTooLarge { size: u64, limit: u32 },
     #[error(
@@ -91,14 +98,9 @@ pub enum Refusal {
 }
 
 /// Refuses one more when `used` have reached the limit.
-pub(crate) fn check_quota(
-    used: usize,
-    limit: Option<usize>,
-    what: &'static str,
-    setting: &'static str,
-) -> Result<(), Refusal> {
+pub(crate) fn check_quota(used: usize, limit: Option<usize>, of: Limit) -> Result<(), Refusal> {
     match limit {
-        Some(limit) if used >= limit => Err(Refusal::Quota { what, limit: limit as u64, setting }),
+        Some(limit) if used >= limit => Err(Refusal::Quota { of, limit: limit as u64 }),
         _ => Ok(()),
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use fanq_filter::Filter;
 use fanq_message::Head;
+use fanq_model::{BacklogId, GroupId, Location, MessageId, Side};
 
 use crate::engine::Engine;
-use crate::ids::{BacklogId, GroupId, Location, MessageId, Side};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pass {

@@ -1,7 +1,8 @@
 //! What the journal's segments still hold, and copying a few old messages out of one.
 
+use fanq_model::{Location, MessageId};
+
 use crate::engine::{Engine, SLICE};
-use crate::ids::{Location, MessageId};
 use crate::record::Record;
 
 #[derive(Clone, Debug, Default)]

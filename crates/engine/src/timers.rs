@@ -2,8 +2,9 @@
 //!
 //! A backlog has one timer, for the earliest thing due in it, so waiting messages cost nothing.
 
+use fanq_model::{BacklogId, GroupId, MessageId, PollId, QueueId, Timestamp};
+
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, GroupId, MessageId, PollId, QueueId, Timestamp};
 use crate::record::{Fate, Step};
 use crate::sessions::SessionId;
 
@@ -14,7 +15,7 @@ pub(crate) enum Timer {
     /// `x-expires`.
     Queue(QueueId),
     Acknowledgement(SessionId),
-    Sightings(QueueId),
+    DedupEntries(QueueId),
     /// Another try at the dead letters that their exchange has not taken.
     DeadLetters(GroupId),
     /// Another try at what could not be read.
@@ -44,8 +45,8 @@ impl Engine {
                 Timer::Acknowledgement(id) => self.check_acknowledgements(id),
                 Timer::DeadLetters(id) => self.begin_retry(id),
                 Timer::Stall(id) => self.end_stall(id),
-                Timer::Sightings(id) => {
-                    self.sweep_sightings(id);
+                Timer::DedupEntries(id) => {
+                    self.sweep_dedup_entries(id);
                     budget /= 2;
                 }
             }

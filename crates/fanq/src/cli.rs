@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
+use fanq_client::Client;
 
-use crate::client::{Client, Options};
 use crate::commands::access::{policy, user};
 use crate::commands::{
-    cell, cluster, explain, filter, group, peek, queue, receive, redrive, send, top, topology,
+    binding, cell, cluster, completions, exchange, explain, filter, group, man, peek, queue,
+    receive, redrive, send, top, topology,
 };
-use crate::commands::{completions, man};
+use crate::connection::Options;
 use crate::output::Format;
 use crate::{bench, data, serve};
 
@@ -57,6 +58,10 @@ enum ClientCommand {
     Queue(queue::Command),
     #[command(subcommand)]
     Group(group::Command),
+    #[command(subcommand)]
+    Exchange(exchange::Command),
+    #[command(subcommand)]
+    Binding(binding::Command),
     #[command(subcommand)]
     Cell(cell::Command),
     #[command(subcommand)]
@@ -120,7 +125,7 @@ pub(crate) fn run() -> Result<()> {
                 bench.check(flags)?;
             }
             let client = options.client()?;
-            runtime()?.block_on(command.run(client, format))
+            runtime()?.block_on(command.run(&client, format))
         }
         (Command::Data(command), _) => {
             ensure!(
@@ -143,22 +148,24 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 }
 
 impl ClientCommand {
-    async fn run(self, mut client: Client, format: Format) -> Result<()> {
+    async fn run(self, client: &Client, format: Format) -> Result<()> {
         match self {
-            Self::Queue(command) => command.run(&mut client, format).await,
-            Self::Group(command) => command.run(&mut client, format).await,
-            Self::Cell(command) => command.run(&mut client, format).await,
-            Self::Cluster(command) => command.run(&mut client, format).await,
-            Self::Send(command) => command.run(&mut client, format).await,
-            Self::Receive(command) => command.run(&mut client, format).await,
-            Self::Export(command) => command.run(&mut client, format).await,
-            Self::Apply(command) => command.run(&mut client, format).await,
-            Self::Peek(command) => command.run(&mut client, format).await,
-            Self::Explain(command) => command.run(&mut client, format).await,
-            Self::Filter(command) => command.run(&mut client, format).await,
-            Self::Redrive(command) => command.run(&mut client, format).await,
-            Self::Top(command) => command.run(&mut client, format).await,
-            Self::Bench(command) => command.run(&mut client, format).await,
+            Self::Queue(command) => command.run(client, format).await,
+            Self::Group(command) => command.run(client, format).await,
+            Self::Exchange(command) => command.run(client, format).await,
+            Self::Binding(command) => command.run(client, format).await,
+            Self::Cell(command) => command.run(client, format).await,
+            Self::Cluster(command) => command.run(client, format).await,
+            Self::Send(command) => command.run(client, format).await,
+            Self::Receive(command) => command.run(client, format).await,
+            Self::Export(command) => command.run(client, format).await,
+            Self::Apply(command) => command.run(client, format).await,
+            Self::Peek(command) => command.run(client, format).await,
+            Self::Explain(command) => command.run(client, format).await,
+            Self::Filter(command) => command.run(client, format).await,
+            Self::Redrive(command) => command.run(client, format).await,
+            Self::Top(command) => command.run(client, format).await,
+            Self::Bench(command) => command.run(client, format).await,
         }
     }
 }

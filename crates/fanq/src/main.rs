@@ -2,19 +2,21 @@
 
 mod bench;
 mod cli;
-mod client;
 mod commands;
+mod connection;
 mod data;
 mod output;
 mod password;
 mod serve;
 mod signals;
-mod suggest;
 mod table;
+mod terminal;
 mod units;
 
 use std::process::ExitCode;
 
+use fanq_client::ClientError;
+use fanq_client::types::ErrorBody;
 use fanq_filter::ParseError;
 
 use crate::output::OutputError;
@@ -34,7 +36,18 @@ fn main() -> ExitCode {
     }
     match error.downcast_ref::<ParseError>() {
         Some(bad_filter) => bad_filter.render().lines().for_each(output::note),
-        None => output::note(format_args!("error: {error}")),
+        None => match error.downcast_ref() {
+            Some(ClientError::Refused {
+                body: ErrorBody { setting: Some(name), message, .. },
+                ..
+            }) => {
+                // The field's name says in which unit the server counts.
+                let flag =
+                    if name.ends_with("name") { String::new() } else { format!("--{name}: ") };
+                output::note(format_args!("error: {flag}{message}"));
+            }
+            _ => output::note(format_args!("error: {error}")),
+        },
     }
     ExitCode::FAILURE
 }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::client::variable;
+use crate::connection::variable;
 
 const MAX_BYTES: u64 = 1024;
 
@@ -24,7 +24,7 @@ pub(crate) fn ask(prompt: &str, otherwise: &str) -> Result<String> {
 }
 
 pub(crate) fn from_stdin() -> Result<String> {
-    let text = fanq_text::read_text_from(io::stdin().take(2 * MAX_BYTES))
+    let text = fanq_model::text::read_text_from(io::stdin().take(2 * MAX_BYTES))
         .map_err(|cause| anyhow!("cannot read the password from standard input: {cause}"))?;
     Ok(text.trim_end_matches(['\r', '\n']).into())
 }

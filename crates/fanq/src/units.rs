@@ -1,21 +1,20 @@
-//! Durations and sizes as the types of flags and of the API's fields.
+//! Durations and sizes as the types of flags.
 
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use fanq_topology::units::{self, parse_typed_duration, spell_duration, spell_size};
-use serde::{Deserialize, Serialize};
+use fanq_model::units::{parse_duration, parse_size, spell_duration, spell_size};
 
 /// A duration in whole seconds, which is how the API counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Seconds(pub(crate) u32);
 
 impl FromStr for Seconds {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let duration = parse_typed_duration(text)?;
+        let duration = parse_duration(text)?;
         if duration.subsec_nanos() != 0 {
             return Err("use a whole number of seconds");
         }
@@ -36,24 +35,15 @@ impl fmt::Display for Seconds {
 }
 
 /// A duration in whole milliseconds, which is how delays count.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Millis(pub(crate) u64);
 
 impl FromStr for Millis {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let duration = parse_typed_duration(text)?;
-        if !duration.subsec_nanos().is_multiple_of(1_000_000) {
-            return Err("use a whole number of milliseconds");
-        }
+        let duration = parse_duration(text)?;
         duration.as_millis().try_into().map(Self).map_err(|_| "that is more than a century")
-    }
-}
-
-impl fmt::Display for Millis {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&spell_duration(Duration::from_millis(self.0)))
     }
 }
 
@@ -75,7 +65,7 @@ impl FromStr for Size {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        units::parse_size(text).map(Self).ok_or("write a size such as 4096, 256KiB or 16MiB")
+        parse_size(text).map(Self).ok_or("write a size such as 4096, 256KiB or 16MiB")
     }
 }
 

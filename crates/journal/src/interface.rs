@@ -117,7 +117,7 @@ pub trait Replay {
 
 pub struct Opened {
     pub appender: Box<dyn Appender>,
-    pub archive: Arc<dyn Archive>,
+    pub archive: Arc<dyn JournalReader>,
     pub next: Cursor,
     /// The value to pass to [`Cursor::after`].
     pub segment_bytes: u32,
@@ -142,7 +142,7 @@ pub trait Appender: Send {
 }
 
 /// Everything but appending. It is used from other threads and never holds the appender up.
-pub trait Archive: Send + Sync {
+pub trait JournalReader: Send + Sync {
     /// Fails once another process may be writing the journal. It answers from memory.
     fn check(&self) -> Result<(), JournalError> {
         Ok(())

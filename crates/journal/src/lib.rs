@@ -18,7 +18,7 @@ mod tests;
 pub use disk::{Disk, DiskEntry, DiskFile, DiskSpace};
 pub use error::JournalError;
 pub use files::{
-    Fault, FileOptions, FileStore, Salvager, StoppedStore, Survey, UNFINISHED_MIGRATION, back_up,
+    Damage, FileOptions, FileStore, Salvager, StoppedStore, Survey, UNFINISHED_MIGRATION, back_up,
 };
 pub use interface::*;
 pub use os_disk::OsDisk;

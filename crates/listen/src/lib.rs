@@ -1,5 +1,6 @@
 //! Accepts connections for any protocol, with or without TLS, and stops them within a bounded time.
 
+mod error_log;
 mod relay;
 mod tls;
 mod trust;
@@ -22,6 +23,7 @@ use tracing::{debug, warn};
 pub use self::relay::{Secret, relay};
 pub use self::tls::{Tls, TlsError};
 pub use self::trust::{Shown, believing};
+pub use error_log::ErrorLog;
 
 const STOP_GRACE: Duration = Duration::from_secs(3);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use ::ring::digest::{SHA256, digest};
 use data_encoding::HEXLOWER;
-use fanq_text::read_text;
+use fanq_model::text::read_text;
 use parking_lot::{Mutex, RwLock};
 use rustls::crypto::ring;
 use rustls::pki_types::pem::PemObject;

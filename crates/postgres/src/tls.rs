@@ -126,7 +126,7 @@ fn certificates(option: &str, path: &str) -> Result<Vec<CertificateDer<'static>>
 }
 
 fn read(option: &str, path: &str) -> Result<Vec<u8>, UrlError> {
-    let text = fanq_text::read_text(path.as_ref());
+    let text = fanq_model::text::read_text(path.as_ref());
     text.map(String::into_bytes).map_err(|cause| unusable(option, path, cause))
 }
 

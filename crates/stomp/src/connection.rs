@@ -3,13 +3,12 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use fanq_access::Gate;
+use fanq_access::Authenticator;
 use fanq_cluster::Cluster;
-use fanq_listen::Connection;
+use fanq_listen::{Connection, ErrorLog};
 use tokio::time::timeout;
-use tracing::{debug, info};
 
-use crate::fault::Fault;
+use crate::fault::ErrorFrame;
 use crate::input::Input;
 use crate::outbox::{Kind, Outbox};
 use crate::session::Session;
@@ -21,13 +20,18 @@ const LAST_WRITES: Duration = Duration::from_secs(10);
 /// Closing with unread input resets the connection, which can destroy the last frame.
 const LINGER: Duration = Duration::from_secs(1);
 
-pub(crate) async fn run(connection: Connection, cluster: Cluster, gate: Gate, options: Options) {
+pub(crate) async fn run(
+    connection: Connection,
+    cluster: Cluster,
+    authenticator: Authenticator,
+    options: Options,
+) {
     let Connection { stream, peer, is_relayed, mut stopping } = connection;
     let (reader, writer) = tokio::io::split(stream);
     let mut input = Input::new(reader);
     let greeted = tokio::select! {
-        greeted = handshake::greet(&mut input, &gate, peer.ip()) => greeted,
-        _ = stopping.changed() => Err(Fault::stopping()),
+        greeted = handshake::greet(&mut input, &authenticator, peer.ip()) => greeted,
+        _ = stopping.changed() => Err(ErrorFrame::stopping()),
     };
     let Some(greeted) = greeted.transpose() else { return };
     let heart_beat = greeted.as_ref().ok().and_then(|terms| terms.heart_beat);
@@ -38,12 +42,16 @@ pub(crate) async fn run(connection: Connection, cluster: Cluster, gate: Gate, op
         let terms = match greeted {
             Ok(terms) => terms,
             Err(fault) => {
-                debug!(%peer, cause = ?fault.message, "STOMP connection refused");
+                ErrorLog::new(peer).closing("a STOMP connection", None, &fault.message);
                 return outbox.push(Kind::Replies, handshake::refusal(&fault));
             }
         };
         outbox.push(Kind::Replies, terms.connected());
         let version = terms.version;
+        let log = ErrorLog {
+            user: terms.caller.name().unwrap_or_default().into(),
+            ..ErrorLog::new(peer)
+        };
         input.admit(version, options.max_message_bytes);
         let session = Session::new(cluster, is_relayed, options, terms, outbox.clone());
         let outcome = match session.run(&mut input, stopping.clone()).await {
@@ -53,7 +61,7 @@ pub(crate) async fn run(connection: Connection, cluster: Cluster, gate: Gate, op
             ended => ended.map(drop),
         };
         if let Err(fault) = outcome {
-            info!(%peer, cause = ?fault.message, "STOMP connection closed");
+            log.closing("a STOMP connection", None, &fault.message);
             let mut out = Vec::new();
             fault.write(FrameWriter::new(&mut out, version, "ERROR"));
             outbox.push(Kind::Replies, out);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use fanq_access::{Caller, Denied, Operation, Target};
 use fanq_broker::{Broker, CallError, Cell};
-use fanq_engine::{CellId, GroupInfo, Ocid, QueueInfo, Refusal, Resource, Source};
-use fanq_message::MAX_CHANNEL_CHARS;
-use fanq_topology::bounds::MOST_CHANNEL_CHARS_IN_OCI;
+use fanq_engine::Refusal;
+use fanq_model::bounds::Bounds;
+use fanq_model::{CellId, GroupInfo, Ocid, QueueInfo, Resource, Source};
 
 use crate::Options;
 use crate::fault::{Cause, required};
@@ -32,8 +32,7 @@ impl<'f> Destination<'f> {
                     .into(),
             );
         }
-        let most =
-            if options.oci_limits { MOST_CHANNEL_CHARS_IN_OCI as usize } else { MAX_CHANNEL_CHARS };
+        let most = Bounds::CHANNEL_CHARS.in_force(options.oci_limits).max as usize;
         if channel.is_some_and(|channel| channel.chars().count() > most) {
             return Err(format!("the channel id is too long; use at most {most} characters").into());
         }
@@ -77,8 +76,9 @@ impl PartialEq for Place {
 
 impl Place {
     pub(crate) async fn look_up(&self, caller: &Caller, need: Operation) -> Result<Found, Cause> {
-        let found = self.cell.look_up(Some(self.source.queue), self.source.group).await;
-        let (queue, group) = found.map_err(|error| hidden(caller, need, error))?;
+        let found = fanq_service::glance_at(&self.cell, self.source).await;
+        let fanq_service::Found { queue, group, .. } =
+            found.map_err(|error| hidden(caller, need, error))?;
         Ok(Found { place: self.clone(), queue, group })
     }
 }

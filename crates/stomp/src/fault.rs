@@ -5,12 +5,12 @@ use std::fmt::Display;
 use crate::wire::{Frame, FrameError, FrameWriter, Version};
 
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct ErrorFrame {
     pub(crate) message: String,
     receipt: Option<String>,
 }
 
-impl Fault {
+impl ErrorFrame {
     pub(crate) fn new(cause: impl Display) -> Self {
         Self { message: cause.to_string(), receipt: None }
     }
@@ -29,19 +29,19 @@ impl Fault {
     }
 }
 
-impl From<FrameError> for Fault {
+impl From<FrameError> for ErrorFrame {
     fn from(error: FrameError) -> Self {
         Self { message: error.to_string(), receipt: error.receipt }
     }
 }
 
 /// What is needed to answer a frame, either way.
-pub(crate) struct Origin {
+pub(crate) struct FrameRef {
     number: u64,
     receipt: Option<String>,
 }
 
-impl Origin {
+impl FrameRef {
     pub(crate) fn of(frame: &Frame) -> Self {
         Self { number: frame.number, receipt: frame.header("receipt").map(Into::into) }
     }
@@ -58,8 +58,11 @@ impl Origin {
         }
     }
 
-    pub(crate) fn fault(&self, cause: impl Display) -> Fault {
-        Fault { message: format!("frame {}: {cause}", self.number), receipt: self.receipt.clone() }
+    pub(crate) fn fault(&self, cause: impl Display) -> ErrorFrame {
+        ErrorFrame {
+            message: format!("frame {}: {cause}", self.number),
+            receipt: self.receipt.clone(),
+        }
     }
 }
 

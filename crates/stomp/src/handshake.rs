@@ -4,10 +4,10 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use data_encoding::BASE64;
-use fanq_access::{Caller, Gate};
+use fanq_access::{Authenticator, Caller};
 use tokio::time::timeout;
 
-use crate::fault::{Cause, Fault, Origin, required};
+use crate::fault::{Cause, ErrorFrame, FrameRef, required};
 use crate::input::Input;
 use crate::wire::{Command, Frame, FrameWriter, Version};
 
@@ -29,16 +29,19 @@ pub(crate) struct Terms {
 /// `None` if the client left without a word.
 pub(crate) async fn greet(
     input: &mut Input,
-    gate: &Gate,
+    authenticator: &Authenticator,
     peer: IpAddr,
-) -> Result<Option<Terms>, Fault> {
+) -> Result<Option<Terms>, ErrorFrame> {
     let first = timeout(Duration::from_secs(CONNECT_SECONDS), first_frame(input)).await;
-    let late = |_| Fault::new(format_args!("send CONNECT within {CONNECT_SECONDS} seconds"));
+    let late = |_| ErrorFrame::new(format_args!("send CONNECT within {CONNECT_SECONDS} seconds"));
     let Some(frame) = first.map_err(late)?? else { return Ok(None) };
-    agree(&frame, gate, peer).await.map(Some).map_err(|cause| Origin::of(&frame).fault(cause))
+    agree(&frame, authenticator, peer)
+        .await
+        .map(Some)
+        .map_err(|cause| FrameRef::of(&frame).fault(cause))
 }
 
-async fn first_frame(input: &mut Input) -> Result<Option<Frame>, Fault> {
+async fn first_frame(input: &mut Input) -> Result<Option<Frame>, ErrorFrame> {
     while input.read().await {
         if let Some(frame) = input.frame()? {
             return Ok(Some(frame));
@@ -47,7 +50,7 @@ async fn first_frame(input: &mut Input) -> Result<Option<Frame>, Fault> {
     Ok(None)
 }
 
-async fn agree(frame: &Frame, gate: &Gate, peer: IpAddr) -> Result<Terms, Cause> {
+async fn agree(frame: &Frame, authenticator: &Authenticator, peer: IpAddr) -> Result<Terms, Cause> {
     if !matches!(frame.command, Command::Connect | Command::Stomp) {
         return Err("the client is not connected; send CONNECT first".into());
     }
@@ -65,7 +68,7 @@ async fn agree(frame: &Frame, gate: &Gate, peer: IpAddr) -> Result<Terms, Cause>
     frame.write(&mut hello, version);
     Ok(Terms {
         hello,
-        caller: sign_in(frame, gate, peer).await?,
+        caller: sign_in(frame, authenticator, peer).await?,
         version,
         // Timers and networks are late, so we beat early and listen for longer.
         heart_beat: wants.map(|interval| interval * 3 / 4),
@@ -82,23 +85,27 @@ fn intervals(text: &str) -> Option<(Option<Duration>, Option<Duration>)> {
     interval(sends).zip(interval(wants))
 }
 
-async fn sign_in(frame: &Frame, gate: &Gate, peer: IpAddr) -> Result<Caller, Cause> {
-    if let Ok(anyone) = gate.anyone() {
+async fn sign_in(
+    frame: &Frame,
+    authenticator: &Authenticator,
+    peer: IpAddr,
+) -> Result<Caller, Cause> {
+    if let Ok(anyone) = authenticator.anyone() {
         return Ok(anyone);
     }
     let (login, passcode) = (required(frame, "login")?, required(frame, "passcode")?.as_bytes());
-    let user = user_in(login, gate);
+    let user = user_in(login, authenticator);
     // A plain password can happen to be base64 as well, so both readings are tried.
     let decoded = BASE64.decode(passcode).ok();
     let readings: Vec<&[u8]> = decoded.as_deref().into_iter().chain([passcode]).collect();
-    Ok(gate.sign_in_with_any(user, &readings, peer).await?)
+    Ok(authenticator.sign_in_with_any(user, &readings, peer).await?)
 }
 
 /// `[tenancy/[domain/]]user`. The domain counts only if the access file has a `domain/user`.
-fn user_in<'a>(login: &'a str, gate: &Gate) -> &'a str {
+fn user_in<'a>(login: &'a str, authenticator: &Authenticator) -> &'a str {
     let name = login.split_once('/').map_or(login, |(_tenancy, name)| name);
     match name.split_once('/') {
-        Some((_domain, user)) if !gate.has_user(name) => user,
+        Some((_domain, user)) if !authenticator.has_user(name) => user,
         _ => name,
     }
 }
@@ -117,7 +124,7 @@ impl Terms {
     }
 }
 
-pub(crate) fn refusal(fault: &Fault) -> Vec<u8> {
+pub(crate) fn refusal(fault: &ErrorFrame) -> Vec<u8> {
     let mut out = Vec::new();
     let mut frame = FrameWriter::new(&mut out, Version::V1_0, "ERROR");
     frame.plain("version", "1.0,1.1,1.2");

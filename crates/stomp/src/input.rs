@@ -7,7 +7,7 @@ use fanq_listen::Stream;
 use tokio::io::{AsyncReadExt, ReadHalf};
 use tokio::time::timeout;
 
-use crate::fault::Fault;
+use crate::fault::ErrorFrame;
 use crate::wire::{Frame, Limits, Parser, Version};
 
 const QUIET_READ_BYTES: usize = 4 << 10;
@@ -36,7 +36,7 @@ impl Input {
     }
 
     /// The next frame among the bytes that have been read.
-    pub(crate) fn frame(&mut self) -> Result<Option<Frame>, Fault> {
+    pub(crate) fn frame(&mut self) -> Result<Option<Frame>, ErrorFrame> {
         Ok(self.parser.parse(&mut self.buffer)?)
     }
 
@@ -57,10 +57,13 @@ impl Input {
         count > 0
     }
 
-    pub(crate) async fn read_within(&mut self, patience: Option<Duration>) -> Result<bool, Fault> {
+    pub(crate) async fn read_within(
+        &mut self,
+        patience: Option<Duration>,
+    ) -> Result<bool, ErrorFrame> {
         let Some(patience) = patience else { return Ok(self.read().await) };
         timeout(patience, self.read()).await.map_err(|_| {
-            Fault::new(format_args!(
+            ErrorFrame::new(format_args!(
                 "nothing came for {} ms; send heart-beats as agreed, or offer none in CONNECT",
                 patience.as_millis()
             ))

@@ -17,7 +17,7 @@ mod subscription;
 mod window;
 pub mod wire;
 
-use fanq_access::Gate;
+use fanq_access::Authenticator;
 use fanq_cluster::Cluster;
 use fanq_filter::Syntax;
 use fanq_listen::Listener;
@@ -27,12 +27,13 @@ use fanq_listen::Listener;
 pub async fn serve(
     listener: Listener,
     cluster: Cluster,
-    gate: Gate,
+    authenticator: Authenticator,
     options: Options,
     stop: impl Future,
 ) {
-    let converse =
-        move |connection| connection::run(connection, cluster.clone(), gate.clone(), options);
+    let converse = move |connection| {
+        connection::run(connection, cluster.clone(), authenticator.clone(), options)
+    };
     listener.serve("STOMP", stop, converse).await;
 }
 

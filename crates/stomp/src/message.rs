@@ -4,9 +4,10 @@
 
 use bytes::BytesMut;
 use fanq_broker::Cell;
-use fanq_engine::{Delivery, Timestamp};
+use fanq_engine::Delivery;
 use fanq_filter::Value;
 use fanq_message::{Draft, DraftError, Payload};
+use fanq_model::Timestamp;
 
 use crate::wire::{Frame, FrameWriter, Version};
 

@@ -9,7 +9,7 @@ use fanq_listen::Stream;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, ReadHalf, WriteHalf};
 use tokio::sync::watch;
 
-use crate::fault::Fault;
+use crate::fault::ErrorFrame;
 use crate::input::Input;
 use crate::outbox::{Kind, Outbox};
 use crate::wire::whole_frames;
@@ -28,8 +28,8 @@ pub(crate) async fn run(
     input: &mut Input,
     outbox: &Outbox,
     mut stopping: watch::Receiver<()>,
-) -> Result<(), Fault> {
-    let link = owner.connect(Protocol::Stomp, peer).await.map_err(Fault::new)?;
+) -> Result<(), ErrorFrame> {
+    let link = owner.connect(Protocol::Stomp, peer).await.map_err(ErrorFrame::new)?;
     let (from_owner, to_owner) = tokio::io::split(link.stream);
     let upward = async {
         _ = upward(said, input, to_owner).await;
@@ -39,9 +39,9 @@ pub(crate) async fn run(
         never = upward => never,
         ended = downward(from_owner, outbox) => ended.is_ok(),
         () = owner.lost() => false,
-        _ = stopping.changed() => return Err(Fault::stopping()),
+        _ = stopping.changed() => return Err(ErrorFrame::stopping()),
     };
-    if has_ended_well { Ok(()) } else { Err(Fault::new(owner.no_answer())) }
+    if has_ended_well { Ok(()) } else { Err(ErrorFrame::new(owner.no_answer())) }
 }
 
 async fn upward(

@@ -11,15 +11,15 @@ use fanq_access::{Caller, Denied, Operation};
 use fanq_broker::{Broker, CallError};
 use fanq_engine::Poll;
 use fanq_filter::Filter;
-use fanq_text::Selecting;
-use fanq_topology::bounds::VISIBILITY_SECONDS;
+use fanq_model::Selecting;
+use fanq_model::bounds::Bounds;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use crate::Options;
 use crate::destination::{Destination, Place, hidden};
-use crate::fault::{Cause, Fault};
+use crate::fault::{Cause, ErrorFrame};
 use crate::message::Heading;
 use crate::outbox::{Kind, Outbox};
 use crate::window::Window;
@@ -28,7 +28,7 @@ use crate::wire::{Frame, Version};
 const NEED: Operation = Operation::GetMessages;
 /// Small, because a lease runs while its message waits in the client.
 const DEFAULT_PREFETCH: u32 = 20;
-const MOST_PREFETCH: u32 = 1000;
+const MAX_PREFETCH: u32 = 1000;
 const POLL_BYTES: u64 = 256 << 10;
 const POLL_TIME: Duration = Duration::from_secs(30);
 /// After this a queue is looked up again before a poll, since a move changes who may read it.
@@ -44,7 +44,7 @@ const SELECTING: [Selecting; 3] = [
 ];
 
 /// What a SUBSCRIBE asks for.
-pub(crate) struct Wish {
+pub(crate) struct SubscribeRequest {
     pub(crate) place: Place,
     heading: Heading,
     channel: Option<String>,
@@ -53,7 +53,7 @@ pub(crate) struct Wish {
     window: Arc<Window>,
 }
 
-impl Wish {
+impl SubscribeRequest {
     pub(crate) async fn checked(
         frame: &Frame,
         id: &str,
@@ -71,8 +71,12 @@ impl Wish {
             }
         }
         let destination = Destination::of(frame, options)?;
-        let visibility = number(frame, "visibility", VISIBILITY_SECONDS.most(options.oci_limits))?;
-        let prefetch = number(frame, "prefetch-count", MOST_PREFETCH)?.unwrap_or(DEFAULT_PREFETCH);
+        let visibility = number(
+            frame,
+            "visibility",
+            Bounds::VISIBILITY_SECONDS.in_force(options.oci_limits).max as u32,
+        )?;
+        let prefetch = number(frame, "prefetch-count", MAX_PREFETCH)?.unwrap_or(DEFAULT_PREFETCH);
         let selector = frame.header(SELECTOR).map(|text| Filter::parse(text, options.syntax));
         let selector = selector.transpose().map_err(|error| format!("selector: {error}"))?;
 
@@ -88,7 +92,7 @@ impl Wish {
         caller.check(NEED, &place.look_up(caller, NEED).await?.target(NEED))?;
         // Asked now, so that a refusal comes before the RECEIPT.
         let source = place.source;
-        place.cell.run(move |engine| engine.check_source(source)).await??;
+        fanq_service::check_source(&place.cell, source).await?;
         Ok(Self {
             place,
             heading: Heading { version, subscription: id.into(), queue: destination.queue.into() },
@@ -103,7 +107,7 @@ impl Wish {
         self,
         caller: Caller,
         outbox: Outbox,
-        faults: mpsc::Sender<Fault>,
+        faults: mpsc::Sender<ErrorFrame>,
     ) -> Subscription {
         let (id, place) = (self.heading.subscription.clone(), self.place.clone());
         let window = Arc::clone(&self.window);
@@ -111,7 +115,7 @@ impl Wish {
             let Err(cause) = self.deliver(&caller, &outbox).await;
             let id = &self.heading.subscription;
             // The first fault ends the connection, so a second needs no room.
-            _ = faults.try_send(Fault::new(format_args!("subscription {id:?}: {cause}")));
+            _ = faults.try_send(ErrorFrame::new(format_args!("subscription {id:?}: {cause}")));
         });
         Subscription { id, place, window, task }
     }

@@ -1,6 +1,6 @@
 //! The unacknowledged messages of one subscription, which bound how many more it takes.
 
-use fanq_engine::Lease;
+use fanq_model::Lease;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;

@@ -2,14 +2,17 @@
 //!
 //! Invariant: a cell changes in one batch. Callers plan every cell before they change any.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use fanq_broker::{Broker, Cell, CellError, Unavailable};
-use fanq_cluster::{Cluster, ClusterError};
-use fanq_engine::{Catalog, Engine, Limits, Refusal};
+use fanq_broker::{Broker, Cell};
+use fanq_client::types::TopologyChange;
+use fanq_cluster::Cluster;
+use fanq_engine::Catalog;
+use fanq_service::{Applier, ErrorKind};
 
 use crate::mistake::Mistake;
-use crate::plan::{Action, Change, Kind, Plan, Step};
+use crate::plan::{Plan, change};
 use crate::read::{Topology, WantedCell};
 
 #[derive(Debug, thiserror::Error)]
@@ -17,14 +20,8 @@ pub enum ApplyError {
     /// Nothing has changed.
     #[error(transparent)]
     Mistake(#[from] Mistake),
-    #[error(
-        "the cell {cell:?} changed meanwhile ({cause}), so only a part was applied; apply again"
-    )]
-    Overtaken { cell: String, cause: String },
     #[error(transparent)]
-    Cell(#[from] ClusterError),
-    #[error(transparent)]
-    Unavailable(#[from] Unavailable),
+    Service(#[from] fanq_service::Error),
 }
 
 impl Topology {
@@ -41,121 +38,92 @@ impl Topology {
     }
 
     /// What it takes to make and fill the cells that the broker lacks.
-    pub fn plan_missing(&self, broker: &Broker) -> Result<Vec<Change>, Mistake> {
+    pub fn plan_missing(&self, broker: &Broker) -> Result<Vec<TopologyChange>, Mistake> {
         let mut changes = Vec::new();
         let missing = self.cells.iter().filter(|wanted| broker.cell_named(&wanted.name).is_none());
         for (others, wanted) in (broker.cells().len()..).zip(missing) {
             Broker::check_new_cell(&wanted.name, others)
                 .map_err(|cause| wanted.place.flaw(cause.to_string()).locate(&self.text))?;
-            changes.push(new_cell(&wanted.name));
-            changes.extend(self.changes(wanted, &Catalog::of_new_cell())?);
+            changes.push(change("create", "cell", &wanted.name, wanted.name.clone()));
+            changes.extend(self.plan_for(wanted, &Catalog::of_new_cell())?.changes);
         }
         Ok(changes)
     }
 
-    /// What `apply` would change.
-    pub async fn plan(&self, cells: &[Cell]) -> Result<Vec<Change>, ApplyError> {
-        let mut changes = Vec::new();
+    /// What `apply` would change. Unless it is a dry run, it refuses what `apply` would.
+    pub async fn plan(
+        &self,
+        by: &Applier,
+        cells: &[Cell],
+        is_dry_run: bool,
+    ) -> Result<Vec<TopologyChange>, ApplyError> {
+        let mut all = Vec::new();
         for (wanted, cell) in self.wanted_among(cells) {
-            changes.extend(self.changes(wanted, &cell.run(|engine| engine.catalog()).await?)?);
+            let Plan { steps, mut changes, .. } =
+                self.plan_for(wanted, &by.catalog(cell).await?)?;
+            let mut notes = by.foresee(cell, steps, is_dry_run).await?;
+            for change in changes.iter_mut().filter(|change| change.kind == "queue") {
+                change.notes = notes.remove(&change.name).unwrap_or_default();
+            }
+            all.extend(changes);
         }
-        Ok(changes)
+        Ok(all)
     }
 
-    fn changes(&self, wanted: &WantedCell, catalog: &Catalog) -> Result<Vec<Change>, Mistake> {
-        let plan = Plan::make(wanted, catalog, &self.rules.limits);
-        Ok(plan.map_err(|flaw| flaw.locate(&self.text))?.changes)
+    fn plan_for<'a>(&self, wanted: &'a WantedCell, catalog: &Catalog) -> Result<Plan<'a>, Mistake> {
+        Plan::make(wanted, catalog, &self.limits).map_err(|flaw| flaw.locate(&self.text))
     }
 
     /// Makes the cells of `plan_missing`, empty, and returns those that it made.
     pub async fn create_missing(
+        by: &Applier,
         cluster: &Cluster,
-        mut planned: Vec<Change>,
-        user: Option<&str>,
-    ) -> Result<Vec<Change>, ApplyError> {
-        planned.retain(|change| change.kind == Kind::Cell);
+        planned: Vec<TopologyChange>,
+    ) -> Result<Vec<TopologyChange>, ApplyError> {
         let mut made = Vec::new();
-        for change in planned {
-            match cluster.create_cell(&change.cell, None).await {
-                Ok(()) => log(user, made.push_mut(change)),
-                // Nodes that start together have the same file.
-                Err(ClusterError::Cell(CellError::Exists(_))) => {}
-                Err(error) => return Err(error.into()),
+        for change in planned.into_iter().filter(|change| change.kind == "cell") {
+            if by.create_cell(cluster, &change.cell).await? {
+                log(by, made.push_mut(change));
             }
         }
         Ok(made)
     }
 
-    /// Returns what it changed in `cells`, once that is durable. `user` is for the log.
+    /// Returns what it changed in `cells`, once that is durable.
     pub async fn apply(
         &self,
+        by: &Applier,
         cells: &[Cell],
-        user: Option<&str>,
-    ) -> Result<Vec<Change>, ApplyError> {
-        let (planned, mut changes) = (self.plan(cells).await?, Vec::new());
+    ) -> Result<Vec<TopologyChange>, ApplyError> {
+        let (planned, mut changes) = (self.plan(by, cells, false).await?, Vec::new());
         for (wanted, cell) in self.wanted_among(cells) {
-            if !planned.iter().any(|change| change.cell == wanted.name) {
+            let own = planned.iter().filter(|change| change.cell == wanted.name);
+            let notes = BTreeMap::from_iter(own.map(|it| ((&it.kind, &it.name), &it.notes)));
+            if notes.is_empty() {
                 continue;
             }
-            let (wanted, limits) = (Arc::clone(wanted), self.rules.limits.clone());
-            let done = cell.run(move |engine| change_cell(engine, &wanted, &limits)).await?;
-            let done =
-                done.map_err(|cause| ApplyError::Overtaken { cell: cell.name().into(), cause })?;
-            done.iter().for_each(|change| log(user, change));
-            changes.extend(done);
+            let (wanted, limits) = (Arc::clone(wanted), self.limits.clone());
+            // Plans again, since only there can no other client come between the plan and its steps.
+            let plan = move |catalog: &Catalog| match Plan::make(&wanted, catalog, &limits) {
+                Ok(Plan { steps, changes, .. }) => Ok((steps, changes)),
+                Err(flaw) => Err(ErrorKind::Conflict.because(format!(
+                    "the cell {:?} changed meanwhile ({}), so only a part was applied; apply again",
+                    wanted.name, flaw.message
+                ))),
+            };
+            for change in by.change(cell, plan).await? {
+                log(by, &change);
+                let notes =
+                    notes.get(&(&change.kind, &change.name)).map_or(Vec::new(), |it| it.to_vec());
+                changes.push(TopologyChange { notes, ..change });
+            }
         }
         Ok(changes)
     }
 }
 
-fn new_cell(name: &str) -> Change {
-    let (cell, name) = (name.to_owned(), name.to_owned());
-    Change { action: Action::Create, kind: Kind::Cell, cell, name, settings: Vec::new() }
-}
-
-/// Plans again, since only here can no other client come between the plan and its steps.
-fn change_cell(
-    engine: &mut Engine,
-    wanted: &WantedCell,
-    limits: &Limits,
-) -> Result<Vec<Change>, String> {
-    let plan = Plan::make(wanted, &engine.catalog(), limits).map_err(|flaw| flaw.message)?;
-    for step in plan.steps {
-        take(engine, step).map_err(|cause| cause.to_string())?;
-    }
-    Ok(plan.changes)
-}
-
-fn take(engine: &mut Engine, step: Step<'_>) -> Result<(), Box<dyn std::error::Error>> {
-    let id_of =
-        |engine: &Engine, name| engine.queue_named(name).map(|it| it.id).ok_or(Refusal::NoQueue);
-    match step {
-        Step::CreateQueue { name, settings } => engine.create_named_queue(name, *settings)?,
-        Step::UpdateQueue { name, settings } => {
-            engine.update_queue(id_of(engine, name)?, *settings)?
-        }
-        Step::SetPrimary { queue, settings } => {
-            // Adding or removing the queue's capability may have done it already.
-            let id = id_of(engine, queue)?.primary();
-            if engine.group(id)?.settings != settings {
-                engine.update_group(id, settings)?;
-            }
-        }
-        Step::CreateGroup { queue, settings } => {
-            engine.create_group(id_of(engine, queue)?, settings.clone())?;
-        }
-        Step::UpdateGroup { id, settings } => engine.update_group(id, settings)?,
-        Step::CreateExchange(info) => {
-            engine.ensure_exchange(info.clone()).map_err(|it| it.detail)?
-        }
-        Step::Bind(bind) => engine.ensure_binding(bind.clone()).map_err(|it| it.detail)?,
-    }
-    Ok(())
-}
-
-fn log(user: Option<&str>, Change { action, kind, cell, name, .. }: &Change) {
+fn log(by: &Applier, TopologyChange { action, kind, cell, name, .. }: &TopologyChange) {
     // The names that the same changes have when the API makes them.
-    let prefix = if *kind == Kind::Group { "consumer_" } else { "" };
-    let operation = format!("{action}_{prefix}{kind}").to_uppercase();
-    tracing::info!(user, operation, ?cell, ?name, "administrative change");
+    let prefix = if kind == "group" { "consumer_" } else { "" };
+    by.log(&format!("{action}_{prefix}{kind}").to_uppercase(), cell, name);
 }

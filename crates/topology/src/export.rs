@@ -6,14 +6,16 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use fanq_broker::DEFAULT_CELL;
-use fanq_engine::{
-    Bind, Catalog, DEFAULT_PRIMARY_NAME, Defaults, GroupInfo, GroupSettings, QueueInfo,
+use fanq_engine::Catalog;
+use fanq_model::settings::{Code, Value};
+use fanq_model::settings::{Setting, Settings};
+use fanq_model::{
+    Bind, DEFAULT_CELL, DEFAULT_PRIMARY_NAME, Defaults, ExchangeInfo, GroupInfo, GroupSettings,
+    QueueInfo, QueueSettings,
 };
 
-use crate::keys::{self, CONSUMER_GROUPS, Key, RETENTION};
-use crate::rules::default_queue;
-use crate::{arguments, text};
+use crate::keys::{self, CONSUMER_GROUPS, RETENTION, default_queue};
+use crate::text;
 
 type Lines = Vec<(&'static str, String)>;
 
@@ -63,7 +65,12 @@ impl File<'_> {
         exchanges.retain(|exchange| exchange.durable);
         for exchange in exchanges.iter().filter(|exchange| !exchange.is_built_in()) {
             let mut lines = vec![("type", text::string(exchange.kind.name()))];
-            lines.extend(unlike(&keys::EXCHANGE[1..], exchange, &[keys::default_exchange("")]));
+            lines.extend(unlike(
+                &ExchangeInfo::TABLE[1..],
+                exchange,
+                &[ExchangeInfo::new("", exchange.kind)],
+            ));
+            lines.extend(keys::show_declared(&exchange.declared));
             self.table(&format!("{prefix}exchanges.{}", text::key(&exchange.name)), lines);
         }
 
@@ -82,16 +89,25 @@ impl File<'_> {
     fn queue(&mut self, heading: &str, cell: &str, queue: &QueueInfo, groups: &[Arc<GroupInfo>]) {
         let (settings, primary) = (&queue.settings, &groups[0].settings);
         // What this server gives new queues is written out, since the next may not give it.
-        let usual = [self.defaults, &Defaults::default()]
-            .map(|defaults| default_queue(&queue.name, cell, defaults, &settings.declaration));
-        let mut lines = unlike(keys::QUEUE, settings, &usual);
-        if groups.len() > 1 || keys::needs_groups(primary) {
+        let usual = [self.defaults, &Defaults::default()].map(|defaults| QueueSettings {
+            max_deliveries: settings.declaration.max_deliveries(),
+            ..default_queue(&queue.name, cell, defaults)
+        });
+        let mut lines = unlike(QueueSettings::TABLE, settings, &usual);
+        // A client of the queue that this makes may always leave an argument out.
+        let needed = settings.declared.iter().filter(|(row, value)| {
+            matches!(row.code, Code::Argument(_)) && **value != Value::Unset
+        });
+        lines.extend(keys::show_declared(
+            &needed.map(|(row, value)| (row, value.clone())).collect(),
+        ));
+        if groups.len() > 1 || primary.needs_groups() {
             lines.retain(|(key, _)| *key != CONSUMER_GROUPS);
         }
         self.table(heading, lines);
 
         let usual = [GroupSettings::new(DEFAULT_PRIMARY_NAME)];
-        let lines = unlike(keys::PRIMARY, primary, &usual);
+        let lines = unlike(GroupSettings::TABLE, primary, &usual);
         if !lines.is_empty() {
             self.table(&format!("{heading}.primary"), lines);
         }
@@ -104,10 +120,10 @@ impl File<'_> {
 
 /// The settings that differ from any of `usual`, and the retention, since a file without one
 /// accepts whichever a queue has.
-fn unlike<T>(keys: &[Key<T>], settings: &T, usual: &[T]) -> Lines {
-    let line = |key: &Key<T>| {
-        let value = (key.show)(settings)?;
-        let differs = usual.iter().any(|usual| (key.show)(usual).as_ref() != Some(&value));
+fn unlike<T>(keys: &[Setting<T>], settings: &T, usual: &[T]) -> Lines {
+    let line = |key: &Setting<T>| {
+        let value = keys::show(key, settings)?;
+        let differs = usual.iter().any(|usual| keys::show(key, usual).as_ref() != Some(&value));
         (differs || key.name == RETENTION).then_some((key.name, value))
     };
     keys.iter().filter_map(line).collect()
@@ -119,7 +135,6 @@ fn binding(bind: &Bind) -> Lines {
         ("exchange", text::string(&bind.source)),
         (destination, text::string(&bind.destination)),
     ];
-    lines.extend((!bind.key.is_empty()).then(|| ("key", text::string(&bind.key))));
-    lines.extend(arguments::show(&bind.arguments));
+    lines.extend(keys::show_binding(bind));
     lines
 }

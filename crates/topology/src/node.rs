@@ -2,16 +2,13 @@
 
 use std::collections::HashSet;
 use std::fmt::Display;
-use std::ops::RangeInclusive;
 
+use fanq_model::bounds::Bounds;
+use serde_json::Value as Json;
 use toml::de::{DeTable, DeValue};
 
-use crate::bounds::MOST_NAME_CHARS;
 use crate::mistake::{Checked, Flaw};
 use crate::text;
-
-/// An AMQP short string.
-pub(crate) const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
@@ -63,11 +60,7 @@ pub(crate) fn identify<'a>(
 
 /// A question about the most similar of `names`, if any is similar at all.
 pub(crate) fn suggest<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Option<String> {
-    let typed: String = typed.to_lowercase().chars().take(MAX_NAME_BYTES).collect();
-    let scored = names.map(|name| (strsim::jaro_winkler(&typed, &name.to_lowercase()), name));
-    let (_, meant) =
-        scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(format!("did you mean {meant:?}?"))
+    fanq_model::closest(typed, names).map(|meant| format!("did you mean {meant:?}?"))
 }
 
 impl<'a> Node<'a> {
@@ -102,66 +95,35 @@ impl<'a> Node<'a> {
         self.value.as_str().ok_or_else(|| self.invalid("must be text; put it in quotes"))
     }
 
-    pub(crate) fn short_text(self) -> Checked<String> {
-        match self.text()? {
-            text if text.len() <= MAX_NAME_BYTES => Ok(text.to_owned()),
-            _ => Err(self.invalid(format_args!("must have at most {MAX_NAME_BYTES} bytes"))),
-        }
+    /// The name of the queue or the group whose table this is.
+    pub(crate) fn name(self) -> Checked<String> {
+        let checked = Bounds::NAME_CHARS.check_chars(self.key);
+        checked.map(|()| self.key.into()).map_err(|why| self.flaw(format!("a name {why}")))
     }
 
-    /// Of a queue or a group.
-    pub(crate) fn name(self, name: &str) -> Checked<String> {
-        let count = name.chars().count();
-        if !(1..=MOST_NAME_CHARS as usize).contains(&count) {
-            let rule = format!("a name must have 1 to {MOST_NAME_CHARS} characters, not {count}");
-            return Err(self.flaw(rule));
-        }
-        Ok(name.to_owned())
-    }
-
-    pub(crate) fn flag(self) -> Checked<bool> {
-        let quoted = || self.value.as_str()?.trim().to_ascii_lowercase().parse().ok();
-        self.value.as_bool().or_else(quoted).ok_or_else(|| self.invalid("must be true or false"))
-    }
-
-    /// With or without quotes.
-    pub(crate) fn as_integer(self) -> Option<i64> {
-        match self.value {
-            DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix()).ok(),
-            other => other.as_str()?.trim().parse().ok(),
-        }
-    }
-
-    pub(crate) fn as_float(self) -> Option<f64> {
-        self.value.as_float()?.as_str().parse().ok().filter(|float: &f64| float.is_finite())
-    }
-
-    pub(crate) fn count<T: TryFrom<u64>>(self, range: RangeInclusive<u64>) -> Checked<T> {
-        let given = self.as_integer().and_then(|number| u64::try_from(number).ok());
-        let within = given.filter(|number| range.contains(number));
-        within.and_then(|number| number.try_into().ok()).ok_or_else(|| {
-            let (least, most) = range.into_inner();
-            self.invalid(format_args!("must be a whole number from {least} to {most}"))
-        })
-    }
-
-    pub(crate) fn is_word(self, word: &str) -> bool {
-        self.value.as_str().is_some_and(|given| spelling(given.trim()) == word)
-    }
-
-    /// `None` if the value is `word`.
-    pub(crate) fn unless<T>(
-        self,
-        word: &str,
-        read: impl FnOnce(Self) -> Checked<T>,
-    ) -> Checked<Option<T>> {
-        (!self.is_word(word)).then(|| read(self)).transpose()
-    }
-
-    pub(crate) fn choice<T: Copy>(self, all: &[T], name: fn(T) -> &'static str) -> Checked<T> {
-        all.iter().copied().find(|&choice| self.is_word(name(choice))).ok_or_else(|| {
-            let names: Vec<_> = all.iter().map(|&choice| text::string(name(choice))).collect();
-            self.invalid(format_args!("must be one of {}", names.join(", ")))
+    pub(crate) fn json(self) -> Checked<Json> {
+        let json = match self.value {
+            DeValue::String(text) => Some(text.as_ref().into()),
+            DeValue::Boolean(flag) => Some((*flag).into()),
+            DeValue::Integer(number) => {
+                i64::from_str_radix(number.as_str(), number.radix()).ok().map(Json::from)
+            }
+            DeValue::Float(number) => {
+                number.as_str().parse().ok().and_then(serde_json::Number::from_f64).map(Json::from)
+            }
+            DeValue::Datetime(_) => None,
+            DeValue::Array(_) => {
+                Some(self.items().into_iter().flatten().map(Self::json).collect::<Checked<_>>()?)
+            }
+            DeValue::Table(table) => Some(
+                entries(table)
+                    .into_iter()
+                    .map(|it| Ok((it.key, it.json()?)))
+                    .collect::<Checked<_>>()?,
+            ),
+        };
+        json.ok_or_else(|| {
+            self.invalid("must be text or a number that fits in 64 bits; put it in quotes")
         })
     }
 }

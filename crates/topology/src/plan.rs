@@ -4,81 +4,26 @@
 //! its catalog, so a cell changes whole or not at all.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fmt;
 use std::sync::Arc;
 
-use fanq_engine::{
-    Bind, Catalog, DEFAULT_PRIMARY_NAME, ExchangeInfo, ExchangeKind, GroupId, GroupInfo,
-    GroupSettings, Limits, QueueInfo, QueueSettings,
+use fanq_client::types::{SettingChange, TopologyChange};
+use fanq_engine::Catalog;
+use fanq_model::settings::Settings;
+use fanq_model::{
+    Bind, Capability, DEFAULT_PRIMARY_NAME, ExchangeInfo, ExchangeKind, GroupInfo, GroupSettings,
+    Limits, Ocid, QueueInfo,
 };
+use fanq_service::{CatalogStep as Step, filter_warnings};
 
-use crate::keys::{self, Key, MAX_DELIVERIES, RETENTION};
+use crate::keys::{self, MAX_DELIVERIES};
 use crate::mistake::{Checked, Place};
 use crate::node::suggest;
 use crate::read::{Wanted, WantedCell, WantedQueue, name_is_taken};
-use crate::{arguments, text};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Action {
-    Create,
-    Update,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Cell,
-    Queue,
-    Group,
-    Exchange,
-    Binding,
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
-/// One line of a plan.
-#[derive(Clone, Debug)]
-pub struct Change {
-    pub action: Action,
-    pub kind: Kind,
-    pub cell: String,
-    /// A group's is `QUEUE/GROUP`, and a binding's is `SOURCE -> DESTINATION`.
-    pub name: String,
-    /// Of an update, or what tells a binding from its namesakes.
-    pub settings: Vec<Difference>,
-}
-
-/// The values are TOML, and `None` where the setting is not given.
-#[derive(Clone, Debug)]
-pub struct Difference {
-    pub key: &'static str,
-    pub from: Option<String>,
-    pub to: Option<String>,
-}
-
-pub(crate) enum Step<'a> {
-    CreateQueue { name: &'a str, settings: Box<QueueSettings> },
-    UpdateQueue { name: &'a str, settings: Box<QueueSettings> },
-    SetPrimary { queue: &'a str, settings: GroupSettings },
-    CreateGroup { queue: &'a str, settings: &'a GroupSettings },
-    UpdateGroup { id: GroupId, settings: GroupSettings },
-    CreateExchange(&'a ExchangeInfo),
-    Bind(&'a Bind),
-}
 
 pub(crate) struct Plan<'a> {
     cell: &'a WantedCell,
-    pub(crate) steps: Vec<Step<'a>>,
-    pub(crate) changes: Vec<Change>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) changes: Vec<TopologyChange>,
 }
 
 type Existing<'a> = (&'a QueueInfo, &'a [Arc<GroupInfo>]);
@@ -88,11 +33,13 @@ impl<'a> Plan<'a> {
         let mut plan = Self { cell, steps: Vec::new(), changes: Vec::new() };
         let queues: BTreeMap<&str, Existing<'_>> =
             has.queues.iter().map(|(it, groups)| (&*it.name, (&**it, &groups[..]))).collect();
+        let shown_as =
+            has.queues.iter().map(|(it, _)| (&*it.settings.display_name, &*it.name)).collect();
         let mut count = queues.len();
         for queue in &cell.queues {
             let existing = queues.get(&*queue.name).copied();
             let primary = match existing {
-                Some((_, groups)) => queue.primary.applied_to(&groups[0].settings, keys::PRIMARY),
+                Some((_, groups)) => queue.primary.applied_to(&groups[0].settings),
                 None => queue.primary.settings.clone(),
             };
             match existing {
@@ -104,6 +51,7 @@ impl<'a> Plan<'a> {
                 }
             }
             let groups = existing.map_or(&[][..], |(_, groups)| &groups[1..]);
+            plan.check_name(queue, existing, &shown_as)?;
             plan.groups(queue, &primary.name, groups, limits)?;
         }
 
@@ -131,15 +79,49 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    fn note(&mut self, action: Action, kind: Kind, name: String, settings: Vec<Difference>) {
-        self.changes.push(Change { action, kind, cell: self.cell.name.clone(), name, settings });
+    fn note(
+        &mut self,
+        action: &str,
+        kind: &str,
+        name: String,
+        settings: Vec<SettingChange>,
+    ) -> &mut TopologyChange {
+        self.changes
+            .push_mut(TopologyChange { settings, ..change(action, kind, &self.cell.name, name) })
+    }
+
+    /// `shown_as` gives a queue's AMQP name by its display name. One whose AMQP name is an OCID
+    /// shares its display name already, as only OCI's clients can arrange.
+    fn check_name(
+        &self,
+        queue: &WantedQueue,
+        existing: Option<Existing<'_>>,
+        shown_as: &HashMap<&str, &str>,
+    ) -> Checked<()> {
+        let display_name = &queue.own.settings.display_name;
+        let is_kept = existing.is_some_and(|(it, _)| {
+            it.settings.display_name == *display_name || !queue.own.place.has("display-name")
+        });
+        let is_renamed_here = |other: &str| self.cell.queues.iter().any(|it| it.name == other);
+        let names = [existing.is_none().then_some(&queue.name), (!is_kept).then_some(display_name)];
+        let taken = names.into_iter().flatten().find_map(|name| {
+            shown_as.get_key_value(&**name).filter(|(_, other)| !is_renamed_here(other))
+        });
+        match taken.filter(|_| Ocid::parse(&queue.name).is_none()) {
+            Some((name, other)) => Err(queue.own.place.flaw(format!(
+                "the name {name:?} is in use, by the queue whose table is {other:?}; write that, or choose another name"
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn create_queue(&mut self, WantedQueue { name, own, primary, .. }: &'a WantedQueue) {
-        self.note(Action::Create, Kind::Queue, name.clone(), Vec::new());
-        self.steps.push(Step::CreateQueue { name, settings: own.settings.clone().into() });
+        self.note("create", "queue", name.clone(), Vec::new());
+        self.steps
+            .push(Step::CreateQueue { name: name.clone(), settings: own.settings.clone().into() });
         if primary.settings != GroupSettings::new(DEFAULT_PRIMARY_NAME) {
-            self.steps.push(Step::SetPrimary { queue: name, settings: primary.settings.clone() });
+            self.steps
+                .push(Step::SetPrimary { queue: name.clone(), settings: primary.settings.clone() });
         }
     }
 
@@ -154,19 +136,24 @@ impl<'a> Plan<'a> {
         if !info.settings.declaration.survives_restart() {
             return Err(own.place.flaw(not_durable(&what)));
         }
-        let mut settings = own.applied_to(&info.settings, keys::QUEUE);
-        // Its default depends on what made the queue, so leaving it out asks for no change.
-        if !own.place.has(RETENTION) {
-            settings.retention = info.settings.retention;
-        }
+        let mut settings = own.applied_to(&info.settings);
         // Groups that the file does not name stay, and so must what they need.
         let has_groups = groups.len() > 1 || !queue.groups.is_empty();
-        if (has_groups || keys::needs_groups(primary)) && settings.primary_options().is_none() {
-            keys::allow_groups(&mut settings, primary.max_deliveries);
+        let needs_groups =
+            has_groups || primary.needs_groups() || settings.primary_options().is_some();
+        if needs_groups && info.settings.primary_options().is_some() {
+            settings.capabilities.clone_from(&info.settings.capabilities);
+            settings.switch(
+                Capability::LargeMessages,
+                own.applied_to(&info.settings).capabilities.contains(&Capability::LargeMessages),
+            );
+        } else if needs_groups {
+            settings.capabilities.retain(|it| *it == Capability::LargeMessages);
+            settings.allow_groups(primary.max_deliveries);
         }
-        let changed = compare(keys::QUEUE, &info.settings, &settings, &what, &own.place)?;
+        let changed = compare(&info.settings, &settings, &what, &own.place)?;
         let old = &groups[0].settings;
-        let in_primary = compare(keys::PRIMARY, old, primary, &what, primary_place)?;
+        let in_primary = compare(old, primary, &what, primary_place)?;
         if info.settings.primary_options().is_some()
             && settings.primary_options().is_some()
             && let Some(maximum) = in_primary.iter().find(|it| it.key == MAX_DELIVERIES)
@@ -175,12 +162,12 @@ impl<'a> Plan<'a> {
             return Err(primary_place.flaw_at(MAX_DELIVERIES, message));
         }
         if !changed.is_empty() {
-            self.note(Action::Update, Kind::Queue, name.clone(), changed);
-            self.steps.push(Step::UpdateQueue { name, settings: settings.into() });
+            self.note("update", "queue", name.clone(), changed);
+            self.steps.push(Step::UpdateQueue { name: name.clone(), settings: settings.into() });
         }
         if !in_primary.is_empty() {
-            self.note(Action::Update, Kind::Group, format!("{name}/{}", old.name), in_primary);
-            self.steps.push(Step::SetPrimary { queue: name, settings: primary.clone() });
+            self.note("update", "group", format!("{name}/{}", old.name), in_primary);
+            self.steps.push(Step::SetPrimary { queue: name.clone(), settings: primary.clone() });
         }
         Ok(())
     }
@@ -212,18 +199,23 @@ impl<'a> Plan<'a> {
             let name = format!("{}/{}", queue.name, settings.name);
             if let Some(group) = by_name.get(&folded) {
                 // These keys include the name, which may differ in case.
-                let settings = wanted.applied_to(&group.settings, keys::PRIMARY);
-                let changed = compare(keys::PRIMARY, &group.settings, &settings, &name, place)?;
+                let settings = wanted.applied_to(&group.settings);
+                let changed = compare(&group.settings, &settings, &name, place)?;
                 if !changed.is_empty() {
-                    self.note(Action::Update, Kind::Group, name, changed);
+                    self.note("update", "group", name, changed).notes =
+                        filter_warnings(&settings.filter);
                     self.steps.push(Step::UpdateGroup { id: group.id, settings });
                 }
             } else {
                 count += 1;
                 let limit = Some(limits.max_groups_per_queue);
                 check_quota(count, limit, "raise --max-groups-per-queue", place)?;
-                self.note(Action::Create, Kind::Group, name, Vec::new());
-                self.steps.push(Step::CreateGroup { queue: &queue.name, settings });
+                self.note("create", "group", name, Vec::new()).notes =
+                    filter_warnings(&settings.filter);
+                self.steps.push(Step::CreateGroup {
+                    queue: queue.name.clone(),
+                    settings: settings.clone(),
+                });
             }
         }
         Ok(())
@@ -237,44 +229,57 @@ impl<'a> Plan<'a> {
         let what = format!("the exchange {:?}", settings.name);
         match existing {
             Some(existing) if !existing.durable => return Err(place.flaw(not_durable(&what))),
-            Some(existing) => _ = compare(keys::EXCHANGE, existing, settings, &what, place)?,
+            Some(existing) => {
+                let changed = compare(existing, settings, &what, place)?;
+                if !changed.is_empty() {
+                    self.note("update", "exchange", settings.name.clone(), changed);
+                    self.steps.push(Step::SaveExchange(settings.clone()));
+                }
+            }
             None => {
-                self.note(Action::Create, Kind::Exchange, settings.name.clone(), Vec::new());
-                self.steps.push(Step::CreateExchange(settings));
+                self.note("create", "exchange", settings.name.clone(), Vec::new());
+                self.steps.push(Step::SaveExchange(settings.clone()));
             }
         }
         Ok(())
     }
 
     fn bind(&mut self, bind: &'a Bind) {
-        let key = (!bind.key.is_empty()).then(|| ("key", text::string(&bind.key)));
-        let given = key.into_iter().chain(arguments::show(&bind.arguments));
-        let settings =
-            given.map(|(key, to)| Difference { key, from: None, to: Some(to) }).collect();
+        let settings = keys::show_binding(bind)
+            .map(|(key, to)| SettingChange { key: key.into(), from: None, to: Some(to) })
+            .collect();
         let name = format!("{} -> {}", bind.source, bind.destination);
-        self.note(Action::Create, Kind::Binding, name, settings);
-        self.steps.push(Step::Bind(bind));
+        self.note("create", "binding", name, settings);
+        self.steps.push(Step::Bind(bind.clone()));
     }
 }
 
+pub(crate) fn change(action: &str, kind: &str, cell: &str, name: String) -> TopologyChange {
+    let (action, kind, cell) = (action.into(), kind.into(), cell.into());
+    TopologyChange { action, kind, cell, name, settings: Vec::new(), notes: Vec::new() }
+}
+
 /// The settings that differ, none of which may be fixed.
-fn compare<T: PartialEq>(
-    keys: &[Key<T>],
+fn compare<T: Settings + PartialEq>(
     old: &T,
     new: &T,
     what: &str,
     place: &Place,
-) -> Checked<Vec<Difference>> {
+) -> Checked<Vec<SettingChange>> {
     let mut differences = Vec::new();
     if old == new {
         return Ok(differences);
     }
-    for key in keys {
-        let difference = Difference { key: key.name, from: (key.show)(old), to: (key.show)(new) };
+    for key in T::TABLE {
+        let difference = SettingChange {
+            key: key.name.into(),
+            from: keys::show(key, old),
+            to: keys::show(key, new),
+        };
         if difference.from == difference.to {
             continue;
         }
-        if key.fixed {
+        if key.is_fixed {
             return Err(place.flaw_at(key.name, fixed(&difference, what, "it")));
         }
         differences.push(difference);
@@ -282,7 +287,7 @@ fn compare<T: PartialEq>(
     Ok(differences)
 }
 
-fn fixed(Difference { key, from, to }: &Difference, what: &str, owner: &str) -> String {
+fn fixed(SettingChange { key, from, to }: &SettingChange, what: &str, owner: &str) -> String {
     let keep = from.as_ref().map_or(format!("leave {key} out"), |it| format!("write {key} = {it}"));
     let [from, to] = [from, to].map(|value| value.as_deref().unwrap_or("unset"));
     format!(
@@ -315,9 +320,9 @@ fn check_binding(
     } else {
         find(queues, &bind.destination, "queue", "queue", place)?;
     }
-    if source.kind == ExchangeKind::Headers && !bind.has_valid_match_mode() {
+    if source.kind == ExchangeKind::Headers && !fanq_engine::has_valid_match_mode(bind) {
         let rule = r#"x-match must be one of "all", "any", "all-with-x", "any-with-x""#;
-        return Err(place.flaw_at(arguments::PLAIN, rule.to_owned()));
+        return Err(place.flaw_at(keys::ARGUMENTS, rule.to_owned()));
     }
     Ok(())
 }
@@ -345,14 +350,15 @@ mod tests {
     use fanq_broker::Config;
 
     use super::*;
-    use crate::{Rules, Topology};
+    use crate::Topology;
 
     #[test]
     fn too_many_exchanges_or_bindings_are_found_before_anything_changes() {
         let text = r#"
             exchanges = { a.type = "fanout", b.type = "fanout" }
             bindings = [{ exchange = "a", to-exchange = "b" }, { exchange = "b", to-exchange = "a" }]"#;
-        let topology = Topology::read(text, Rules::new(&Config::default(), 256)).unwrap();
+        let rules = fanq_model::settings::Rules { oci_limits: false, syntax: Default::default() };
+        let topology = Topology::read(text, &Config::default(), rules).unwrap();
         for (max_exchanges, max_bindings, fits) in [(2, 2, true), (1, 2, false), (2, 1, false)] {
             let limits = Limits { max_exchanges, max_bindings, ..Limits::default() };
             let plan = Plan::make(&topology.cells[0], &Catalog::of_new_cell(), &limits);

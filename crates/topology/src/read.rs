@@ -3,32 +3,43 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use fanq_broker::{Broker, DEFAULT_CELL};
-use fanq_engine::{
-    Bind, DEFAULT_PRIMARY_NAME, Declaration, ExchangeInfo, GroupSettings, QueueSettings,
+use fanq_broker::{Broker, Config};
+use fanq_filter::Filter;
+use fanq_model::bounds::MAX_NAME_BYTES;
+use fanq_model::settings::{Notation, Patch, Rules, Setting, Settings};
+use fanq_model::{
+    Bind, Capability, DEFAULT_CELL, DEFAULT_PRIMARY_NAME, Defaults, ExchangeInfo, ExchangeKind,
+    GroupSettings, Limits, QueueSettings,
 };
 use toml::de::DeTable;
 
-use crate::arguments;
-use crate::keys::{self, CONSUMER_GROUPS, Key, MAX_DELIVERIES};
+use crate::keys::{
+    self, ARGUMENTS, CONSUMER_GROUPS, DECLARED, ENCODED_ARGUMENTS, RETENTION, default_queue,
+};
 use crate::mistake::{Checked, Flaw, Mistake, Place};
-use crate::node::{self, MAX_NAME_BYTES, Node, identify};
-use crate::rules::{Rules, default_queue};
+use crate::node::{self, Node, identify};
+use crate::text;
 
 /// A cell's table has all but the last.
 const TABLES: [&str; 4] = ["queues", "exchanges", "bindings", "cells"];
 const BINDING_KEYS: [&str; 6] =
-    ["exchange", "queue", "to-exchange", "key", arguments::PLAIN, arguments::ENCODED];
+    ["exchange", "queue", "to-exchange", "key", ARGUMENTS, ENCODED_ARGUMENTS];
 
 /// Whether a top-level key of a configuration file belongs to the topology.
 pub fn is_table_name(key: &str) -> bool {
     TABLES.contains(&node::spelling(key).as_str())
 }
 
+/// The server's settings that bear on what a file says.
+struct Context {
+    rules: Rules,
+    defaults: Defaults,
+}
+
 /// What a file asks for.
 pub struct Topology {
     pub(crate) text: String,
-    pub(crate) rules: Rules,
+    pub(crate) limits: Limits,
     /// The default cell comes first.
     pub(crate) cells: Vec<Arc<WantedCell>>,
 }
@@ -41,16 +52,17 @@ pub(crate) struct Wanted<T> {
     is_implied: bool,
 }
 
-impl<T: Clone> Wanted<T> {
+impl<T: Settings> Wanted<T> {
     /// What is to become of `existing`. A table that was written is the whole of its settings. An
     /// implied one changes only those that are tables themselves, such as tags, and were written.
-    pub(crate) fn applied_to(&self, existing: &T, keys: &[Key<T>]) -> T {
-        if !self.is_implied {
-            return self.settings.clone();
-        }
+    pub(crate) fn applied_to(&self, existing: &T) -> T {
         let mut settings = existing.clone();
-        for key in keys.iter().filter(|key| self.place.has(key.name)) {
-            (key.copy)(&mut settings, &self.settings);
+        // The default retention depends on what made the queue, so leaving it out asks for no change.
+        let is_wanted = |name| self.place.has(name) || !(self.is_implied || name == RETENTION);
+        for (row, value) in
+            Patch::between(existing, &self.settings).iter().filter(|(row, _)| is_wanted(row.name))
+        {
+            row.set(&mut settings, value.clone());
         }
         settings
     }
@@ -73,13 +85,17 @@ pub(crate) struct WantedQueue {
 }
 
 impl Topology {
-    pub fn read(text: &str, rules: Rules) -> Result<Self, Mistake> {
-        Self::read_keys(text, rules, |_| true)
+    pub fn read(text: &str, config: &Config, rules: Rules) -> Result<Self, Mistake> {
+        Self::read_keys(text, config, rules, |_| true)
     }
 
     /// Passes over the other top-level keys, which are the server's settings.
-    pub fn read_in_configuration(text: &str, rules: Rules) -> Result<Self, Mistake> {
-        Self::read_keys(text, rules, is_table_name)
+    pub fn read_in_configuration(
+        text: &str,
+        config: &Config,
+        rules: Rules,
+    ) -> Result<Self, Mistake> {
+        Self::read_keys(text, config, rules, is_table_name)
     }
 
     /// Its tables without comments, layout or the server's settings. Empty if it has none.
@@ -89,21 +105,31 @@ impl Topology {
         tables.to_string()
     }
 
-    fn read_keys(text: &str, rules: Rules, is_ours: fn(&str) -> bool) -> Result<Self, Mistake> {
+    fn read_keys(
+        text: &str,
+        config: &Config,
+        rules: Rules,
+        is_ours: fn(&str) -> bool,
+    ) -> Result<Self, Mistake> {
         // Otherwise a filter of several lines would differ between two checkouts of one file.
         let text = text.replace("\r\n", "\n");
-        let cells = read_file(&text, &rules, is_ours).map_err(|flaw| flaw.locate(&text))?;
-        Ok(Self { text, rules, cells: cells.into_iter().map(Arc::new).collect() })
+        let context = Context { rules, defaults: config.defaults.clone() };
+        let cells = read_file(&text, &context, is_ours).map_err(|flaw| flaw.locate(&text))?;
+        Ok(Self {
+            text,
+            limits: config.limits.clone(),
+            cells: cells.into_iter().map(Arc::new).collect(),
+        })
     }
 }
 
 /// Says what is wrong with text that is not TOML.
 pub fn syntax_error(text: &str, error: &toml::de::Error) -> String {
-    let advice = fanq_text::lookalike_advice(text, error.span().unwrap_or_default().start);
+    let advice = fanq_model::text::lookalike_advice(text, error.span().unwrap_or_default().start);
     format!("not valid TOML: {}{advice}", error.message())
 }
 
-fn read_file(text: &str, rules: &Rules, is_ours: fn(&str) -> bool) -> Checked<Vec<WantedCell>> {
+fn read_file(text: &str, rules: &Context, is_ours: fn(&str) -> bool) -> Checked<Vec<WantedCell>> {
     let table = DeTable::parse(text).map_err(|error| Flaw {
         offset: error.span().map_or(0, |span| span.start),
         message: syntax_error(text, &error),
@@ -131,7 +157,7 @@ fn read_cell(
     name: &str,
     offset: usize,
     tables: &[(&str, Node<'_>)],
-    rules: &Rules,
+    rules: &Context,
 ) -> Checked<WantedCell> {
     let place = Place { table: offset, ..Place::default() };
     let mut cell = WantedCell { name: name.to_owned(), place, ..WantedCell::default() };
@@ -162,12 +188,12 @@ fn read_cell(
 type Entries<'a> = Vec<(&'static str, Node<'a>)>;
 
 /// Reads the `keys` of a table over `settings`. Its `inner` tables are handed back.
-fn read_table<'a, T>(
+fn read_table<'a, T: Settings>(
     table: Node<'a>,
     (kind, shape): (&str, &str),
-    mut settings: T,
-    (keys, inner): (&[Key<T>], &[&'static str]),
-    rules: &Rules,
+    defaults: T,
+    (keys, inner): (&'static [Setting<T>], &[&'static str]),
+    rules: &Context,
 ) -> Checked<(Wanted<T>, Entries<'a>)> {
     let known: Vec<_> = keys.iter().map(|key| key.name).chain(inner.iter().copied()).collect();
     let (mut place, mut rest) = (Place { table: table.offset, keys: Vec::new() }, Vec::new());
@@ -185,82 +211,78 @@ fn read_table<'a, T>(
             stray.key
         )));
     }
+    let mut given = Patch::default();
     for (name, node) in identify(nodes, &known, &owner)? {
         place.keys.push((name, node.offset));
-        match keys.iter().find(|key| key.name == name) {
-            Some(key) => (key.read)(&mut settings, node, rules)?,
+        match keys.iter().find(|row| row.name == name) {
+            Some(row) => given.insert(row, read_value(row, node, rules)?),
             None => rest.push((name, node)),
         }
     }
+    let settings = given.over(defaults).map_err(|it| place.flaw_at(it.name, it.to_string()))?;
     Ok((Wanted { settings, place, is_implied: table.is_implied() }, rest))
 }
 
-fn read_queue(table: Node<'_>, cell: &str, rules: &Rules) -> Checked<WantedQueue> {
-    let name = table.name(table.key)?;
-    let settings = default_queue(&name, cell, &rules.defaults, &Declaration::default());
-    let keys = (keys::QUEUE, &["primary", "groups"][..]);
+fn read_value<T>(
+    row: &Setting<T>,
+    node: Node<'_>,
+    rules: &Context,
+) -> Checked<fanq_model::settings::Value> {
+    row.read(&node.json()?, Notation::Typed, rules.rules).map_err(|it| node.invalid(it.why))
+}
+
+fn read_declared<T: Settings>(table: Node<'_>, rules: &Context) -> Checked<Patch<T>> {
+    let known =
+        Vec::from_iter(T::TABLE.iter().filter(|row| row.argument.is_some()).map(|row| row.name));
+    let entries =
+        identify(table.table(r#"{ message-ttl = "5s" }"#)?, &known, DECLARED)?.into_iter();
+    entries
+        .map(|(name, node)| Ok((T::setting(name), read_value(T::setting(name), node, rules)?)))
+        .collect()
+}
+
+fn read_queue(table: Node<'_>, cell: &str, rules: &Context) -> Checked<WantedQueue> {
+    let name = table.name()?;
+    let settings = default_queue(&name, cell, &rules.defaults);
+    let keys = (QueueSettings::TABLE, &["primary", "groups", DECLARED][..]);
     let (mut own, inner) = read_table(table, ("queue", "[queues.NAME]"), settings, keys, rules)?;
-    check_declaration(&own.settings.declaration, &own.place)?;
-    if !own.place.has(MAX_DELIVERIES) {
-        own.settings.max_deliveries = own.settings.declaration.max_deliveries();
-    }
 
     let place = Place { table: table.offset, ..Place::default() };
     let settings = GroupSettings::new(DEFAULT_PRIMARY_NAME);
     let mut primary = Wanted { settings, place, is_implied: true };
     let mut groups = Vec::new();
     for (key, node) in inner {
+        if key == DECLARED {
+            own.settings.declared = read_declared(node, rules)?;
+            continue;
+        }
         if key == "primary" {
             let what = ("group", "[queues.NAME.primary]");
-            primary = read_table(node, what, primary.settings, (keys::PRIMARY, &[]), rules)?.0;
+            primary =
+                read_table(node, what, primary.settings, (GroupSettings::TABLE, &[]), rules)?.0;
             continue;
         }
         let what = ("group", "[queues.NAME.groups.GROUP]");
         for group in node.table(what.1)? {
-            let settings = GroupSettings::new(group.name(group.key)?);
+            let settings = GroupSettings::new(group.name()?);
             groups.push(read_table(group, what, settings, (keys::GROUP, &[]), rules)?.0);
         }
     }
     check_groups(&primary, &groups)?;
+    // A blank filter is none at all, and so no setting of a primary group.
+    primary.settings.filter = Filter::default();
 
     let has_capability = own.settings.primary_options().is_some();
-    if has_capability || !groups.is_empty() || keys::needs_groups(&primary.settings) {
+    if has_capability || !groups.is_empty() || primary.settings.needs_groups() {
         if !has_capability && own.place.has(CONSUMER_GROUPS) {
             let why = "the queue's groups, or its primary's settings, need it; leave it out";
             let message = format!("{CONSUMER_GROUPS} cannot be false: {why}");
             return Err(own.place.flaw_at(CONSUMER_GROUPS, message));
         }
-        keys::allow_groups(&mut own.settings, primary.settings.max_deliveries);
+        own.settings.capabilities.retain(|it| *it == Capability::LargeMessages);
+        own.settings.allow_groups(primary.settings.max_deliveries);
     }
     Ok(WantedQueue { name, own, primary, groups })
-}
-
-/// What an AMQP declare refuses is refused here, or no client could declare the queue again.
-fn check_declaration(declared: &Declaration, place: &Place) -> Checked<()> {
-    const NOT_QUORUM: &str = "is not allowed in a quorum queue; leave one of the two out";
-    let conflicts = [
-        ("auto-delete", declared.quorum && declared.auto_delete, NOT_QUORUM),
-        ("max-priority", declared.quorum && declared.max_priority.is_some(), NOT_QUORUM),
-        (
-            "delivery-limit",
-            !declared.quorum && declared.delivery_limit.is_some(),
-            r#"needs queue-type = "quorum"; add that, or use max-deliveries"#,
-        ),
-        (
-            "dead-letter-strategy",
-            !declared.quorum && declared.at_least_once,
-            r#"needs queue-type = "quorum"; add that, or leave the strategy out"#,
-        ),
-        (
-            "dead-letter-routing-key",
-            declared.dead_letter_routing_key.is_some() && declared.dead_letter_exchange.is_none(),
-            "needs dead-letter-exchange; add that, or leave the key out",
-        ),
-    ];
-    match conflicts.into_iter().find(|&(_, holds, _)| holds) {
-        Some((key, _, why)) => Err(place.flaw_at(key, format!("{key} {why}"))),
-        None => Ok(()),
-    }
 }
 
 fn check_groups(primary: &Wanted<GroupSettings>, groups: &[Wanted<GroupSettings>]) -> Checked<()> {
@@ -284,21 +306,17 @@ pub(crate) fn name_is_taken(group: &Wanted<GroupSettings>) -> Flaw {
     ))
 }
 
-fn read_exchange(table: Node<'_>, rules: &Rules) -> Checked<Wanted<ExchangeInfo>> {
+fn read_exchange(table: Node<'_>, rules: &Context) -> Checked<Wanted<ExchangeInfo>> {
     let name = table.key;
-    if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(['\n', '\r']) {
-        let rule = format!("an exchange's name has 1 to {MAX_NAME_BYTES} bytes on one line");
-        return Err(table.flaw(rule));
+    ExchangeInfo::check_name(name)
+        .map_err(|why| table.flaw(format!("{}: {why}", text::key(name))))?;
+    let (what, info) =
+        (("exchange", "[exchanges.NAME]"), ExchangeInfo::new(name, ExchangeKind::default()));
+    let (mut exchange, inner) =
+        read_table(table, what, info, (ExchangeInfo::TABLE, &[DECLARED]), rules)?;
+    for (_, node) in inner {
+        exchange.settings.declared = read_declared(node, rules)?;
     }
-    let info = keys::default_exchange(name);
-    if info.is_built_in() {
-        return Err(table.invalid(
-            "has a name that is kept for the built-in exchanges, which need no table; \
-             leave it out, or choose a name that does not start with amq.",
-        ));
-    }
-    let what = ("exchange", "[exchanges.NAME]");
-    let (exchange, _) = read_table(table, what, info, (keys::EXCHANGE, &[]), rules)?;
     if !exchange.place.has("type") {
         return Err(table.flaw(format!(
             r#"the exchange {name:?} has no type; add type = "direct", "fanout", "topic" or "headers""#
@@ -309,16 +327,26 @@ fn read_exchange(table: Node<'_>, rules: &Rules) -> Checked<Wanted<ExchangeInfo>
 
 fn read_binding(table: Node<'_>) -> Checked<Wanted<Bind>> {
     let mut place = Place { table: table.offset, keys: Vec::new() };
-    let (source, destination, key, arguments) = Default::default();
-    let mut bind = Bind { source, destination, to_exchange: false, key, arguments };
+    let mut bind = Bind::default();
     for (name, node) in identify(table.table("[[bindings]]")?, &BINDING_KEYS, "a binding")? {
         place.keys.push((name, node.offset));
         match name {
             "exchange" => bind.source = node.text()?.to_owned(),
             "queue" | "to-exchange" => bind.destination = node.text()?.to_owned(),
-            "key" => bind.key = node.short_text()?,
-            arguments::PLAIN => bind.arguments = arguments::read_plain(node)?,
-            _ => bind.arguments = arguments::read_encoded(node)?,
+            "key" if node.text()?.len() > MAX_NAME_BYTES => {
+                return Err(node.invalid(format_args!("must have at most {MAX_NAME_BYTES} bytes")));
+            }
+            "key" => bind.key = node.text()?.to_owned(),
+            ARGUMENTS => {
+                let entries = node.table(r#"{ x-match = "any", region = "eu" }"#)?.into_iter();
+                let given =
+                    entries.map(|it| Ok((it.key.into(), it.json()?))).collect::<Checked<_>>()?;
+                bind.arguments = Bind::encode_arguments(&given).map_err(|why| node.invalid(why))?;
+            }
+            _ => {
+                bind.arguments =
+                    Bind::decode_arguments(node.text()?).map_err(|why| node.invalid(why))?
+            }
         }
     }
     bind.to_exchange = place.has("to-exchange");
@@ -326,10 +354,9 @@ fn read_binding(table: Node<'_>) -> Checked<Wanted<Bind>> {
         let rule = "a binding needs exchange, and either queue or to-exchange";
         return Err(place.flaw(rule.to_owned()));
     }
-    if place.has(arguments::PLAIN) && place.has(arguments::ENCODED) {
-        let rule =
-            format!("a binding has {} or {}; keep one", arguments::PLAIN, arguments::ENCODED);
+    if place.has(ARGUMENTS) && place.has(ENCODED_ARGUMENTS) {
+        let rule = format!("a binding has {} or {}; keep one", ARGUMENTS, ENCODED_ARGUMENTS);
         return Err(place.flaw(rule));
     }
-    Ok(Wanted { settings: bind.canonical(), place, is_implied: false })
+    Ok(Wanted { settings: fanq_engine::canonical_binding(bind), place, is_implied: false })
 }

@@ -85,6 +85,8 @@ def work(server: Server, cell: str) -> None:
         channel.exchange_bind("events", "amq.fanout")
         channel.send("job", exchange="events", key="job.a", priority=3, headers={"tag": "t"})
         delete_under_dead_letters(broker, cell)
+    fanq("queue update jobs --dead-letter-exchange other --max-length 9")
+    fanq("exchange update events --alternate-exchange other")
     fanq("group create orders late --filter :late --backfill")
 
 

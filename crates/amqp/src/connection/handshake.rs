@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use fanq_access::{Caller, Gate};
-use fanq_broker::{Broker, Cell, Client, Mailbox};
+use fanq_access::{Authenticator, Caller};
+use fanq_broker::{Broker, Cell, Client, NoticeReceiver};
 use fanq_cluster::{Cluster, Key};
 use fanq_engine::Profile;
 use fanq_message::{Field, Table, TableWriter};
@@ -43,7 +43,7 @@ pub(super) struct Opened {
     pub(super) caller: Caller,
     pub(super) cell: Cell,
     pub(super) client: Client,
-    pub(super) mailbox: Mailbox,
+    pub(super) receiver: NoticeReceiver,
 }
 
 pub(super) enum Outcome {
@@ -54,7 +54,7 @@ pub(super) enum Outcome {
 pub(super) async fn open(
     socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
     cluster: &Cluster,
-    gate: &Gate,
+    authenticator: &Authenticator,
     peer: SocketAddr,
     is_relayed: bool,
 ) -> Result<Outcome, Ending> {
@@ -65,7 +65,7 @@ pub(super) async fn open(
         major: 0,
         minor: 9,
         properties: properties.table(),
-        mechanisms: Long(login::mechanisms(gate).as_bytes()),
+        mechanisms: Long(login::mechanisms(authenticator).as_bytes()),
         locales: Long(b"en_US"),
     };
     socket.send(start).await.or(Err(LOST))?;
@@ -73,7 +73,7 @@ pub(super) async fn open(
     let payload = next_method(socket, &mut said).await?;
     let ((user, caller), properties) = match Method::parse(&payload)? {
         Method::ConnectionStartOk { properties, mechanism, response, .. } => {
-            (log_in(gate, peer, mechanism, response.0, properties).await?, properties)
+            (log_in(authenticator, peer, mechanism, response.0, properties).await?, properties)
         }
         other => return Err(out_of_turn(other, "connection.start-ok")),
     };
@@ -109,7 +109,7 @@ pub(super) async fn open(
         Profile { address: peer.to_string(), user: user.clone(), name: name_in(properties) };
     let cell = enter(cluster.broker(), &caller, &vhost)
         .map_err(|close| close.at(MethodId::ConnectionOpen))?;
-    let (client, mailbox) =
+    let (client, receiver) =
         cell.connect(profile).map_err(|_| Close::unavailable().at(MethodId::ConnectionOpen))?;
     socket.send(Method::ConnectionOpenOk).await.or(Err(LOST))?;
     let terms = Terms {
@@ -124,7 +124,7 @@ pub(super) async fn open(
         // it this way with any server that does not call itself RabbitMQ.
         changes_running_qos: properties.field("product") == Some(Field::Text(b"py-amqp")),
     };
-    Ok(Outcome::Here(Opened { terms, caller, cell, client, mailbox }))
+    Ok(Outcome::Here(Opened { terms, caller, cell, client, receiver }))
 }
 
 async fn agree_on_protocol(
@@ -200,9 +200,9 @@ fn out_of_turn(method: Method<'_>, expected: &str) -> Ending {
 }
 
 fn name_in(client_properties: Table<'_>) -> String {
-    const MOST_BYTES: usize = 200;
+    const MAX_BYTES: usize = 200;
     let text = |key| match client_properties.field(key)? {
-        Field::Text(text) => Some(String::from_utf8_lossy(&text[..text.len().min(MOST_BYTES)])),
+        Field::Text(text) => Some(String::from_utf8_lossy(&text[..text.len().min(MAX_BYTES)])),
         _ => None,
     };
     text("connection_name").or_else(|| text("product")).unwrap_or_default().into_owned()
@@ -216,13 +216,13 @@ fn announces(client_properties: Table<'_>, capability: &str) -> bool {
 }
 
 async fn log_in(
-    gate: &Gate,
+    authenticator: &Authenticator,
     peer: SocketAddr,
     mechanism: &str,
     response: &[u8],
     properties: Table<'_>,
 ) -> Result<(String, Caller), Ending> {
-    match login::authenticate(gate, peer.ip(), mechanism, response).await {
+    match login::authenticate(authenticator, peer.ip(), mechanism, response).await {
         Ok(user) => Ok(user),
         Err(Denied::Mechanism) => Err(Ending::Cut("the client chose an unknown mechanism")),
         Err(Denied::Credentials) if announces(properties, "authentication_failure_close") => {

@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 
-use fanq_access::{Caller, Gate};
+use fanq_access::{Authenticator, Caller};
 use fanq_message::{Field, Table};
 
-pub(super) fn mechanisms(gate: &Gate) -> &'static str {
-    if gate.is_open() { "PLAIN AMQPLAIN ANONYMOUS" } else { "PLAIN AMQPLAIN" }
+pub(super) fn mechanisms(authenticator: &Authenticator) -> &'static str {
+    if authenticator.is_open() { "PLAIN AMQPLAIN ANONYMOUS" } else { "PLAIN AMQPLAIN" }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -15,19 +15,19 @@ pub(super) enum Denied {
     Credentials,
 }
 
-/// Also gives the user's name, which an open gate does not keep.
+/// Also gives the user's name, which an open authenticator does not keep.
 pub(super) async fn authenticate(
-    gate: &Gate,
+    authenticator: &Authenticator,
     peer: IpAddr,
     mechanism: &str,
     response: &[u8],
 ) -> Result<(String, Caller), Denied> {
     if mechanism == "ANONYMOUS" {
         // The user that RabbitMQ takes an anonymous client for.
-        return Ok(("guest".into(), gate.anyone().or(Err(Denied::Credentials))?));
+        return Ok(("guest".into(), authenticator.anyone().or(Err(Denied::Credentials))?));
     }
     let (user, password) = credentials(mechanism, response)?;
-    let caller = gate.sign_in(user, password, peer).await.or(Err(Denied::Credentials))?;
+    let caller = authenticator.sign_in(user, password, peer).await.or(Err(Denied::Credentials))?;
     Ok((user.into(), caller))
 }
 

@@ -19,16 +19,16 @@ use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use fanq_access::Gate;
+use fanq_access::Authenticator;
 use fanq_broker::Broker;
 use fanq_cluster::Cluster;
 use fanq_engine::Request;
-use fanq_listen::Connection;
+use fanq_listen::{Connection, ErrorLog};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tracing::{debug, warn};
+use tracing::debug;
 
 use self::handshake::{Opened, Outcome};
 use self::input::{Farewell, Input};
@@ -51,16 +51,22 @@ const LOST: Ending = Ending::Cut("the socket was closed");
 /// its `channel.close` is written, and so before the answer can be read.
 type FailedChannels = Mutex<Vec<u16>>;
 
-pub(crate) async fn run(connection: Connection, cluster: Cluster, gate: Gate, options: Options) {
+pub(crate) async fn run(
+    connection: Connection,
+    cluster: Cluster,
+    authenticator: Authenticator,
+    options: Options,
+) {
     let Connection { stream, peer, is_relayed, mut stopping } = connection;
     let (source, sink) = tokio::io::split(stream);
     let mut socket = Socket { input: Input::new(source), sink, farewell: None };
     let opened = tokio::select! {
-        opened = timeout(HANDSHAKE_TIME, Box::pin(handshake::open(&mut socket, &cluster, &gate, peer, is_relayed))) => {
+        opened = timeout(HANDSHAKE_TIME, Box::pin(handshake::open(&mut socket, &cluster, &authenticator, peer, is_relayed))) => {
             opened.unwrap_or(Err(Ending::Cut("the handshake took too long")))
         }
         _ = stopping.changed() => Err(Close::shutdown().into()),
     };
+    let mut log = ErrorLog::new(peer);
     let ending = match opened {
         Ok(Outcome::Elsewhere(elsewhere)) => {
             Box::pin(relay::run(&mut socket, elsewhere, peer, stopping)).await
@@ -68,13 +74,14 @@ pub(crate) async fn run(connection: Connection, cluster: Cluster, gate: Gate, op
         Ok(Outcome::Here(opened)) => {
             let (user, vhost) = (&opened.terms.user, &opened.terms.vhost);
             debug!(%peer, user, vhost, "an AMQP connection opened");
-            converse(&mut socket, opened, cluster.broker(), options, stopping).await
+            log = ErrorLog { peer, user: user.clone(), vhost: vhost.clone() };
+            converse(&mut socket, opened, cluster.broker(), options, stopping, log.clone()).await
         }
         Err(ending) => ending,
     };
     match &ending {
         Ending::Closed(close) if close.code != Code::ConnectionForced => {
-            warn!(%peer, why = close.to_string(), "closing an AMQP connection");
+            log.closing("an AMQP connection", None, close);
         }
         _ => debug!(%peer, ?ending, "an AMQP connection ended"),
     }
@@ -84,16 +91,24 @@ pub(crate) async fn run(connection: Connection, cluster: Cluster, gate: Gate, op
 /// Returns once the client is disconnected from the broker, with all but the last frame written.
 async fn converse(
     socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
-    Opened { terms, caller, cell, client, mailbox }: Opened,
+    Opened { terms, caller, cell, client, receiver }: Opened,
     broker: &Broker,
     options: Options,
     mut stopping: watch::Receiver<()>,
+    log: ErrorLog,
 ) -> Ending {
     let Socket { input, sink, farewell } = socket;
     let (failed, is_closing) = (FailedChannels::default(), AtomicBool::new(false));
-    let outbound = Outbound::new(&terms);
-    let mut writing =
-        pin!(writing::run(sink, mailbox, outbound, terms.heartbeat, &client, &failed, &is_closing));
+    let outbound = Outbound::new(&terms, log);
+    let mut writing = pin!(writing::run(
+        sink,
+        receiver,
+        outbound,
+        terms.heartbeat,
+        &client,
+        &failed,
+        &is_closing
+    ));
     let ending = {
         let mut reading = pin!(reading::run(input, Inbound::new(terms, options), &client, &failed));
         tokio::select! {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{io, mem};
 
-use fanq_broker::{Client, Mail, Mailbox};
+use fanq_broker::{Client, NoticeBatch, NoticeReceiver};
 use fanq_engine::{Call, Delivered, Notice, Request};
 use tokio::io::AsyncWrite;
 
@@ -24,7 +24,7 @@ const FULL_BYTES: usize = spares::BUFFER_BYTES - 16 * 1024;
 /// Cancelling it may leave half a frame on the socket.
 pub(super) async fn run(
     sink: &mut (impl AsyncWrite + Unpin),
-    mut mailbox: Mailbox,
+    mut receiver: NoticeReceiver,
     outbound: Outbound,
     heartbeat: Duration,
     client: &Client,
@@ -36,8 +36,8 @@ pub(super) async fn run(
     while !writer.state.disconnected {
         tokio::select! {
             biased;
-            mail = mailbox.recv() => match mail {
-                Some(mail) => writer.send_all(mail, &mut mailbox).await?,
+            mail = receiver.recv() => match mail {
+                Some(mail) => writer.send_all(mail, &mut receiver).await?,
                 None => return Ok(Some(Close::unavailable())),
             },
             () = pulse.tick() => {
@@ -70,7 +70,11 @@ struct State {
 }
 
 impl<W: AsyncWrite + Unpin> Writer<'_, W> {
-    async fn send_all(&mut self, first: Mail, mailbox: &mut Mailbox) -> io::Result<()> {
+    async fn send_all(
+        &mut self,
+        first: NoticeBatch,
+        receiver: &mut NoticeReceiver,
+    ) -> io::Result<()> {
         let mut buffer = spares::take();
         let mut next = Some(first);
         while let Some(mail) = next {
@@ -95,7 +99,7 @@ impl<W: AsyncWrite + Unpin> Writer<'_, W> {
                 }
             }
             self.report();
-            next = mailbox.try_recv();
+            next = receiver.try_recv();
         }
         self.flush(&mut buffer).await?;
         spares::give(buffer);

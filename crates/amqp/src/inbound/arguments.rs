@@ -1,16 +1,17 @@
 //! Reads an argument table by type and range. What nobody asks for is ignored.
 
 use std::fmt::Display;
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use fanq_engine::Fault;
 use fanq_message::{Field, MAX_MILLIS, Table};
-use fanq_text::Selecting;
+use fanq_model::Selecting;
+use fanq_model::bounds::MAX_NAME_BYTES;
+use fanq_model::settings::{Notation, Patch, Rules, Setting, Settings};
+use serde_json::Value as Json;
 
 use super::precondition_failed;
 
-const MAX_NAME_BYTES: usize = u8::MAX as usize;
 const MAX_NAMES: usize = 1024;
 
 /// Each reader gives `None` for an argument that is not there.
@@ -77,39 +78,33 @@ impl<'a> Arguments<'a> {
         self.read(key, "an integer", as_integer)
     }
 
-    pub(super) fn count(&self, key: &str) -> Result<Option<u64>, Fault> {
-        self.read(key, "an integer, 0 or more", |field| as_integer(field)?.try_into().ok())
+    /// Those that are rows of the table of `T`.
+    pub(super) fn settings<T: Settings>(&self, rules: Rules) -> Result<Patch<T>, Fault> {
+        let given = T::TABLE
+            .iter()
+            .filter_map(|row| Some((row, row.argument?, self.table.field(row.argument?)?)));
+        let read = |(row, key, field): (&'static Setting<T>, _, _)| {
+            let json = match field {
+                Field::Integer(number) => number.into(),
+                Field::Bool(flag) => flag.into(),
+                Field::Float(number) => number.into(),
+                other => Json::from(as_text(other)),
+            };
+            let value = row.read(&json, Notation::Argument, rules);
+            Ok((row, value.map_err(|it| self.invalid(key, format_args!("it {}", it.why)))?))
+        };
+        given.map(read).collect()
     }
 
-    pub(super) fn within<T: TryFrom<i64>>(
-        &self,
-        key: &str,
-        range: RangeInclusive<i64>,
-    ) -> Result<Option<T>, Fault> {
-        let (least, most) = (range.start(), range.end());
-        self.read(key, format_args!("an integer from {least} to {most}"), |field| {
-            as_integer(field).filter(|number| range.contains(number))?.try_into().ok()
-        })
-    }
-
-    pub(super) fn millis(&self, key: &str, least: i64) -> Result<Option<Duration>, Fault> {
-        Ok(self.within(key, least..=MAX_MILLIS.cast_signed())?.map(Duration::from_millis))
-    }
-
-    pub(super) fn switch(&self, key: &str) -> Result<Option<bool>, Fault> {
-        self.read(key, "a boolean", |field| match field {
-            Field::Bool(switch) => Some(switch),
-            _ => None,
+    pub(super) fn millis(&self, key: &str, least: u64) -> Result<Option<Duration>, Fault> {
+        self.read(key, format_args!("an integer from {least} to {MAX_MILLIS}"), |field| {
+            let millis = as_integer(field)?.try_into().ok();
+            millis.filter(|it| (least..=MAX_MILLIS).contains(it)).map(Duration::from_millis)
         })
     }
 
     pub(super) fn text(&self, key: &str) -> Result<Option<&'a str>, Fault> {
         self.read(key, "a string", as_text)
-    }
-
-    /// Text that fits where the protocol has a short string.
-    pub(super) fn name(&self, key: &str) -> Result<Option<String>, Fault> {
-        self.read(key, format_args!("a string of at most {MAX_NAME_BYTES} bytes"), as_name)
     }
 
     pub(super) fn names(&self, key: &str) -> Result<Option<Vec<String>>, Fault> {
@@ -121,21 +116,6 @@ impl<'a> Arguments<'a> {
                 array.items().map(as_name).collect()
             }
             _ => as_name(field).map(|name| vec![name]),
-        })
-    }
-
-    pub(super) fn choice<T: Copy>(
-        &self,
-        key: &str,
-        choices: &[T],
-        name: impl Fn(T) -> &'static str,
-    ) -> Result<Option<T>, Fault> {
-        let names = std::fmt::from_fn(|f| {
-            let names: Vec<_> = choices.iter().map(|&choice| name(choice)).collect();
-            write!(f, "one of {}", names.join(", "))
-        });
-        self.read(key, names, |field| {
-            choices.iter().copied().find(|&choice| as_text(field) == Some(name(choice)))
         })
     }
 }

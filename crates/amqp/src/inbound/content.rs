@@ -11,7 +11,7 @@ use crate::wire::{ContentHeader, Frame, FrameKind, MethodId};
 
 /// For the unfinished bodies of one connection. It is twice the largest message that any setting
 /// allows, so only a client that interleaves many large ones can reach it.
-const MAX_GATHERED_BYTES: usize = 2 * fanq_engine::Limits::MESSAGE_BYTES_CEILING as usize;
+const MAX_GATHERED_BYTES: usize = 2 * fanq_model::Limits::MESSAGE_BYTES_CEILING as usize;
 /// Up to this much room for properties is kept for the channel's next message.
 const KEPT_BYTES: usize = 4096;
 

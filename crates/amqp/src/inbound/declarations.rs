@@ -2,10 +2,11 @@
 //!
 //! Invariant: an argument that makes a promise in RabbitMQ is either kept or refused by name.
 
-use fanq_engine::{Consume, Declaration, DeclareQueue, ExchangeKind, Fault, Overflow, TagMatch};
+use fanq_engine::{Consume, DeclareQueue, Fault};
 use fanq_filter::{Filter, Syntax};
 use fanq_message::Table;
-use fanq_text::Selecting;
+use fanq_model::settings::{Code, Patch, Rules};
+use fanq_model::{Declaration, ExchangeKind, QueueSettings, Selecting};
 
 use super::arguments::Arguments;
 use super::names::made_up;
@@ -33,56 +34,39 @@ pub(super) fn queue(
     flags: QueueFlags,
     table: Table<'_>,
     vhost: &str,
+    rules: Rules,
 ) -> Result<DeclareQueue, Refusal> {
     let name_is_server_made = name.is_empty();
     let name = if name_is_server_made { made_up("amq.gen-")? } else { name };
     let arguments = Arguments::of_queue(table, &name, vhost);
-    let declaration = declaration(flags, &arguments)?;
+    check_type(&arguments)?;
+    arguments.forbid(&STREAM_ARGUMENTS, "fanq has no streams")?;
+    let (mut settings, mut own) = (QueueSettings::new("", ""), Patch::default());
+    for (row, value) in arguments.settings::<QueueSettings>(rules)?.iter() {
+        match row.code {
+            Code::Field(_) => own.insert(row, value.clone()),
+            Code::Argument(_) | Code::Apart => row.set(&mut settings, value.clone()),
+        }
+    }
+    let QueueFlags { durable, exclusive, auto_delete } = flags;
+    let declaration =
+        Declaration { transient: !durable, exclusive, auto_delete, ..settings.declaration };
+    if declaration.dead_letter_exchange.is_none() {
+        arguments.forbid(&["x-dead-letter-routing-key"], "it needs x-dead-letter-exchange")?;
+    }
     if declaration.quorum {
         check_quorum(&declaration, name_is_server_made, &arguments)?;
     } else {
         arguments.forbid(&QUORUM_ARGUMENTS, "it needs x-queue-type quorum")?;
     }
-    let tag_header = arguments.name("x-tag-header")?;
-    let tag_match = arguments.choice("x-tag-match", &TagMatch::ALL, TagMatch::name)?;
-    let dedup_window = arguments.millis("x-dedup-window", 0)?;
-    Ok(DeclareQueue { name, name_is_server_made, declaration, tag_header, tag_match, dedup_window })
+    Ok(DeclareQueue { name, name_is_server_made, declaration, own })
 }
 
-fn declaration(flags: QueueFlags, arguments: &Arguments<'_>) -> Result<Declaration, Fault> {
-    let quorum = is_quorum(arguments)?;
-    arguments.forbid(&STREAM_ARGUMENTS, "fanq has no streams")?;
-    let strategy =
-        arguments.choice("x-dead-letter-strategy", &[false, true], Declaration::strategy_name)?;
-    let dead_letter_exchange = arguments.name("x-dead-letter-exchange")?;
-    if dead_letter_exchange.is_none() {
-        arguments.forbid(&["x-dead-letter-routing-key"], "it needs x-dead-letter-exchange")?;
-    }
-    Ok(Declaration {
-        transient: !flags.durable,
-        exclusive: flags.exclusive,
-        auto_delete: flags.auto_delete,
-        quorum,
-        message_ttl: arguments.millis("x-message-ttl", 0)?,
-        expires: arguments.millis("x-expires", 1)?,
-        max_length: arguments.count("x-max-length")?,
-        max_length_bytes: arguments.count("x-max-length-bytes")?,
-        overflow: arguments.choice("x-overflow", &Overflow::ALL, Overflow::name)?,
-        dead_letter_exchange,
-        dead_letter_routing_key: arguments.name("x-dead-letter-routing-key")?,
-        at_least_once: strategy == Some(true),
-        max_priority: arguments.within("x-max-priority", 0..=u8::MAX.into())?,
-        single_active_consumer: arguments.switch("x-single-active-consumer")?,
-        delivery_limit: arguments.integer("x-delivery-limit")?,
-        consumer_timeout: arguments.millis("x-consumer-timeout", 1)?,
-    })
-}
-
-fn is_quorum(arguments: &Arguments<'_>) -> Result<bool, Fault> {
+/// In RabbitMQ's words, which some clients look for.
+fn check_type(arguments: &Arguments<'_>) -> Result<(), Fault> {
     const KEY: &str = "x-queue-type";
     match arguments.text(KEY)? {
-        None | Some("classic") => Ok(false),
-        Some("quorum") => Ok(true),
+        None | Some("classic" | "quorum") => Ok(()),
         Some(other) => {
             let why = format_args!("unsupported queue type '{other}'; use classic or quorum");
             Err(arguments.invalid(KEY, why))

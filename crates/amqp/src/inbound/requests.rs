@@ -1,14 +1,14 @@
 //! The request that each method of an open channel stands for.
 
-use fanq_engine::{
-    Bind, Consume, ExchangeInfo, Fault, FaultKind, QosScope, REPLY_TO, Request, Verdict,
-};
+use fanq_engine::{Consume, Fault, FaultKind, QosScope, REPLY_TO, Request, Verdict};
 use fanq_message::Table;
+use fanq_model::{Bind, ExchangeInfo};
 
 use super::arguments::Arguments;
 use super::names::{cleaned, made_up};
 use super::{Context, Refusal, declarations};
 use crate::close::Code;
+use crate::inbound::precondition_failed;
 use crate::wire::Method;
 
 /// Gives the request, and whether the client wants no reply.
@@ -58,8 +58,12 @@ fn translate_rare(
             let name = cleaned(exchange);
             let arguments = Arguments::of_exchange(arguments, &name, vhost);
             let kind = declarations::exchange_kind(kind)?;
-            let alternate = arguments.name("alternate-exchange")?;
-            let info = ExchangeInfo { name, kind, durable, auto_delete, internal, alternate };
+            let info =
+                ExchangeInfo { durable, auto_delete, internal, ..ExchangeInfo::new(&name, kind) };
+            let info = arguments
+                .settings(context.options.rules())?
+                .over(info)
+                .map_err(|it| precondition_failed(it.to_string()))?;
             (Request::DeclareExchange(Box::new(info)), no_wait)
         }
         Method::ExchangeDelete { exchange, if_unused, no_wait } => {
@@ -85,7 +89,13 @@ fn translate_rare(
             queue, durable, exclusive, auto_delete, no_wait, arguments, ..
         } => {
             let flags = declarations::QueueFlags { durable, exclusive, auto_delete };
-            let declare = declarations::queue(cleaned(queue), flags, arguments, vhost)?;
+            let declare = declarations::queue(
+                cleaned(queue),
+                flags,
+                arguments,
+                vhost,
+                context.options.rules(),
+            )?;
             (Request::DeclareQueue(Box::new(declare)), no_wait)
         }
         Method::QueueBind { queue, exchange, key, no_wait, arguments } => {
@@ -118,7 +128,7 @@ fn translate_rare(
                 tag_is_server_made,
                 no_ack,
                 exclusive,
-                ..declarations::consumer(&arguments, context.options.syntax())?
+                ..declarations::consumer(&arguments, context.options.rules().syntax)?
             };
             if queue == REPLY_TO {
                 consume.reply_address = Some(made_up(&format!("{REPLY_TO}."))?);

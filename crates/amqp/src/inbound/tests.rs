@@ -158,11 +158,19 @@ fn blind_keys_leave_the_headers_and_stay_with_the_message() {
 fn a_bad_queue_argument_is_refused_by_name() {
     let cases = [
         ("x-message-ttl", Field::Integer(0), None),
-        ("x-message-ttl", Field::Text(b"5"), Some("give an integer from 0 to 315360000000")),
-        ("x-expires", Field::Integer(0), Some("give an integer from 1 to 315360000000")),
-        ("x-max-length", Field::Integer(-1), Some("give an integer, 0 or more")),
-        ("x-max-priority", Field::Integer(256), Some("give an integer from 0 to 255")),
-        ("x-tag-match", Field::Text(b"regex"), Some("give one of word, contains")),
+        ("x-message-ttl", Field::Text(b"5"), Some(r#"it must be an integer, not "5""#)),
+        ("x-expires", Field::Integer(0), Some("it must be from 1 to 315360000000, not 0")),
+        (
+            "x-max-length",
+            Field::Integer(-1),
+            Some("it must be from 0 to 9223372036854775807, not -1"),
+        ),
+        ("x-max-priority", Field::Integer(256), Some("it must be from 0 to 255, not 256")),
+        (
+            "x-tag-match",
+            Field::Text(b"regex"),
+            Some(r#"it must be one of word, contains, not "regex""#),
+        ),
         ("x-dead-letter-routing-key", Field::Text(b"k"), Some("it needs x-dead-letter-exchange")),
         ("x-delivery-limit", Field::Integer(3), Some("it needs x-queue-type quorum")),
         ("x-max-age", Field::Text(b"7D"), Some("fanq has no streams")),

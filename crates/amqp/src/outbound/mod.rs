@@ -13,6 +13,7 @@ use fanq_engine::{
     Call, Delivered, FaultKind, Notice, Origin, Recipient, Refusal, Request, SubscriberId,
     Unreadable,
 };
+use fanq_listen::ErrorLog;
 use fanq_message::Payload;
 use foldhash::HashMap;
 use tracing::{error, warn};
@@ -48,10 +49,11 @@ pub(crate) struct Outbound {
     confirming: Vec<u16>,
     /// What has become of deliveries, for the engine to hear.
     reports: Vec<Call>,
+    log: ErrorLog,
 }
 
 impl Outbound {
-    pub(crate) fn new(terms: &Terms) -> Self {
+    pub(crate) fn new(terms: &Terms, log: ErrorLog) -> Self {
         let Terms { frame_max, hears_cancel, .. } = *terms;
         Self {
             frame_max,
@@ -59,6 +61,7 @@ impl Outbound {
             channels: HashMap::default(),
             confirming: Vec::new(),
             reports: Vec::new(),
+            log,
         }
     }
 
@@ -123,6 +126,7 @@ impl Outbound {
                 if is_fatal {
                     return Some(Sequel::ConnectionFailed(close));
                 }
+                self.log.closing("an AMQP channel", Some(number), &close);
                 self.channels.remove(&number);
                 close.write(out, number);
                 return Some(Sequel::ChannelFailed);

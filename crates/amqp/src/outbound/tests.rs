@@ -1,7 +1,8 @@
 use bytes::BytesMut;
-use fanq_engine::{Fault, Location, MessageId, Reply};
+use fanq_engine::{Fault, Reply};
 use fanq_filter::Value;
 use fanq_message::Draft;
+use fanq_model::{Location, MessageId};
 
 use super::*;
 use crate::wire::{Frame, FrameKind};
@@ -33,7 +34,8 @@ fn payload(attribute_bytes: usize) -> Payload {
 }
 
 fn translate(notices: Vec<(u16, Notice)>, payload: Payload) -> (Vec<u8>, Vec<Call>) {
-    let (mut outbound, mut out) = (Outbound::new(&Terms::example()), Vec::new());
+    let (mut outbound, mut out) =
+        (Outbound::new(&Terms::example(), ErrorLog::new(([127, 0, 0, 1], 1).into())), Vec::new());
     let mut payloads = std::iter::repeat(Ok(payload.borrowed()));
     let each = |(channel, notice)| outbound.translate(channel, notice, &mut payloads, &mut out);
     notices.into_iter().map(each).for_each(drop);

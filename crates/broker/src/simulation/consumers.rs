@@ -3,24 +3,22 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fanq_engine::{
-    Consume, Delivered, GroupId, Lease, MessageId, Notice, Poll, Profile, QosScope, Request, Side,
-    Source, Timestamp, Verdict,
-};
+use fanq_engine::{Consume, Delivered, Notice, Poll, Profile, QosScope, Request, Verdict};
+use fanq_model::{GroupId, Lease, MessageId, Side, Source, Timestamp};
 
 use super::message::{Rule, TAGS};
 use super::transactions::Transaction;
 use super::users::call;
 use super::world::World;
-use crate::bodies::Loaded;
-use crate::cell::PollAnswer;
-use crate::client::{Client, Mailbox};
+use crate::handle::cell::PollAnswer;
+use crate::handle::client::{Client, NoticeReceiver};
+use crate::reading::bodies::Loaded;
 
-const MOST_SUBSCRIBERS: usize = 3;
+const MAX_SUBSCRIBERS: usize = 3;
 const FOR_EVER: Timestamp = Timestamp(u64::MAX);
 
 #[derive(Clone, Copy)]
-pub(super) struct Want {
+pub(super) struct Expectation {
     pub(super) queue: usize,
     pub(super) source: Source,
     selector: Rule,
@@ -29,18 +27,18 @@ pub(super) struct Want {
 
 pub(super) struct Subscriber {
     pub(super) name: String,
-    pub(super) want: Want,
+    pub(super) want: Expectation,
     pub(super) client: Client,
-    mailbox: Mailbox,
+    receiver: NoticeReceiver,
     pub(super) unacked: Vec<(u64, MessageId)>,
     pub(super) transaction: Option<Transaction>,
 }
 
 #[derive(Default)]
 pub(super) struct Consumers {
-    polls: Vec<(Want, PollAnswer)>,
+    polls: Vec<(Expectation, PollAnswer)>,
     pub(super) subscribers: Vec<Subscriber>,
-    receipts: Vec<(Want, Lease)>,
+    receipts: Vec<(Expectation, Lease)>,
     /// Until when a consumer is sure to have each message to itself, and under which receipt.
     exclusive: BTreeMap<(GroupId, MessageId), (Timestamp, Option<Lease>)>,
 }
@@ -62,10 +60,10 @@ impl Consumers {
 }
 
 impl World {
-    fn want(&self, (queue, group): (usize, GroupId), selector: Rule) -> Want {
+    fn want(&self, (queue, group): (usize, GroupId), selector: Rule) -> Expectation {
         let source =
             Source { queue: self.shared.lock().model.queues[queue].id, group, side: Side::Live };
-        Want { queue, source, selector, tag: None }
+        Expectation { queue, source, selector, tag: None }
     }
 
     pub(super) fn poll(&mut self, group: (usize, GroupId), selector: Rule, limit: usize) {
@@ -91,7 +89,7 @@ impl World {
     pub(super) fn use_receipt(&mut self, deletes: bool) {
         let receipts = &mut self.consumers.receipts;
         let Some(at) = self.dice.choice(0..receipts.len()) else { return };
-        let (Want { queue, source, .. }, lease) = receipts.swap_remove(at);
+        let (Expectation { queue, source, .. }, lease) = receipts.swap_remove(at);
         let key = (source.group, lease.message);
         let is_latest =
             self.consumers.exclusive.get(&key).is_some_and(|(_, latest)| *latest == Some(lease));
@@ -120,8 +118,8 @@ impl World {
     }
 
     pub(super) fn subscribe(&mut self) {
-        if self.consumers.subscribers.len() == MOST_SUBSCRIBERS {
-            let gone = self.consumers.subscribers.swap_remove(self.dice.usize(..MOST_SUBSCRIBERS));
+        if self.consumers.subscribers.len() == MAX_SUBSCRIBERS {
+            let gone = self.consumers.subscribers.swap_remove(self.dice.usize(..MAX_SUBSCRIBERS));
             gone.unacked
                 .iter()
                 .for_each(|&(_, id)| self.consumers.release(gone.want.source.group, id));
@@ -138,7 +136,7 @@ impl World {
         let no_ack = self.dice.u8(..5) == 0;
         let consume = Consume { queue, tag, group: name, selector, no_ack, ..Consume::default() };
         let profile = Profile { name: self.dice.u64(..).to_string(), ..Profile::default() };
-        let Ok((client, mailbox)) = self.machine.cell().connect(profile.clone()) else { return };
+        let Ok((client, receiver)) = self.machine.cell().connect(profile.clone()) else { return };
         let transaction = self.dice.bool().then(Transaction::default);
         let prefetch = Request::Qos { count: self.dice.u16(1..6), scope: QosScope::LaterConsumers };
         [Request::Open, prefetch, Request::Consume(consume.into())]
@@ -150,7 +148,7 @@ impl World {
             name,
             want,
             client,
-            mailbox,
+            receiver,
             unacked,
             transaction,
         });
@@ -160,7 +158,7 @@ impl World {
         let Some(at) = self.dice.choice(0..self.consumers.subscribers.len()) else { return };
         let subscriber = &mut self.consumers.subscribers[at];
         let Some(which) = self.dice.choice(0..subscriber.unacked.len()) else { return };
-        let ((tag, id), Want { queue, source, .. }) =
+        let ((tag, id), Expectation { queue, source, .. }) =
             (subscriber.unacked.remove(which), subscriber.want);
         let verdict =
             [Verdict::Ack, Verdict::Ack, Verdict::Requeue, Verdict::Reject][self.dice.usize(..4)];
@@ -201,7 +199,7 @@ impl World {
             }
         }
         for at in 0..self.consumers.subscribers.len() {
-            while let Some(mail) = self.consumers.subscribers[at].mailbox.try_recv() {
+            while let Some(mail) = self.consumers.subscribers[at].receiver.try_recv() {
                 let (notices, payloads) = mail.open_blocking();
                 let mut payloads = payloads.into_iter();
                 for (_, notice) in notices {
@@ -223,7 +221,7 @@ impl World {
 
     fn take_delivery(&mut self, at: usize, delivered: Delivered, loaded: &Loaded) {
         let Delivered { id, tag, no_ack, .. } = delivered;
-        let want @ Want { queue, source, .. } = self.consumers.subscribers[at].want;
+        let want @ Expectation { queue, source, .. } = self.consumers.subscribers[at].want;
         // A commit that is refused returns a consumer's messages before it knows.
         let is_sure = !no_ack && self.consumers.subscribers[at].transaction.is_none();
         let until = if is_sure { FOR_EVER } else { Timestamp::default() };
@@ -240,7 +238,7 @@ impl World {
 
     fn check_delivery(
         &mut self,
-        want: Want,
+        want: Expectation,
         id: MessageId,
         loaded: &Loaded,
         lease: (Timestamp, Option<Lease>),

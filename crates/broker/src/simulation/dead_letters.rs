@@ -3,14 +3,15 @@
 
 use std::sync::Arc;
 
-use fanq_engine::{Bind, Engine, GroupId, MessageId, Request, Scope, Side, Source};
+use fanq_engine::{Engine, Request, Scope};
+use fanq_model::{Bind, GroupId, MessageId, Side, Source};
 use parking_lot::Mutex;
 
 use super::message::Message;
 use super::model::Queue;
 use super::users::call;
 use super::world::{Shared, World};
-use crate::errand::Outcome;
+use crate::jobs::job::Outcome;
 use crate::writer::Event;
 
 /// The queue that all dead letters go to. Nothing else is published to it.
@@ -62,8 +63,8 @@ impl Shared {
 }
 
 impl World {
-    pub(super) fn run_errand(&mut self, is_long: bool) {
-        let outcome = self.machine.run_errand(is_long);
+    pub(super) fn run_job(&mut self, is_long: bool) {
+        let outcome = self.machine.run_job(is_long);
         let send = |outcome| _ = self.machine.cell().inbox().send(Event::Ran(outcome));
         let copies = match outcome {
             Some(Outcome::DeadLetters(copies)) => copies,

@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fanq_engine::{CellId, Engine, Identity, Timestamp};
+use fanq_engine::Engine;
 use fanq_journal::{FileOptions, FileStore, JournalError, Sequence, SimDisk};
+use fanq_model::{CellId, Identity, Timestamp};
 
-use crate::appending::{Appending, Write};
-use crate::cell::Cell;
+use crate::cells::replay::CellRecipe;
 use crate::config::Config;
-use crate::errand::{Errand, Outcome};
-use crate::inbox::Inbox;
-use crate::replay::Origin;
+use crate::handle::cell::Cell;
+use crate::jobs::job::{Job, Outcome};
+use crate::writer::appending::{Appending, Write};
+use crate::writer::inbox::Inbox;
 use crate::writer::{Effect, Status, Writer};
 
 /// Small, so that a few dozen messages bring new segments, checkpoints, trims and copies.
@@ -31,7 +32,7 @@ struct Running {
     cell: Cell,
     writes: VecDeque<Write>,
     /// The short ones and the long ones, as on the runner's two threads.
-    errands: [VecDeque<Errand>; 2],
+    jobs: [VecDeque<Job>; 2],
 }
 
 impl Machine {
@@ -53,7 +54,7 @@ impl Machine {
         };
         config.limits.consumer_timeout = Duration::from_secs(u32::MAX.into());
         let identity = Identity { id: CellId(1), secret: [1; 16], name: "/".into() };
-        let origin = Origin {
+        let origin = CellRecipe {
             store: Arc::new(store),
             journal: "cell".into(),
             identity,
@@ -64,8 +65,8 @@ impl Machine {
         let (recovered, inbox) = (writer.last_sealed(), Arc::new(Inbox::default()));
         inbox.open();
         let cell = Cell::new(origin.identity, inbox, origin.gauges);
-        let (appending, (writes, errands)) = (Some(Appending::new(appender)), Default::default());
-        self.running = Some(Running { writer, appending, cell, writes, errands });
+        let (appending, (writes, jobs)) = (Some(Appending::new(appender)), Default::default());
+        self.running = Some(Running { writer, appending, cell, writes, jobs });
         Ok(recovered)
     }
 
@@ -96,12 +97,12 @@ impl Machine {
 
     /// Also returns the last batch that is sealed.
     pub(super) fn turn(&mut self, now: Timestamp) -> (Status, Sequence) {
-        let Running { writer, cell, writes, errands, .. } = self.running();
+        let Running { writer, cell, writes, jobs, .. } = self.running();
         let mut events = Vec::new();
         cell.inbox().take(&mut events, Instant::now());
         let status = writer.turn(now, events.into_iter(), &mut |effect| match effect {
             Effect::Write(write) => writes.push_back(write),
-            Effect::Run(errand) => errands[usize::from(errand.is_long())].push_back(errand),
+            Effect::Run(job) => jobs[usize::from(job.is_long())].push_back(job),
         });
         (status, writer.last_sealed())
     }
@@ -110,13 +111,13 @@ impl Machine {
     pub(super) fn write(&mut self, count: usize) {
         let Running { writer, appending, cell, writes, .. } = self.running();
         let write = writes.drain(..count.min(writes.len())).fold(Write::default(), Write::joined);
-        appending.take_if(|it| !it.write(&write, writer.gate(), cell.inbox()));
+        appending.take_if(|it| !it.write(&write, writer.barrier(), cell.inbox()));
     }
 
     /// The writer loop has yet to hear of the outcome.
-    pub(super) fn run_errand(&mut self, is_long: bool) -> Option<Outcome> {
-        let Running { writer, errands, .. } = self.running();
-        Some(errands[usize::from(is_long)].pop_front()?.run(writer.chores().bodies().archive()))
+    pub(super) fn run_job(&mut self, is_long: bool) -> Option<Outcome> {
+        let Running { writer, jobs, .. } = self.running();
+        Some(jobs[usize::from(is_long)].pop_front()?.run(writer.scheduler().bodies().archive()))
     }
 
     pub(super) fn files(&self) -> Vec<(Vec<u8>, PathBuf)> {

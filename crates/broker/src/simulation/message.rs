@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use bytes::BytesMut;
-use fanq_engine::Timestamp;
 use fanq_filter::{Filter, Syntax};
 use fanq_message::{Draft, Envelope, Field, Properties, Property, TableWriter};
+use fanq_model::Timestamp;
 use fastrand::Rng;
 
 pub(super) const TAGS: [&str; 3] = ["tag1", "tag10", "tag2"];

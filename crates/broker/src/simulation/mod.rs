@@ -16,7 +16,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use self::world::{Counts, World};
 
 const CRASHES_EACH: u64 = 20;
-const MOST_FAILURES: usize = 10;
+const MAX_FAILURES: usize = 10;
 
 /// `None` after a check has failed and said why.
 fn run(seed: u64) -> Option<World> {
@@ -37,7 +37,7 @@ fn no_fault_loses_a_confirmed_message_or_brings_a_deleted_one_back() {
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut counts = Counts::default();
     let fails = |&seed: &u64| run(seed).inspect(|world| counts.add(&world.counts)).is_none();
-    let failed: Vec<_> = seeds.clone().filter(fails).take(MOST_FAILURES).collect();
+    let failed: Vec<_> = seeds.clone().filter(fails).take(MAX_FAILURES).collect();
     assert_eq!(failed, [0; 0], "the seeds that failed");
     println!("{counts:#?}");
     if seeds.count() >= 20 {

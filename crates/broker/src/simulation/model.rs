@@ -3,10 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use fanq_engine::{
-    BacklogReport, Engine, GroupId, MessageId, QueueId, QueueSettings, Scope, Side, Source, Status,
-    Timestamp, Verdict,
-};
+use fanq_engine::{BacklogReport, Engine, Scope, Status, Verdict};
+use fanq_model::{GroupId, MessageId, QueueId, QueueSettings, Side, Source, Timestamp};
 
 use super::message::{Message, Rule};
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use fanq_engine::{Call, Engine, MessageId, Publish, Request, Verdict};
+use fanq_engine::{Call, Engine, Publish, Request, Verdict};
+use fanq_model::MessageId;
 use parking_lot::Mutex;
 
 use super::message::Message;

@@ -4,22 +4,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanq_engine::{
-    Backoff, Bind, Call, Candidate, Capability, Engine, GroupId, GroupSettings, MessageId, Origin,
-    PrimaryOptions, Publish, Purge, QueueSettings, Request, Scope, Side, Source,
-};
+use fanq_engine::{Call, Candidate, Engine, Origin, Publish, Purge, Request, Scope};
 use fanq_message::Draft;
+use fanq_model::{
+    Backoff, Bind, Capability, GroupId, GroupSettings, MessageId, PrimaryOptions, QueueSettings,
+    Side, Source,
+};
 
 use super::dead_letters::{GRAVE, UNSURE_EXCHANGE};
 use super::message::{Message, Rule};
 use super::model::{Group, Held, Model, Queue};
 use super::world::{Shared, World};
-use crate::chores::Chores;
+use crate::jobs::scheduler::JobScheduler;
 use crate::writer::Event;
 
 /// Those that are published to. The grave comes after them.
 const QUEUES: usize = GRAVE;
-const MOST_GROUPS: usize = 4;
+const MAX_GROUPS: usize = 4;
 const EXCHANGE: &str = "amq.fanout";
 
 pub(super) fn call(request: Request) -> Call {
@@ -51,12 +52,12 @@ impl World {
     /// Runs in its turn and is answered. From then on its turn must outlive any crash.
     pub(super) fn ask(
         &self,
-        change: impl FnOnce(&mut Engine, &mut Chores, &mut Shared) + Send + 'static,
+        change: impl FnOnce(&mut Engine, &mut JobScheduler, &mut Shared) + Send + 'static,
     ) {
         let shared = Arc::clone(&self.shared);
-        _ = self.machine.cell().inbox().send(Event::Command(Box::new(move |engine, chores| {
+        _ = self.machine.cell().inbox().send(Event::Command(Box::new(move |engine, scheduler| {
             let mut state = shared.lock();
-            change(engine, chores, &mut state);
+            change(engine, scheduler, &mut state);
             let turn = state.turn_of_records(engine);
             drop(state);
             Some(Box::new(move || shared.lock().promise(turn)))
@@ -168,7 +169,7 @@ impl World {
         let backoff = self.dice.bool().then_some(Backoff { least, most: 4 * least });
         self.ask(move |engine, _, shared| {
             let queue = &mut shared.model.queues[queue];
-            if queue.groups.len() == MOST_GROUPS || is_backfilling(engine, queue) {
+            if queue.groups.len() == MAX_GROUPS || is_backfilling(engine, queue) {
                 return;
             }
             let settings =
@@ -245,7 +246,7 @@ impl World {
     }
 
     pub(super) fn rematch(&mut self, queue: usize) {
-        self.ask(move |engine, chores, shared| {
+        self.ask(move |engine, scheduler, shared| {
             let queue = &mut shared.model.queues[queue];
             if is_backfilling(engine, queue) {
                 return;
@@ -258,7 +259,7 @@ impl World {
             let ids = engine.select(scope).unwrap().after(MessageId(0), usize::MAX);
             let (ids, heads): (Vec<_>, _) = engine.heads(scope, &ids).unwrap().into_iter().unzip();
             let mut ids = ids.into_iter();
-            let (read, _) = chores.reading(heads).map_heads(|head| {
+            let (read, _) = scheduler.reading(heads).map_heads(|head| {
                 let id = ids.next()?;
                 queue.rematch(id);
                 Some(Candidate::new(id, head))

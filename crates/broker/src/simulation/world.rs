@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanq_engine::{Engine, MessageId, Notice, Profile, Request, Timestamp};
+use fanq_engine::{Engine, Notice, Profile, Request};
 use fanq_journal::{JournalError, Sequence};
+use fanq_model::{MessageId, Timestamp};
 use fastrand::Rng;
 use parking_lot::Mutex;
 
@@ -17,7 +18,7 @@ use super::machine::Machine;
 use super::message::{Message, Rule};
 use super::model::Model;
 use super::users::call;
-use crate::client::{Client, Mailbox};
+use crate::handle::client::{Client, NoticeReceiver};
 use crate::writer::{Event, Status};
 
 const ROOMY: u64 = 1 << 30;
@@ -109,7 +110,7 @@ pub(super) struct World {
     pub(super) machine: Machine,
     pub(super) shared: Arc<Mutex<Shared>>,
     pub(super) consumers: Consumers,
-    pub(super) publisher: Option<(Client, Mailbox)>,
+    pub(super) publisher: Option<(Client, NoticeReceiver)>,
     pub(super) now: Timestamp,
     pub(super) messages: u64,
     /// Every operation fails from some point until the next crash.
@@ -158,7 +159,8 @@ impl World {
 
     fn collect(&mut self) {
         self.collect_deliveries();
-        while let Some(mail) = self.publisher.as_mut().and_then(|(_, mailbox)| mailbox.try_recv()) {
+        while let Some(mail) = self.publisher.as_mut().and_then(|(_, receiver)| receiver.try_recv())
+        {
             for (_, notice) in mail.open_blocking().0 {
                 let Notice::Confirmed { up_to, accepted: true } = notice else {
                     panic!("{notice:?}")
@@ -175,7 +177,7 @@ impl World {
         for _ in 0..3 {
             assert!(matches!(self.turn(), Status::Serving));
             self.machine.write(usize::MAX);
-            [false, false, true].into_iter().for_each(|is_long| self.run_errand(is_long));
+            [false, false, true].into_iter().for_each(|is_long| self.run_job(is_long));
         }
         self.collect();
     }
@@ -187,7 +189,7 @@ impl World {
         match self.dice.u8(..216) {
             0..40 => return matches!(self.turn(), Status::Serving),
             40..62 => self.machine.write(self.dice.usize(1..5)),
-            62..80 => self.run_errand(!either),
+            62..80 => self.run_job(!either),
             80..98 => self.collect(),
             98..112 => self.now = self.now + Duration::from_millis(self.dice.u64(..400)),
             112..122 => self.put(),
@@ -286,9 +288,9 @@ impl World {
         self.machine.disk.set_capacity(ROOMY);
         self.now = self.machine.engine().now();
         self.resume_from(recovered);
-        let (client, mailbox) = self.machine.cell().connect(Profile::default()).unwrap();
+        let (client, receiver) = self.machine.cell().connect(Profile::default()).unwrap();
         [Request::Open, Request::SelectConfirms].into_iter().for_each(|it| client.tell(call(it)));
-        self.publisher = Some((client, mailbox));
+        self.publisher = Some((client, receiver));
     }
 
     fn resume_from(&mut self, recovered: Sequence) {

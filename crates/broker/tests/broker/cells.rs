@@ -1,7 +1,7 @@
 //! Making and removing cells, with the power cut at any point.
 
 use fanq_broker::{Broker, CellError};
-use fanq_engine::QueueSettings;
+use fanq_model::QueueSettings;
 
 use crate::peer::Peer;
 use crate::rig::{Rig, Setup, patiently};
@@ -23,7 +23,7 @@ async fn a_cell_keeps_its_id_and_queues_and_a_deleted_one_comes_back_empty() {
 
     let mut peer = Peer::new(&cell, []).await;
     rig.broker.delete_cell("a/b").await.unwrap();
-    assert!(patiently(peer.mailbox.recv()).await.is_none());
+    assert!(patiently(peer.receiver.recv()).await.is_none());
     let again = rig.broker.create_cell("a/b").await.unwrap();
     assert_eq!(again.run(|engine| engine.queues().count()).await, Ok(0));
     assert!(rig.broker.cell(cell.id()).is_none());

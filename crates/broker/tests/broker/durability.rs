@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use fanq_broker::{CallError, Unavailable};
-use fanq_engine::{MessageId, Refusal};
+use fanq_engine::Refusal;
+use fanq_model::MessageId;
 
 use crate::rig::{Rig, Setup, begin, bodies, draft, eventually, numbered};
 

@@ -102,7 +102,7 @@ async fn a_consumer_that_does_not_read_gets_one_window_and_holds_up_no_other() {
 }
 
 #[tokio::test]
-async fn a_client_is_not_listened_to_while_its_mail_piles_up() {
+async fn a_client_is_not_listened_to_while_its_notices_pile_up() {
     type Batch = fn() -> Vec<Request>;
     let returned: Batch = || vec![transient("nowhere", &numbered(0, MIB))];
     let cases: [(&str, Batch, bool); 3] = [
@@ -113,7 +113,7 @@ async fn a_client_is_not_listened_to_while_its_mail_piles_up() {
     for (name, batch, slow_sync) in cases {
         let rig = Rig::new(Setup::roomy()).await;
         rig.put(&numbered(0, MIB)).await.unwrap();
-        let Peer { client, mut mailbox } = Peer::new(&rig.cell, []).await;
+        let Peer { client, mut receiver } = Peer::new(&rig.cell, []).await;
         rig.disk.hold_syncs(slow_sync);
         client.submit(vec![call(persistent("q", "a"))]).await.unwrap();
         rig.stats();
@@ -125,7 +125,7 @@ async fn a_client_is_not_listened_to_while_its_mail_piles_up() {
         let mut ninth = submit();
         assert!(!ninth.is_answered(), "{name}");
         rig.disk.hold_syncs(false);
-        drop(patiently(mailbox.recv()).await);
+        drop(patiently(receiver.recv()).await);
         ninth.answer().await.unwrap();
     }
 }
@@ -137,7 +137,7 @@ async fn a_burst_of_gets_is_not_read_into_memory_at_once() {
     let mut peer = Peer::new(&rig.cell, []).await;
     peer.send((0..6).flat_map(|_| [get("q"), settle_all(Verdict::Requeue)])).await;
     for expected in [4, 2] {
-        assert_eq!(read(patiently(peer.mailbox.recv()).await.unwrap()).await, vec!["7"; expected]);
+        assert_eq!(read(patiently(peer.receiver.recv()).await.unwrap()).await, vec!["7"; expected]);
     }
 }
 

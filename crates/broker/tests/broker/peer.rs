@@ -1,7 +1,7 @@
 //! A connected client with one open session.
 
 use bytes::BytesMut;
-use fanq_broker::{Cell, Client, Mail, Mailbox};
+use fanq_broker::{Cell, Client, NoticeBatch, NoticeReceiver};
 use fanq_engine::{Call, Consume, Notice, Origin, Publish, Request};
 use fanq_message::{Draft, Envelope, Properties, Property};
 
@@ -9,14 +9,14 @@ use crate::rig::patiently;
 
 pub(crate) struct Peer {
     pub(crate) client: Client,
-    pub(crate) mailbox: Mailbox,
+    pub(crate) receiver: NoticeReceiver,
 }
 
 impl Peer {
     /// Waits for the replies to `requests`.
     pub(crate) async fn new(cell: &Cell, requests: impl IntoIterator<Item = Request>) -> Self {
-        let (client, mailbox) = cell.connect(Default::default()).unwrap();
-        let mut peer = Self { client, mailbox };
+        let (client, receiver) = cell.connect(Default::default()).unwrap();
+        let mut peer = Self { client, receiver };
         for request in [Request::Open].into_iter().chain(requests) {
             peer.send([request]).await;
             assert_eq!(peer.hear(1).await, "reply");
@@ -32,7 +32,7 @@ impl Peer {
     pub(crate) async fn hear(&mut self, count: usize) -> String {
         let mut words = Vec::new();
         while words.len() < count {
-            words.extend(read(patiently(self.mailbox.recv()).await.expect("mail")).await);
+            words.extend(read(patiently(self.receiver.recv()).await.expect("mail")).await);
         }
         words.join(" ")
     }
@@ -40,7 +40,7 @@ impl Peer {
     /// All that has come so far.
     pub(crate) async fn heard(&mut self) -> String {
         let mut words = Vec::new();
-        while let Some(mail) = self.mailbox.try_recv() {
+        while let Some(mail) = self.receiver.try_recv() {
             words.extend(read(mail).await);
         }
         words.join(" ")
@@ -48,7 +48,7 @@ impl Peer {
 }
 
 /// A word for each notice: of a delivery, its body without the padding dots.
-pub(crate) async fn read(mail: Mail) -> Vec<String> {
+pub(crate) async fn read(mail: NoticeBatch) -> Vec<String> {
     let (notices, payloads) = mail.open().await.unwrap();
     let mut payloads = payloads.iter();
     let word = |(_, notice)| match notice {

@@ -8,13 +8,14 @@ use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use fanq_broker::{Broker, CallError, Cell, Config};
-use fanq_engine::{Delivery, Engine, MessageId, Poll, QueueId, QueueSettings, Side, Source, Stats};
+use fanq_engine::{Delivery, Engine, Poll, Stats};
 use fanq_journal::{FileOptions, FileStore, SimDisk};
 use fanq_message::{Draft, Payload};
+use fanq_model::{MessageId, QueueId, QueueSettings, Side, Source};
 
 pub(crate) const KIB: u64 = 1024;
 /// Only so that a broken broker fails its test instead of hanging it.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(crate) struct Setup {
@@ -92,7 +93,7 @@ impl Rig {
     }
 
     pub(crate) fn long_poll(&self) -> Poll {
-        self.poll(|poll| poll.wait = Some(PATIENCE * 2))
+        self.poll(|poll| poll.wait = Some(TEST_TIMEOUT * 2))
     }
 
     pub(crate) async fn publish(&self, drafts: Vec<Draft>) -> Result<MessageId, CallError> {
@@ -134,7 +135,7 @@ impl Rig {
     ) -> T {
         let (seen, result) = mpsc::channel();
         drop(begin(self.cell.run(move |engine| _ = seen.send(look(engine)))));
-        result.recv_timeout(PATIENCE).expect("a writer loop that serves")
+        result.recv_timeout(TEST_TIMEOUT).expect("a writer loop that serves")
     }
 
     pub(crate) fn stats(&self) -> Stats {
@@ -205,13 +206,13 @@ impl<T> Call<'_, T> {
 }
 
 pub(crate) async fn patiently<T>(call: impl Future<Output = T>) -> T {
-    tokio::time::timeout(PATIENCE, call).await.expect("an answer")
+    tokio::time::timeout(TEST_TIMEOUT, call).await.expect("an answer")
 }
 
 pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !holds().await {
-        assert!(started.elapsed() < PATIENCE, "it never came about that {what}");
+        assert!(started.elapsed() < TEST_TIMEOUT, "it never came about that {what}");
         tokio::time::sleep(Duration::from_millis(2)).await;
     }
 }

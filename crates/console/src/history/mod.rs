@@ -1,6 +1,6 @@
 //! Remembers the last hour of each queue, for rates and charts.
 //!
-//! Invariant: all queues together keep at most `MOST_POINTS`, or `FEWEST_POINTS` each if that is
+//! Invariant: all queues together keep at most `MAX_POINTS`, or `MIN_POINTS` each if that is
 //! more. An idle queue costs no work.
 
 mod series;
@@ -8,8 +8,10 @@ mod series;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use fanq_broker::{Broker, Cell};
-use fanq_engine::{Activity, CellId, Engine, QueueId, Timestamp};
+use fanq_broker::Cell;
+use fanq_engine::Activity;
+use fanq_model::{CellId, QueueId, Timestamp};
+use fanq_service::Service;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 use tokio::time::{MissedTickBehavior, interval};
@@ -19,8 +21,8 @@ pub(crate) use self::series::{Point, Rates, Series};
 pub(crate) const PERIOD: Duration = Duration::from_secs(2);
 pub(crate) const SPAN: Duration = Duration::from_secs(3600);
 /// Each has 64 bytes.
-const MOST_POINTS: usize = 250_000;
-const FEWEST_POINTS: usize = 8;
+const MAX_POINTS: usize = 250_000;
+const MIN_POINTS: usize = 8;
 const FULLEST_POINTS: usize = 360;
 
 #[derive(Default)]
@@ -62,9 +64,9 @@ impl CellHistory {
 pub(crate) struct History(RwLock<HashMap<CellId, CellHistory>>);
 
 impl History {
-    pub(crate) fn start(broker: Broker) -> Arc<Self> {
+    pub(crate) fn start(service: Service) -> Arc<Self> {
         let history = Arc::new(Self::default());
-        tokio::spawn(sample(Arc::downgrade(&history), broker));
+        tokio::spawn(sample(Arc::downgrade(&history), service));
         history
     }
 
@@ -76,26 +78,22 @@ impl History {
     }
 }
 
-async fn sample(history: Weak<History>, broker: Broker) {
+async fn sample(history: Weak<History>, service: Service) {
     let mut ticks = interval(PERIOD);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut points_each = FULLEST_POINTS;
     loop {
         ticks.tick().await;
         let Some(history) = history.upgrade() else { return };
-        for cell in broker.cells() {
-            match cell.run(Engine::take_activity).await {
-                Ok(activity) => {
-                    history.0.write().entry(cell.id()).or_default().absorb(activity, points_each);
-                }
-                // It has moved or is recovering, and its counts start again.
-                Err(_) => _ = history.0.write().remove(&cell.id()),
-            }
-        }
+        let sampled = service.take_activity().await.items;
         let mut cells = history.0.write();
-        cells.retain(|&id, _| broker.cell(id).is_some());
+        // One that gave no answer has moved or is recovering, and its counts start again.
+        cells.retain(|&id, _| sampled.iter().any(|(cell, _)| cell.id() == id));
+        for (cell, activity) in sampled {
+            cells.entry(cell.id()).or_default().absorb(activity, points_each);
+        }
         let queues: usize = cells.values().map(|cell| cell.queues.len()).sum();
-        let share = (MOST_POINTS / queues.max(1)).clamp(FEWEST_POINTS, FULLEST_POINTS);
+        let share = (MAX_POINTS / queues.max(1)).clamp(MIN_POINTS, FULLEST_POINTS);
         if std::mem::replace(&mut points_each, share) > share {
             let all = cells.values_mut().flat_map(|cell| cell.queues.values_mut());
             all.for_each(|series| series.thin_to(share));

@@ -1,7 +1,8 @@
 //! One queue's totals over time. They are running totals, so leaving points out blurs a chart and
 //! loses no message.
 
-use fanq_engine::{GroupId, QueueActivity, Timestamp, Totals};
+use fanq_engine::{QueueActivity, Totals};
+use fanq_model::{GroupId, Timestamp};
 
 use super::SPAN;
 
@@ -106,7 +107,7 @@ impl Series {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use fanq_engine::QueueId;
+    use fanq_model::QueueId;
 
     fn push(series: &mut Series, second: u64, published: u64) {
         let totals = Totals { published, ..Totals::default() };

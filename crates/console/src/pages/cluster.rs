@@ -1,13 +1,12 @@
 //! The nodes, and which of them serves each cell.
 
 use askama::Template;
-use fanq_access::{Operation, Target};
-use fanq_cluster::{CellState, ClusterError, NodeState, Status};
+use fanq_cluster::{CellState, NodeState, Status};
 
 use crate::frame::{Frame, Section};
-use crate::problem::{Answer, Problem};
+use crate::problem::PageResult;
+use crate::request::PageRequest;
 use crate::respond::show;
-use crate::visit::Visit;
 
 #[derive(Template)]
 #[template(path = "cluster.html")]
@@ -34,11 +33,7 @@ impl Page {
     }
 }
 
-pub(crate) async fn status(visit: Visit) -> Answer {
-    visit.caller.check(Operation::GetCluster, &Target::everything())?;
-    let status = visit.console.cluster.status().await.map_err(|error| match error {
-        ClusterError::Unserved(cause) => cause.into(),
-        _ => Problem::invalid(error),
-    })?;
+pub(crate) async fn status(visit: PageRequest) -> PageResult {
+    let status = visit.service().cluster_status(&visit.caller).await?;
     show(&Page { frame: visit.frame("Cluster", Section::Cluster), status })
 }

@@ -4,7 +4,7 @@ use askama::Template;
 
 use crate::form::Form;
 use crate::frame::Frame;
-use crate::problem::{Answer, Problem};
+use crate::problem::{PageResult, Problem};
 use crate::respond::show_form;
 
 #[derive(Template)]
@@ -38,7 +38,7 @@ impl Confirm {
         }
     }
 
-    pub(super) fn show(&self) -> Answer {
+    pub(super) fn show(&self) -> PageResult {
         show_form(self, self.refusal.as_ref())
     }
 }

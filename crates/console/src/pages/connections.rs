@@ -1,20 +1,20 @@
 //! The connected clients, and what each consumes.
 
 use askama::Template;
-use fanq_access::{Operation, Target};
 use fanq_broker::Cell;
-use fanq_engine::{ClientReport, ConsumerReport, Engine, TagsTaken};
+use fanq_engine::{ClientReport, ConsumerReport, TagsTaken};
+use fanq_service::Listing;
 use serde::{Deserialize, Serialize};
 
 use crate::form::Form;
 use crate::frame::{Frame, Section};
-use crate::problem::Answer;
+use crate::problem::PageResult;
 use crate::queue::Queue;
+use crate::request::PageRequest;
 use crate::show::pager::{Pager, Search};
 use crate::show::words;
-use crate::visit::Visit;
 
-const MOST_CONSUMERS: usize = 50;
+const MAX_CONSUMERS: usize = 50;
 
 #[derive(Template)]
 #[template(path = "connections.html")]
@@ -57,33 +57,30 @@ impl Card<'_> {
     }
 }
 
-async fn rows(visit: &Visit, mut cells: Vec<Cell>) -> Answer<Vec<Row>> {
-    cells.retain(|cell| visit.caller.may(Operation::GetCell, &Target::cell(cell.name())));
-    let mut cells = visit.broker().ask_each(cells, |engine| Engine::clients(engine)).await?;
-    for (cell, clients) in &mut cells {
-        let is_visible = |it: &ConsumerReport| {
-            visit.caller.may(Operation::GetQueue, &Target::of(cell, &it.queue))
-        };
-        clients.iter_mut().for_each(|client| client.consumers.retain(is_visible));
-    }
+async fn rows(visit: &PageRequest, cells: Vec<Cell>) -> Listing<Row> {
+    let Listing { items, missing } = visit.service().clients(&visit.caller, cells).await;
     let (search, reach) = (Search::of(&visit.query), Pager::reach(&visit.query));
-    let all =
-        cells.iter().flat_map(|(cell, all)| all.iter().map(move |client| Card { cell, client }));
+    let all = items.iter().map(|(cell, client)| Card { cell, client });
     let mut cards: Vec<_> = all.filter(|card| card.is_found_by(&search)).collect();
     cards.sort_by_cached_key(Card::rank);
     let row = |(index, card): (usize, &Card<'_>)| {
-        let html = if index < reach { card.render()? } else { String::new() };
-        Ok(Row { rank: card.rank(), html })
+        let html = if index < reach { card.render().unwrap_or_default() } else { String::new() };
+        Row { rank: card.rank(), html }
     };
-    cards.iter().enumerate().map(row).collect()
+    Listing { items: cards.iter().enumerate().map(row).collect(), missing }
 }
 
-pub(crate) async fn list(visit: Visit) -> Answer {
-    let page = |mut rows: Vec<Row>| {
+pub(crate) async fn list(visit: PageRequest) -> PageResult {
+    let page = |frame, mut rows: Vec<Row>| {
         rows.sort_by(|one, other| one.rank.cmp(&other.rank));
         let pager = Pager::cut(&mut rows, &visit.query);
-        let frame = visit.frame("Connections", Section::Connections);
         Page { frame, query: visit.query.clone(), rows, pager }
     };
-    visit.show_gathered(|cells| rows(&visit, cells), page).await
+    visit
+        .show_gathered(
+            visit.frame("Connections", Section::Connections),
+            |cells| rows(&visit, cells),
+            page,
+        )
+        .await
 }

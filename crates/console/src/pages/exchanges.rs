@@ -1,19 +1,19 @@
 //! The exchanges and their bindings.
 
 use askama::Template;
-use fanq_access::{Operation, Target};
 use fanq_broker::Cell;
-use fanq_engine::{Bind, Catalog, Engine, ExchangeInfo};
+use fanq_engine::Catalog;
 use fanq_message::Table;
-use foldhash::HashSet;
+use fanq_model::{Bind, ExchangeInfo};
+use fanq_service::Listing;
 use serde::{Deserialize, Serialize};
 
 use crate::form::Form;
 use crate::frame::{Frame, Section};
-use crate::problem::Answer;
+use crate::problem::PageResult;
+use crate::request::PageRequest;
 use crate::show::message::attributes;
 use crate::show::pager::{Pager, Search};
-use crate::visit::Visit;
 
 #[derive(Template)]
 #[template(path = "exchanges.html")]
@@ -73,16 +73,10 @@ impl Binding {
     }
 }
 
-async fn rows(visit: &Visit, mut cells: Vec<Cell>) -> Answer<Vec<Row>> {
-    cells.retain(|cell| visit.caller.may(Operation::GetCell, &Target::cell(cell.name())));
-    let mut rows = Vec::new();
-    for (cell, catalog) in visit.broker().ask_each(cells, |it| Engine::catalog(it)).await? {
-        let Catalog { queues, exchanges, mut bindings } = catalog;
-        let hidden = queues
-            .iter()
-            .filter(|(it, _)| !visit.caller.may(Operation::ListQueues, &Target::of(&cell, it)));
-        let hidden: HashSet<_> = hidden.map(|(queue, _)| &queue.name).collect();
-        bindings.retain(|binding| binding.to_exchange || !hidden.contains(&binding.destination));
+async fn rows(visit: &PageRequest, cells: Vec<Cell>) -> Listing<Row> {
+    let (Listing { items, missing }, mut rows) =
+        (visit.service().catalogs(&visit.caller, cells).await, Vec::new());
+    for (cell, Catalog { exchanges, bindings, .. }) in items {
         let mut bindings = bindings.iter().peekable();
         for exchange in &exchanges {
             let (row, before) = (|binding| Row::of(&cell, exchange, binding), rows.len());
@@ -99,17 +93,23 @@ async fn rows(visit: &Visit, mut cells: Vec<Cell>) -> Answer<Vec<Row>> {
         let bound = row.binding.iter().flat_map(|it| [it.destination.as_str(), &it.key]);
         search.finds(bound.chain([row.exchange.as_str()]))
     });
-    Ok(rows)
+    Listing { items: rows, missing }
 }
 
-pub(crate) async fn list(visit: Visit) -> Answer {
-    let page = |mut rows: Vec<Row>| {
+pub(crate) async fn list(visit: PageRequest) -> PageResult {
+    let page = |frame, mut rows: Vec<Row>| {
         rows.sort_by(|one, other| one.cell.cmp(&other.cell));
         let pager = Pager::cut(&mut rows, &visit.query);
         rows.chunk_by_mut(|one, next| (&one.cell, &one.exchange) == (&next.cell, &next.exchange))
             .for_each(|rows| rows[0].is_first = true);
-        let (frame, query) = (visit.frame("Exchanges", Section::Exchanges), visit.query.clone());
-        Page { frame, query, shows_cells: visit.broker().cells().len() > 1, rows, pager }
+        let query = visit.query.clone();
+        Page { frame, query, shows_cells: visit.service().broker().cells().len() > 1, rows, pager }
     };
-    visit.show_gathered(|cells| rows(&visit, cells), page).await
+    visit
+        .show_gathered(
+            visit.frame("Exchanges", Section::Exchanges),
+            |cells| rows(&visit, cells),
+            page,
+        )
+        .await
 }

@@ -3,16 +3,15 @@
 
 use askama::Template;
 use fanq_access::Operation;
-use fanq_broker::Peek;
-use fanq_engine::{MessageId, Scope};
 use fanq_filter::Filter;
+use fanq_model::MessageId;
 
-use super::messages::MOST_EXAMINED;
-use crate::problem::Answer;
+use super::messages::MAX_EXAMINED;
+use crate::problem::PageResult;
+use crate::request::PageRequest;
 use crate::respond::show;
 use crate::show::message::Message;
 use crate::show::words::{count, counted};
-use crate::visit::Visit;
 
 const SAMPLES: usize = 3;
 
@@ -26,9 +25,9 @@ struct Fragment<'a> {
     samples: Vec<Message>,
 }
 
-pub(crate) async fn check(visit: Visit) -> Answer {
+pub(crate) async fn check(visit: PageRequest) -> PageResult {
     let (queue, source) = (visit.queue().await?, visit.query.get("filter"));
-    let filter = match Filter::parse(source, visit.console.options.syntax) {
+    let filter = match Filter::parse(source, visit.service().rules().syntax) {
         Ok(filter) => filter,
         Err(mistake) => {
             let at = mistake.span();
@@ -44,9 +43,13 @@ pub(crate) async fn check(visit: Visit) -> Answer {
             ..Fragment::default()
         });
     }
-    let (scope, after) = (Scope::Queue(queue.info.id), MessageId::default());
-    let peek = Peek { scope, filter, after, limit: SAMPLES, count_all: true };
-    let page = queue.cell.peek_within(peek, MOST_EXAMINED).await?;
+    let search = fanq_service::Search {
+        filter,
+        after: MessageId::default(),
+        limit: SAMPLES,
+        max_examined: MAX_EXAMINED,
+    };
+    let page = visit.service().try_filter(&visit.caller, queue.address(), search).await?;
     let (matched, examined) = (count(page.matched), counted(page.examined, "stored message"));
     let verdict = match (page.examined, page.is_partial) {
         (0, _) => "The filter is valid. The queue holds no message to try it on.".into(),

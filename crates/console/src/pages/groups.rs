@@ -2,16 +2,16 @@
 
 use askama::Template;
 use fanq_access::Operation;
-use fanq_engine::GroupReport;
+use fanq_engine::{GroupReport, QueueReport};
 
 use crate::form::Form;
 use crate::frame::{Frame, Tab};
-use crate::problem::Answer;
+use crate::problem::PageResult;
 use crate::queue::Queue;
+use crate::request::PageRequest;
 use crate::respond::show;
 use crate::show::pager::{Pager, Search};
 use crate::show::words;
-use crate::visit::Visit;
 
 #[derive(Template)]
 #[template(path = "groups.html")]
@@ -24,10 +24,9 @@ struct Page {
     pager: Pager,
 }
 
-pub(crate) async fn list(visit: Visit) -> Answer {
-    let queue = visit.queue().await?;
+pub(crate) async fn list(visit: PageRequest) -> PageResult {
+    let (queue, QueueReport { mut groups, .. }) = visit.report().await?;
     let (id, search) = (queue.info.id, Search::of(&visit.query));
-    let mut groups = queue.cell.run(move |engine| engine.queue_report(id)).await??.groups;
     groups
         .retain(|it| search.finds([words::group_name(&it.info), it.info.settings.filter.source()]));
     groups.retain(|it| {

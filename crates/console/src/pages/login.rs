@@ -12,10 +12,10 @@ use fanq_access::Peer;
 use crate::Console;
 use crate::form::Form;
 use crate::frame::Frame;
-use crate::problem::{Answer, Problem};
+use crate::problem::{PageResult, Problem};
+use crate::request::PageRequest;
 use crate::respond::show_form;
 use crate::sessions::cookie;
-use crate::visit::Visit;
 
 pub(crate) const PATH: &str = "/console/login";
 const MAX_FORM_BYTES: usize = 8 * 1024;
@@ -28,7 +28,7 @@ struct Page {
     refusal: Option<Problem>,
 }
 
-fn page(user: &str, refusal: Option<Problem>) -> Answer {
+fn page(user: &str, refusal: Option<Problem>) -> PageResult {
     let page = Page { frame: Frame::titled("Sign in"), user: user.into(), refusal };
     show_form(&page, page.refusal.as_ref())
 }
@@ -37,20 +37,20 @@ fn with_cookie(console: &Console, token: &str, url: &str) -> Response {
     ([(SET_COOKIE, cookie(token, console.options.has_tls))], Redirect::to(url)).into_response()
 }
 
-pub(crate) async fn ask(State(console): State<Arc<Console>>) -> Answer {
-    if console.gate.is_open() {
+pub(crate) async fn ask(State(console): State<Arc<Console>>) -> PageResult {
+    if console.authenticator.is_open() {
         Ok(Redirect::to("/console").into_response())
     } else {
         page("", None)
     }
 }
 
-pub(crate) async fn sign_in(State(console): State<Arc<Console>>, request: Request) -> Answer {
+pub(crate) async fn sign_in(State(console): State<Arc<Console>>, request: Request) -> PageResult {
     let (head, body) = request.into_parts();
     let form =
         Form::parse(&axum::body::to_bytes(body, MAX_FORM_BYTES).await.map_err(Problem::invalid)?);
     let (user, password) = (form.get("user").trim(), form.get("password").as_bytes());
-    let Ok(caller) = console.gate.sign_in(user, password, Peer::of(&head)).await else {
+    let Ok(caller) = console.authenticator.sign_in(user, password, Peer::of(&head)).await else {
         return page(
             user,
             Some(Problem::new(StatusCode::UNAUTHORIZED, "The user or the password is wrong.")),
@@ -64,7 +64,7 @@ pub(crate) async fn sign_in(State(console): State<Arc<Console>>, request: Reques
     Ok(with_cookie(&console, &token, Some(query.get("next")).filter(is_ours).unwrap_or("/console")))
 }
 
-pub(crate) async fn sign_out(visit: Visit) -> Answer {
+pub(crate) async fn sign_out(visit: PageRequest) -> PageResult {
     visit.console.sessions.close(&visit.head.headers).await?;
     Ok(with_cookie(&visit.console, "", PATH))
 }

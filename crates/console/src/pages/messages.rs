@@ -3,26 +3,24 @@
 use std::sync::Arc;
 
 use askama::Template;
-use axum::http::Method;
 use axum::response::{IntoResponse, Redirect};
-use fanq_access::Operation;
-use fanq_broker::Peek;
-use fanq_engine::{Engine, GroupInfo, MessageId, Refusal, Scope, Side, Source, Stats};
+use fanq_engine::Stats;
 use fanq_filter::Filter;
-use serde_json::json;
+use fanq_model::{GroupInfo, MessageId, Side};
+use fanq_service::Found;
 
 use super::confirm::Confirm;
 use crate::form::Form;
 use crate::frame::{Frame, Link, Tab};
-use crate::problem::{Answer, Problem};
+use crate::problem::{PageResult, Problem};
 use crate::queue::Queue;
+use crate::request::PageRequest;
 use crate::respond::show_form;
 use crate::show::message::Message;
 use crate::show::words::{self, counted};
-use crate::visit::Visit;
 
 /// A filter is tried on this many messages for one page, so that the page comes at once.
-pub(super) const MOST_EXAMINED: u64 = 40_000;
+pub(super) const MAX_EXAMINED: u64 = 40_000;
 const PAGE_MESSAGES: usize = 20;
 /// Further groups are reached from the list of groups.
 const GROUP_CHOICES: usize = 100;
@@ -52,6 +50,7 @@ struct Page {
 
 /// What the query names.
 struct View {
+    found: Found,
     queue: Queue,
     group: Arc<GroupInfo>,
     side: Side,
@@ -60,22 +59,29 @@ struct View {
 }
 
 impl View {
-    async fn of(visit: &Visit) -> Answer<Self> {
-        let (queue, asked) = (visit.queue().await?, &visit.query);
-        let group = queue.group(asked.get("group")).await?;
+    async fn of(visit: &PageRequest) -> PageResult<Self> {
+        let asked = &visit.query;
+        let (queue, found) = visit.find(asked.get("group")).await?;
         let side = SIDES
             .iter()
             .find(|(_, word, _)| *word == asked.get("from"))
             .map_or(Side::Live, |it| it.0);
         let keep = |query: Form, name| query.with(name, asked.get(name));
         let query = ["group", "from", "filter"].into_iter().fold(Form::default(), keep);
-        Ok(Self { queue, group, side, query })
+        Ok(Self { queue, group: Arc::clone(&found.group), found, side, query })
     }
 
-    fn source(&self, side: Side) -> Source {
-        let queue = self.queue.info.id;
-        let group = if side == Side::Unmatched { queue.primary() } else { self.group.id };
-        Source { queue, group, side }
+    fn address(&self) -> fanq_service::Address<'_> {
+        self.queue.group_address(if self.side == Side::Unmatched {
+            ""
+        } else {
+            self.query.get("group")
+        })
+    }
+
+    fn filter(&self, visit: &PageRequest) -> PageResult<Filter> {
+        let filter = Filter::parse(self.query.get("filter"), visit.service().rules().syntax);
+        filter.map_err(|mistake| Problem::invalid(format!("The filter is not valid: {mistake}")))
     }
 
     fn url(&self, query: &Form) -> String {
@@ -83,34 +89,30 @@ impl View {
     }
 }
 
-pub(crate) async fn browse(visit: Visit) -> Answer {
+pub(crate) async fn browse(visit: PageRequest) -> PageResult {
     let view = View::of(&visit).await?;
-    let (id, sources) = (view.queue.info.id, SIDES.map(|(side, ..)| view.source(side)));
-    let survey = move |engine: &mut Engine| {
-        let groups: Vec<_> = engine.groups_of(id)?.take(GROUP_CHOICES).cloned().collect();
-        Ok::<_, Refusal>((groups, sources.map(|it| engine.stats(it, None).map_or(0, Stats::held))))
-    };
-    let (mut groups, counts) = view.queue.cell.run(survey).await??;
+    let (report, own) = (view.found.queue_report().await?, view.found.group_report().await?);
+    let mut groups =
+        Vec::from_iter(report.groups.iter().take(GROUP_CHOICES).map(|it| Arc::clone(&it.info)));
+    let counts = [own.live.stats, own.dead.stats, report.unmatched.stats].map(Stats::held);
     if !groups.contains(&view.group) {
         groups.push(Arc::clone(&view.group));
     }
-    let filter = Filter::parse(view.query.get("filter"), visit.console.options.syntax);
-    let whole = view.queue.target();
-    let target = if view.side == Side::Unmatched { whole } else { whole.group(&view.group) };
-    // A refusal still shows the form, in which another group can be chosen.
-    let (found, refusal) = match (visit.caller.check(Operation::PeekMessages, &target), filter) {
-        (Err(denied), _) => (Default::default(), Some(denied.into())),
-        (Ok(()), Ok(filter)) => {
-            let after = MessageId(visit.query.get("after").parse().unwrap_or_default());
-            let scope = Scope::Backlog(view.source(view.side));
-            let peek = Peek { scope, filter, after, limit: PAGE_MESSAGES, count_all: false };
-            (view.queue.cell.peek_within(peek, MOST_EXAMINED).await?, None)
-        }
-        (Ok(()), Err(mistake)) => (
-            Default::default(),
-            Some(Problem::invalid(format!("The filter is not valid: {mistake}"))),
-        ),
+    let peek = async {
+        let (filter, after) =
+            (view.filter(&visit)?, MessageId(visit.query.get("after").parse().unwrap_or_default()));
+        let search = fanq_service::Search {
+            filter,
+            after,
+            limit: PAGE_MESSAGES,
+            max_examined: MAX_EXAMINED,
+        };
+        Ok(visit.service().peek(&visit.caller, view.address(), view.side, search).await?)
     };
+    // A refusal still shows the form, in which another group can be chosen.
+    let (found, refusal) = peek
+        .await
+        .map_or_else(|refusal: Problem| (Default::default(), Some(refusal)), |page| (page, None));
     let link = |(side, word, label)| Link {
         label,
         url: view.url(&view.query.clone().with("from", word)),
@@ -138,7 +140,7 @@ pub(crate) async fn browse(visit: Visit) -> Answer {
     show_form(&page, page.refusal.as_ref())
 }
 
-pub(crate) async fn ask_redrive(visit: Visit) -> Answer {
+pub(crate) async fn ask_redrive(visit: PageRequest) -> PageResult {
     let view = View::of(&visit).await?;
     let (what, fate) = match view.side {
         Side::Unmatched => (
@@ -160,21 +162,16 @@ pub(crate) async fn ask_redrive(visit: Visit) -> Answer {
     Confirm { consequence: format!("{which} {fate}"), is_destructive: false, ..confirm }.show()
 }
 
-pub(crate) async fn redrive(visit: Visit) -> Answer {
+pub(crate) async fn redrive(visit: PageRequest) -> PageResult {
     let view = View::of(&visit).await?;
-    let (from, group) = match view.side {
-        Side::Unmatched => ("unmatched", None),
-        _ => ("dead", Some(view.queue.ocid_of(&view.group))),
-    };
-    let path = format!("/v1/queues/{}/actions/redrive", view.queue.ocid);
-    let asked =
-        json!({ "from": from, "consumerGroupId": group, "filter": view.query.get("filter") });
-    let done = visit.call(Method::POST, &path, asked).await?;
+    let side = if view.side == Side::Live { Side::Dead } else { view.side };
+    let done =
+        visit.service().redrive(&visit.caller, view.address(), side, view.filter(&visit)?).await?;
     let query = view
         .query
         .clone()
         .with("done", "redriven")
-        .with("moved", &done["moved"])
-        .with("stayed", &done["stayed"]);
+        .with("moved", done.moved)
+        .with("stayed", done.stayed);
     Ok(Redirect::to(&view.url(&query)).into_response())
 }

@@ -3,20 +3,21 @@
 use std::cmp::Reverse;
 
 use askama::Template;
-use axum::http::Method;
-use fanq_engine::{Engine, QueueId, QueueReport, Refusal, Side, Source};
-use serde_json::Value;
+use fanq_access::Operation as Need;
+use fanq_engine::{GroupReport, QueueReport};
+use fanq_model::settings::{Setting, Settings};
+use fanq_model::{QueueSettings, Side};
 
 use crate::frame::{Frame, Tab};
-use crate::problem::Answer;
+use crate::problem::PageResult;
 use crate::queue::Queue;
+use crate::request::PageRequest;
 use crate::respond::show;
 use crate::show::chart::{Chart, charts};
 use crate::show::concern::Concern;
 use crate::show::flow::Flow;
 use crate::show::snippets::{Snippet, snippets};
 use crate::show::words;
-use crate::visit::Visit;
 
 const SHARE_ROWS: usize = 12;
 /// The largest channels are looked for among this many, in order of name.
@@ -46,12 +47,10 @@ struct Share {
     consumers: usize,
 }
 
-pub(crate) async fn summarise(visit: Visit) -> Answer {
-    let queue = visit.queue().await?;
-    let described = visit.call(Method::GET, &queue.api_path(), Value::Null).await?;
-    let endpoint = described["messagesEndpoint"].as_str().unwrap_or_default();
-    let id = queue.info.id;
-    let (report, channels) = queue.cell.run(move |engine| survey(engine, id)).await??;
+pub(crate) async fn summarise(visit: PageRequest) -> PageResult {
+    let (queue, report) = visit.report().await?;
+    let endpoint = visit.head.extensions.get::<fanq_http::Endpoint>().map_or("", |it| &it.0);
+    let (id, channels) = (queue.info.id, channels(&visit, &queue, &report).await?);
     let (concerns, flow, (charts, span)) = visit.console.history.read(&queue.cell, |history| {
         let rates = history.rates(id).cloned().unwrap_or_default();
         let flow = Flow::of(&queue, &report, &rates);
@@ -78,18 +77,35 @@ pub(crate) async fn summarise(visit: Visit) -> Answer {
     })
 }
 
-fn survey(engine: &Engine, queue: QueueId) -> Result<(QueueReport, Vec<Share>), Refusal> {
-    let report = engine.queue_report(queue)?;
+/// Those of the fullest groups.
+async fn channels(
+    visit: &PageRequest,
+    queue: &Queue,
+    report: &QueueReport,
+) -> PageResult<Vec<Share>> {
+    let is_open = |group: &GroupReport| {
+        visit.caller.may(Need::ListChannels, &queue.target().group(&group.info))
+    };
+    let mut groups = Vec::from_iter(
+        report.groups.iter().filter(|group| group.live.stats.held() > 0 && is_open(group)),
+    );
+    groups.sort_by_key(|group| Reverse(group.live.stats.held()));
     let mut shares = Vec::new();
-    for group in report.groups.iter().filter(|group| group.live.stats.held() > 0) {
-        let source = Source { queue, group: group.info.id, side: Side::Live };
-        for name in engine.channels(source, None, CHANNELS_LOOKED_AT - shares.len())? {
-            let backlog = engine.stats(source, Some(&name))?.held();
-            let group = words::group_name(&group.info).into();
-            shares.push(Share { name: name.to_string(), group, backlog, consumers: 0 });
-        }
+    for group in groups.into_iter().take(SHARE_ROWS) {
+        let (ocid, name) = (queue.ocid_of(&group.info), words::group_name(&group.info));
+        let backlog = visit
+            .service()
+            .backlog(&visit.caller, Need::ListChannels, queue.group_address(&ocid), Side::Live)
+            .await?;
+        let found = backlog.channels(None, CHANNELS_LOOKED_AT - shares.len()).await?.into_iter();
+        shares.extend(found.map(|(channel, backlog)| Share {
+            name: channel.to_string(),
+            group: name.into(),
+            backlog,
+            consumers: 0,
+        }));
     }
-    Ok((report, shares))
+    Ok(shares)
 }
 
 fn tags(report: &QueueReport) -> Vec<Share> {
@@ -110,35 +126,24 @@ fn largest(mut shares: Vec<Share>) -> Vec<Share> {
     shares
 }
 
+/// The few that every queue has, and the others where they are set.
 fn settings(queue: &Queue) -> Vec<(&'static str, String)> {
-    let (settings, declared) = (&queue.info.settings, &queue.info.settings.declaration);
-    let yes = |is_on: bool| is_on.then(|| "yes".to_owned());
-    let deliveries = Some(settings.max_deliveries.into()).filter(|&most| most > 0);
-    let unmatched = settings
-        .keep_unmatched
-        .then(|| format!("kept, up to {}", words::size(settings.max_unmatched_bytes)));
-    let tags = |header: &String| {
-        format!("{header} (match: {})", settings.tag_match.unwrap_or_default().name())
+    const ALWAYS: [&str; 4] = ["retention", "visibility", "max-deliveries", "keep-unmatched"];
+    let settings = &queue.info.settings;
+    let plain = QueueSettings::new(&settings.display_name, &settings.compartment);
+    let rows = QueueSettings::TABLE
+        .iter()
+        .filter(|row| ALWAYS.contains(&row.name) || row.get(settings) != row.get(&plain));
+    let show = |row: &Setting<_>| match row.get(settings) {
+        fanq_model::settings::Value::Flag(is_on) => {
+            (row.label, if is_on { "yes" } else { "no" }.into())
+        }
+        _ => (row.label, crate::settings::text(row, settings)),
     };
-    let all = [
-        ("Retention", Some(settings.retention.map_or("forever".into(), words::span))),
-        ("Visibility timeout", Some(words::span(settings.visibility))),
-        ("Maximum of deliveries", Some(deliveries.map_or("none".into(), words::count))),
-        ("Unmatched messages", Some(unmatched.unwrap_or("dropped".into()))),
-        ("De-duplication window", Some(words::span(settings.dedup_window))),
-        ("Ordered channels", yes(settings.ordered)),
-        ("Tag header", settings.tag_header.as_ref().map(tags)),
-        ("Gone after a restart", yes(!declared.survives_restart())),
-        ("Deleted with its last consumer", yes(declared.auto_delete)),
-        ("Message TTL", declared.message_ttl.map(words::span)),
-        ("Length limit", declared.max_length.map(words::count)),
-        ("Size limit", declared.max_length_bytes.map(words::size)),
-        ("Highest priority", declared.max_priority.map(|top| top.to_string())),
-        (
-            "Dead-letter exchange",
-            declared.dead_letter_exchange.as_ref().map(|it| format!("{it:?}")),
-        ),
-        ("Created", Some(words::time(queue.info.revision.created))),
-    ];
-    all.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
+    let lasting =
+        (!settings.declaration.survives_restart()).then(|| ("Gone after a restart", "yes".into()));
+    rows.map(show)
+        .chain(lasting)
+        .chain([("Created", words::time(queue.info.revision.created))])
+        .collect()
 }

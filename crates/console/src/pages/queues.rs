@@ -3,19 +3,20 @@
 use std::cmp::Reverse;
 
 use askama::Template;
-use fanq_access::{Operation, Target};
+use fanq_access::Operation;
 use fanq_broker::Cell;
-use fanq_engine::{Engine, QueueReport};
+use fanq_engine::QueueReport;
+use fanq_service::Listing;
 use serde::{Deserialize, Serialize};
 
 use crate::form::Form;
 use crate::frame::{Frame, Section};
 use crate::history::CellHistory;
-use crate::problem::Answer;
+use crate::problem::PageResult;
+use crate::request::PageRequest;
 use crate::show::concern::Concern;
 use crate::show::pager::{Pager, Search};
 use crate::show::words;
-use crate::visit::Visit;
 
 #[derive(Template)]
 #[template(path = "queues.html")]
@@ -67,31 +68,29 @@ impl Row {
     }
 }
 
-async fn rows(visit: &Visit, cells: Vec<Cell>) -> Answer<Vec<Row>> {
-    let mut rows = Vec::new();
-    for (cell, mut reports) in visit.broker().ask_each(cells, |it| Engine::report(it)).await? {
-        reports.retain(|it| visit.caller.may(Operation::GetQueue, &Target::of(&cell, &it.info)));
-        visit.console.history.read(&cell, |history| {
-            rows.extend(reports.iter().map(|report| Row::of(&cell, report, history)));
-        });
-    }
-    Ok(rows)
+async fn rows(visit: &PageRequest, cells: Vec<Cell>) -> Listing<Row> {
+    let reports = visit.service().reports(&visit.caller, Operation::GetQueue, cells).await;
+    reports.map(|(cell, report)| {
+        visit.console.history.read(&cell, |history| Row::of(&cell, &report, history))
+    })
 }
 
-pub(crate) async fn list(visit: Visit) -> Answer {
-    let page = |mut rows: Vec<Row>| {
+pub(crate) async fn list(visit: PageRequest) -> PageResult {
+    let page = |frame, mut rows: Vec<Row>| {
         let (search, is_empty) = (Search::of(&visit.query), rows.is_empty());
         rows.retain(|row| search.finds([&row.name, &row.amqp_name, &row.cell].map(String::as_str)));
         rows.sort_by(|one, other| one.rank().cmp(&other.rank()));
         Page {
-            frame: visit.frame("Queues", Section::Queues),
+            frame,
             is_empty,
-            shows_cells: visit.broker().cells().len() > 1,
+            shows_cells: visit.service().broker().cells().len() > 1,
             needing_attention: rows.iter().filter(|row| !row.concerns.is_empty()).count(),
             pager: Pager::cut(&mut rows, &visit.query),
             rows,
             query: visit.query.clone(),
         }
     };
-    visit.show_gathered(|cells| rows(&visit, cells), page).await
+    visit
+        .show_gathered(visit.frame("Queues", Section::Queues), |cells| rows(&visit, cells), page)
+        .await
 }

@@ -1,22 +1,22 @@
 //! Sends a test message, or only tries it, and shows clause by clause who takes it.
 
 use askama::Template;
-use axum::http::Method;
 use fanq_access::Operation;
 use fanq_engine::{GroupForecast, Outcome};
 use fanq_filter::Value;
 use fanq_message::Draft;
-use serde_json::{Map, json};
+use fanq_model::Side;
+use fanq_model::bounds::Bounds;
 
 use crate::form::Form;
 use crate::frame::{Frame, Tab};
-use crate::problem::{Answer, Problem};
+use crate::problem::{PageResult, Problem};
 use crate::queue::Queue;
+use crate::request::PageRequest;
 use crate::respond::show_form;
 use crate::show::words::{self, count, counted};
-use crate::visit::Visit;
 
-const MOST_GROUPS: usize = 30;
+const MAX_GROUPS: usize = 30;
 
 #[derive(Template)]
 #[template(path = "send.html")]
@@ -34,12 +34,12 @@ struct Trial {
     omitted: Option<String>,
 }
 
-pub(crate) async fn ask(visit: Visit) -> Answer {
+pub(crate) async fn ask(visit: PageRequest) -> PageResult {
     let frame = visit.frame_of(&visit.queue().await?, Tab::Send);
     show_form(&Page { frame, form: Form::default(), refusal: None, trial: None }, None)
 }
 
-pub(crate) async fn send(visit: Visit) -> Answer {
+pub(crate) async fn send(visit: PageRequest) -> PageResult {
     let queue = visit.queue().await?;
     let (trial, refusal) = match try_out(&visit, &queue).await {
         Ok(trial) => (Some(trial), None),
@@ -50,7 +50,7 @@ pub(crate) async fn send(visit: Visit) -> Answer {
     show_form(&page, page.refusal.as_ref())
 }
 
-fn attributes(text: &str) -> Answer<Vec<(&str, &str)>> {
+fn attributes(text: &str) -> PageResult<Vec<(&str, &str)>> {
     let mut all: Vec<(&str, &str)> = Vec::new();
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         let wrong = |why| Problem::invalid(format!("Line {number} of the attributes {why}."));
@@ -66,23 +66,22 @@ fn attributes(text: &str) -> Answer<Vec<(&str, &str)>> {
     Ok(all)
 }
 
-async fn try_out(visit: &Visit, queue: &Queue) -> Answer<Trial> {
-    visit.caller.check(Operation::ExplainMessage, &queue.target())?;
+async fn try_out(visit: &PageRequest, queue: &Queue) -> PageResult<Trial> {
     let (form, channel) = (&visit.form, visit.form.get("channel").trim());
     let attributes = attributes(form.get("attributes"))?;
     let values = attributes.iter().map(|&(key, text)| (key, Value::Text(text.as_bytes())));
+    let (service, caller) = (visit.service(), &visit.caller);
+    let fits = Bounds::CHANNEL_CHARS.in_force(service.rules().oci_limits).check_chars(channel);
+    fits.map_err(|why| Problem::invalid(format!("The channel {why}")))?;
     let draft =
-        Draft::native(&mut Default::default(), channel, values, b"").map_err(Problem::invalid)?;
-    let mut forecast = queue.cell.explain(queue.info.id, draft).await?;
+        Draft::native(&mut Default::default(), channel, values, form.get("body").as_bytes())
+            .map_err(Problem::invalid)?;
+    let (_, mut forecast) = service.explain(caller, queue.address(), draft.clone()).await?;
     let mut opening = "Not sent. It would be".to_owned();
     if form.has("send") {
-        let properties: Map<_, _> =
-            attributes.iter().map(|&(key, text)| (key.into(), text.into())).collect();
-        let metadata = json!({ "channelId": Some(channel).filter(|it| !it.is_empty()), "customProperties": properties });
-        let message =
-            json!({ "messages": [{ "content": form.get("body"), "metadata": metadata }] });
-        let sent = visit.call(Method::POST, &(queue.api_path() + "/messages"), message).await?;
-        opening = format!("Sent as message {}, and", sent["messages"][0]["id"]);
+        let backlog =
+            service.backlog(caller, Operation::PutMessages, queue.address(), Side::Live).await?;
+        opening = format!("Sent as message {}, and", backlog.publish(vec![draft]).await?[0].id.0);
     }
     let (all, takers) =
         (forecast.groups.len(), forecast.groups.iter().filter(|it| it.takes()).count());
@@ -98,7 +97,7 @@ async fn try_out(visit: &Visit, queue: &Queue) -> Answer<Trial> {
     let has_hint =
         |group: &GroupForecast| group.explanation.clauses.iter().any(|it| it.hint.is_some());
     forecast.groups.sort_by_key(|group| (!group.takes(), !has_hint(group)));
-    forecast.groups.truncate(MOST_GROUPS);
-    let omitted = (all > MOST_GROUPS).then(|| counted((all - MOST_GROUPS) as u64, "more group"));
+    forecast.groups.truncate(MAX_GROUPS);
+    let omitted = (all > MAX_GROUPS).then(|| counted((all - MAX_GROUPS) as u64, "more group"));
     Ok(Trial { tone, headline: format!("{opening} {fate}."), groups: forecast.groups, omitted })
 }

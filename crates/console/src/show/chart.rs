@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use fanq_engine::{Timestamp, Totals};
+use fanq_engine::Totals;
+use fanq_model::Timestamp;
 
 use super::words;
 use crate::history::{CellHistory, Point, SPAN, Series};
@@ -62,7 +63,7 @@ pub(crate) fn charts(history: &CellHistory, series: Option<&Series>) -> (Vec<Cha
         let tone = if peak > 0.0 { tone } else { "quiet" };
         Chart { title, tone, now: measure.words(values[0]), peak: measure.words(peak), line, area }
     };
-    (CHARTS.map(chart).into(), words::span(span))
+    (CHARTS.map(chart).into(), words::age(span))
 }
 
 impl Measure {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::history::{CellHistory, SPAN};
 
 /// A backlog that is older than this, with nobody to take it, is worth a look.
-const PATIENCE: Duration = Duration::from_secs(300);
+const STALLED_AFTER: Duration = Duration::from_secs(300);
 const TAGS_LOOKED_AT: usize = 20;
 
 /// The gravest first.
@@ -55,5 +55,5 @@ impl Concern {
 
 fn is_stalled(GroupReport { live, .. }: &GroupReport) -> bool {
     let is_served = live.consumers > 0 || live.stats.leased > 0;
-    live.stats.waiting > 0 && !is_served && live.oldest_age.is_some_and(|age| age > PATIENCE)
+    live.stats.waiting > 0 && !is_served && live.oldest_age.is_some_and(|age| age > STALLED_AFTER)
 }

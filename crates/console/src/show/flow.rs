@@ -8,7 +8,7 @@ use crate::queue::Queue;
 
 /// The style sheet gives each row this height.
 const ROW_PIXELS: usize = 72;
-const MOST_GROUPS: usize = 8;
+const MAX_GROUPS: usize = 8;
 
 pub(crate) struct Flow {
     pub(crate) rate: String,
@@ -47,7 +47,7 @@ impl Flow {
         let mut groups: Vec<_> = report.groups.iter().collect();
         // Totals choose which are shown, since rates would make the rows jump about.
         groups.sort_by_key(|group| std::cmp::Reverse(group.live.ledger.accepted));
-        let others = groups.split_off(groups.len().min(MOST_GROUPS));
+        let others = groups.split_off(groups.len().min(MAX_GROUPS));
         groups.sort_by_key(|group| group.info.id);
         let mut edges: Vec<_> = groups.iter().map(|it| to_group(queue, it, rate_of(it))).collect();
         if !others.is_empty() {

@@ -12,7 +12,7 @@ const HEX_BYTES: usize = 256;
 /// Larger JSON is shown as it is, since only its start would be seen.
 const JSON_BYTES: usize = 64 * 1024;
 const VALUE_BYTES: usize = 200;
-const MOST_ATTRIBUTES: usize = 40;
+const MAX_ATTRIBUTES: usize = 40;
 
 pub(crate) struct Message {
     pub(crate) id: u64,
@@ -73,7 +73,7 @@ pub(crate) fn attributes(table: Table<'_>) -> Vec<(String, String)> {
         None => "(nested)".into(),
     };
     let mut entries = table.entries().map(|(key, field)| (short(key), value(field)));
-    let mut shown: Vec<_> = entries.by_ref().take(MOST_ATTRIBUTES).collect();
+    let mut shown: Vec<_> = entries.by_ref().take(MAX_ATTRIBUTES).collect();
     shown.extend(
         Some(entries.count())
             .filter(|&more| more > 0)

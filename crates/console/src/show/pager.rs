@@ -24,7 +24,9 @@ impl Pager {
         let first = (page - 1) * PAGE_ROWS;
         rows.truncate(first + PAGE_ROWS);
         rows.drain(..first);
-        let link = |page: usize| query.clone().with("done", "").with("page", page).query();
+        let link = |page: usize| {
+            query.clone().with("done", "").with("never", "").with("page", page).query()
+        };
         let [from, to, total] = [first + 1, first + rows.len(), total].map(|it| count(it as u64));
         Self {
             summary: format!("{from}–{to} of {total}"),

@@ -5,12 +5,12 @@
 
 use std::time::Duration;
 
+use fanq_model::{BacklogId, GroupId, GroupSettings, MessageId, QueueId, Side};
+
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, GroupId, MessageId, QueueId, Side};
 use crate::record::{Fate, Record, Step};
 use crate::refusal::Refusal;
 use crate::scan::{Pass, Scan};
-use crate::settings::GroupSettings;
 
 impl Engine {
     /// Like `create_group`. The backfill goes on by itself, also after a restart.

@@ -1,7 +1,8 @@
 //! Removing a queue that has been unused for its `x-expires`.
 
+use fanq_model::QueueId;
+
 use crate::engine::Engine;
-use crate::ids::QueueId;
 use crate::state::queue::QueueUse;
 use crate::timers::Timer;
 
@@ -14,6 +15,14 @@ impl Engine {
     pub(crate) fn note_use(&mut self, queue: QueueId) {
         self.use_of(queue).last_used = self.now();
         self.arm_expiry(queue);
+    }
+
+    /// After a change of `x-expires`, which counts from then.
+    pub(super) fn restart_expiry(&mut self, id: QueueId) {
+        if let Some(due) = self.use_of(id).armed.take() {
+            self.timers.remove(&(due, Timer::Queue(id)));
+        }
+        self.note_use(id);
     }
 
     fn arm_expiry(&mut self, id: QueueId) {
@@ -30,7 +39,8 @@ impl Engine {
         let queue = &self.state.queues[&id];
         let polled = |group| self.state.groups.get(group).is_some_and(|group| group.is_polled());
         let span = queue.info.settings.declaration.expires.unwrap_or_default();
-        if queue.usage.subscribers > 0 || queue.groups.iter().copied().any(polled) {
+        let is_in_use = |group| polled(group) || self.has_dead_letters_to_send(group);
+        if queue.usage.subscribers > 0 || queue.groups.iter().copied().any(is_in_use) {
             self.note_use(id);
         } else if self.now() < queue.usage.last_used + span {
             self.arm_expiry(id);
@@ -46,7 +56,7 @@ impl Engine {
             self.timers.remove(&(due, Timer::Queue(id)));
         }
         if let Some(due) = usage.sweep_due {
-            self.timers.remove(&(due, Timer::Sightings(id)));
+            self.timers.remove(&(due, Timer::DedupEntries(id)));
         }
         if let Some(owner) = usage.owner.and_then(|owner| self.sessions.clients.get_mut(&owner)) {
             owner.exclusive_queues.remove(&id);

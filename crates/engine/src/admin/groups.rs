@@ -2,16 +2,27 @@
 
 use std::sync::Arc;
 
+use fanq_model::{
+    DEFAULT_PRIMARY_NAME, GroupId, GroupInfo, GroupSettings, Limit, Ocid, QueueId, Revision,
+};
+
 use crate::engine::Engine;
-use crate::ids::{GroupId, QueueId};
 use crate::record::Record;
 use crate::refusal::{Refusal, check_quota};
-use crate::settings::{GroupInfo, GroupSettings, Revision};
 use crate::state::queue::Queue;
 
 impl Engine {
     pub fn group(&self, id: GroupId) -> Result<&Arc<GroupInfo>, Refusal> {
         self.state.groups.get(id).map(|group| &group.info).ok_or(Refusal::NoGroup)
+    }
+
+    /// A group of the queue, by its name in any case or by its OCID.
+    pub fn named_group(&self, queue: QueueId, name: &str) -> Option<GroupId> {
+        let queue = self.state.queues.get(&queue)?;
+        let by_ocid =
+            || Ocid::parse(name).filter(|ocid| ocid.cell == self.identity().id)?.as_group();
+        let group = queue.group_names.get(&name.to_lowercase()).copied().or_else(by_ocid);
+        group.filter(|group| queue.groups.contains(group))
     }
 
     /// In order of creation, and so the primary first.
@@ -22,6 +33,31 @@ impl Engine {
         Ok(self.find_queue(queue)?.groups.iter().filter_map(|&id| self.group(id).ok()))
     }
 
+    /// Turns the consumer-groups capability on, so that the primary `group`, or else a new one, can
+    /// get these settings. If those would be refused, it turns nothing on.
+    pub fn allow_groups_for(
+        &mut self,
+        queue: QueueId,
+        group: Option<GroupId>,
+        settings: &GroupSettings,
+    ) -> Result<(), Refusal> {
+        let mut changed = self.shared_queue(queue)?.info.settings.clone();
+        match group {
+            _ if changed.primary_options().is_some() => return Ok(()),
+            Some(_) if !settings.filter.is_empty() => return Err(Refusal::PrimaryFiltered),
+            Some(_) if settings.max_deliveries.is_some() => {
+                return Err(Refusal::PrimaryMaxDeliveries);
+            }
+            Some(_) => {}
+            None if settings.name.eq_ignore_ascii_case(DEFAULT_PRIMARY_NAME) => {
+                return Err(Refusal::DuplicateGroup(settings.name.clone()));
+            }
+            None => check_quota(0, Some(self.limits.max_groups_per_queue), Limit::GroupsPerQueue)?,
+        }
+        changed.allow_groups(None);
+        self.update_queue(queue, changed)
+    }
+
     pub fn create_group(
         &mut self,
         queue: QueueId,
@@ -30,7 +66,7 @@ impl Engine {
         let id = GroupId(self.next_object());
         let others = self.check_group(queue, id, &settings)?.groups.len() - 1;
         let limit = Some(self.limits.max_groups_per_queue);
-        check_quota(others, limit, "consumer groups in a queue", "--max-groups-per-queue")?;
+        check_quota(others, limit, Limit::GroupsPerQueue)?;
         self.save_group(id, queue, settings);
         Ok(id)
     }

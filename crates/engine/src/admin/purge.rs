@@ -1,7 +1,10 @@
 //! Purging a queue's groups.
 
+use std::collections::BTreeSet;
+
+use fanq_model::{BacklogId, GroupId, QueueId, Side, Source};
+
 use crate::engine::Engine;
-use crate::ids::{BacklogId, GroupId, QueueId, Side, Source};
 use crate::record::{PurgeScope, Record};
 use crate::refusal::Refusal;
 
@@ -16,8 +19,12 @@ pub struct Purge {
 }
 
 impl Engine {
-    /// Returns how many messages went, counting each once for every group that held it.
-    pub fn purge(&mut self, queue: QueueId, purge: &Purge) -> Result<u64, Refusal> {
+    /// The backlogs that a purge would reach, with how many messages each would lose.
+    pub fn purgeable(
+        &self,
+        queue: QueueId,
+        purge: &Purge,
+    ) -> Result<Vec<(BacklogId, u64)>, Refusal> {
         let all = &self.shared_queue(queue)?.groups;
         let groups = match purge.group {
             Some(group) => vec![self.resolve(Source { queue, group, side: Side::Live })?.group],
@@ -29,14 +36,24 @@ impl Engine {
         if is_partial && groups.iter().any(is_backfilling) {
             return Err(Refusal::Backfilling);
         }
-        let scope = purge.channels.clone().map_or(PurgeScope::Everything, PurgeScope::Channels);
-        let mut purged = 0;
-        for group in groups {
-            for backlog in purge.sides.iter().map(|&side| group.side(side)) {
-                purged += self.purge_backlog(backlog, &scope);
+        let channels = purge.channels.as_ref().map(BTreeSet::from_iter);
+        let count = |id: BacklogId| {
+            let tally = &self.group_of(id).backlog(id.side).tally;
+            match &channels {
+                Some(channels) => channels.iter().map(|channel| tally.of(channel).held()).sum(),
+                None => tally.total().held(),
             }
-        }
-        Ok(purged)
+        };
+        let backlogs =
+            groups.iter().flat_map(|group| purge.sides.iter().map(|&side| group.side(side)));
+        Ok(backlogs.map(|id| (id, count(id))).collect())
+    }
+
+    /// Returns how many messages went, counting each once for every group that held it.
+    pub fn purge(&mut self, queue: QueueId, purge: &Purge) -> Result<u64, Refusal> {
+        let scope = purge.channels.clone().map_or(PurgeScope::Everything, PurgeScope::Channels);
+        let backlogs = self.purgeable(queue, purge)?.into_iter();
+        Ok(backlogs.map(|(id, _)| self.purge_backlog(id, &scope)).sum())
     }
 
     /// Returns how many messages went. A purge that would change nothing writes no record.

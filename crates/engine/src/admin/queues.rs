@@ -1,16 +1,17 @@
 //! Finding, creating, changing and deleting queues.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use fanq_model::{
+    Capability, DEFAULT_PRIMARY_NAME, GroupSettings, Limit, PrimaryOptions, QueueId, QueueInfo,
+    QueueSettings, Revision, Side,
+};
+
 use crate::engine::Engine;
-use crate::ids::{QueueId, Side};
-use crate::record::Record;
+use crate::record::{Record, Step};
 use crate::refusal::{Refusal, check_quota};
 use crate::routing::Target;
-use crate::settings::{
-    Capability, DEFAULT_PRIMARY_NAME, GroupSettings, PrimaryOptions, QueueInfo, QueueSettings,
-    Revision,
-};
 use crate::state::queue::Queue;
 
 impl Engine {
@@ -33,6 +34,27 @@ impl Engine {
         self.queue(*self.state.queue_names.get(name.as_bytes())?).ok()
     }
 
+    /// Those that have this as their unique name or their display name, in that order.
+    pub fn queues_called(&self, name: &str) -> impl Iterator<Item = &Arc<QueueInfo>> {
+        let namesakes = (name.to_owned(), QueueId(0))..=(name.to_owned(), QueueId(u64::MAX));
+        let shown =
+            self.state.display_names.range(namesakes).map(|(_, id)| &self.state.queues[id].info);
+        self.queue_named(name).into_iter().chain(shown.filter(move |queue| queue.name != name))
+    }
+
+    /// Refuses a name that would mean one queue on one interface, and another on the next.
+    pub fn check_name_is_free(&self, name: &str, taker: Option<QueueId>) -> Result<(), Refusal> {
+        match self.queues_called(name).find(|queue| Some(queue.id) != taker) {
+            Some(queue) if queue.settings.display_name == name => {
+                Err(Refusal::DuplicateQueue(name.into(), self.identity().id.queue(queue.id)))
+            }
+            Some(queue) => {
+                Err(Refusal::FormerName(name.into(), queue.settings.display_name.clone()))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// In order of creation.
     pub fn queues(&self) -> impl Iterator<Item = &Arc<QueueInfo>> {
         self.state.queues.values().map(|queue| &queue.info)
@@ -42,7 +64,7 @@ impl Engine {
         let header = settings.tag_header.or_else(|| self.defaults.tag_header.clone());
         settings.tag_header = header.filter(|header| !header.is_empty());
         settings.tag_match.get_or_insert(self.defaults.tag_match);
-        check_quota(self.state.queues.len(), self.limits.max_queues, "queues", "--max-queues")?;
+        check_quota(self.state.queues.len(), self.limits.max_queues, Limit::Queues)?;
         let primary = primary_settings(settings.primary_options())?;
         let id = QueueId(self.next_object());
         let name = match self.state.queue_names.contains_key(settings.display_name.as_bytes()) {
@@ -50,20 +72,21 @@ impl Engine {
             true => self.identity().id.queue(id).to_string(),
         };
         // Only someone who named a queue after an OCID yet to be given out can cause this.
-        if self.state.queue_names.contains_key(name.as_bytes()) {
-            return Err(Refusal::DuplicateQueue(settings.display_name));
+        if let Some(holder) = self.queue_named(&name) {
+            return Err(Refusal::DuplicateQueue(name, self.identity().id.queue(holder.id)));
         }
         let revision = Revision::first(self.now());
         self.commit(&Record::QueueSaved(QueueInfo { id, name, revision, settings }.into()));
         self.save_group(id.primary(), id, primary);
+        self.note_use(id);
         Ok(id)
     }
 
+    /// `new` must keep the settings that are fixed. The others apply to stored messages too, as
+    /// `impact_of` foresees.
     pub fn update_queue(&mut self, id: QueueId, mut new: QueueSettings) -> Result<(), Refusal> {
         let queue = self.shared_queue(id)?;
         let old = Arc::clone(&queue.info);
-        new.retention = old.settings.retention;
-        new.declaration.clone_from(&old.settings.declaration);
         new.is_declared = old.settings.is_declared;
         new.declarer.clone_from(&old.settings.declarer);
         let moved = new.compartment != old.settings.compartment;
@@ -86,8 +109,8 @@ impl Engine {
         let revision = old.revision.next(self.now());
         let info = QueueInfo { id, name: old.name.clone(), revision, settings: new };
         self.commit(&Record::QueueSaved(info.into()));
-        self.sweep_sightings(id);
-        self.touch(id.primary().side(Side::Unmatched));
+        self.sweep_dedup_entries(id);
+        self.follow_change(&old);
         let mut renamed = false;
         if let Some(primary) = primary {
             let before = &self.group(id.primary())?.settings;
@@ -99,6 +122,26 @@ impl Engine {
             self.review_access();
         }
         Ok(())
+    }
+
+    /// Makes the queue's timers and dead letters follow the settings that it has just been given.
+    fn follow_change(&mut self, old: &QueueInfo) {
+        let queue = &self.state.queues[&old.id];
+        let (old, new, groups) = (&old.settings, Arc::clone(&queue.info), queue.groups.clone());
+        if new.settings.declaration.expires != old.declaration.expires {
+            self.restart_expiry(new.id);
+        }
+        for group in groups {
+            let dead = group.side(Side::Dead);
+            // Without a retention, a dead letter's new one was not recorded.
+            if old.retention.is_none() && new.settings.retention.is_some() {
+                let deaths = self.group_of(dead).backlog(Side::Dead).deaths.iter();
+                for (id, from) in BTreeMap::from_iter(deaths.map(|(&id, death)| (id, death.at))) {
+                    self.commit_step(dead, id, Step::Renewed { from });
+                }
+            }
+            self.retry_dead_letters_of(group);
+        }
     }
 
     pub fn delete_queue(&mut self, id: QueueId) -> Result<(), Refusal> {
@@ -125,17 +168,6 @@ impl Engine {
         self.remove_exchanges(unused);
         self.changes.note_deleted(id);
         self.commit(&Record::QueueDeleted(id));
-    }
-}
-
-impl QueueSettings {
-    /// The name that an update to `new` gives the primary group, if it turns groups on or off.
-    pub fn primary_name_after(&self, new: &Self) -> Option<String> {
-        let options = new.primary_options();
-        if options.is_some() == self.primary_options().is_some() {
-            return None;
-        }
-        primary_settings(options).ok().map(|primary| primary.name)
     }
 }
 

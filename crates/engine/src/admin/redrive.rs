@@ -4,9 +4,9 @@
 use std::time::Duration;
 
 use fanq_message::{Head, Table};
+use fanq_model::{GroupId, MessageId, QueueId, Side, Source};
 
 use crate::engine::Engine;
-use crate::ids::{GroupId, MessageId, QueueId, Side, Source};
 use crate::record::{Fate, Step};
 use crate::refusal::Refusal;
 

@@ -3,11 +3,13 @@
 
 use std::sync::Arc;
 
+use fanq_model::{Bind, ExchangeInfo, GroupInfo, QueueId, QueueInfo, QueueSettings};
+
 use crate::engine::Engine;
+use crate::record::Record;
 use crate::refusal::Refusal;
-use crate::routing::{ExchangeInfo, Routes, Target, canonical_arguments, check_match_mode};
-use crate::sessions::{Bind, Fault};
-use crate::settings::{GroupInfo, QueueInfo, QueueSettings};
+use crate::routing::{Routes, Target, canonical_arguments, check_match_mode};
+use crate::sessions::Fault;
 
 /// All that a cell has besides messages and consumers.
 pub struct Catalog {
@@ -28,16 +30,14 @@ fn exchanges(routes: &Routes) -> Vec<Arc<ExchangeInfo>> {
     routes.exchanges().into_iter().map(|it| Arc::clone(&it.info)).collect()
 }
 
-impl Bind {
-    /// As a catalog would list it.
-    pub fn canonical(self) -> Self {
-        Self { arguments: canonical_arguments(&self.arguments), ..self }
-    }
+/// As a catalog would list it.
+pub fn canonical_binding(bind: Bind) -> Bind {
+    Bind { arguments: canonical_arguments(&bind.arguments), ..bind }
+}
 
-    /// A headers exchange refuses it otherwise.
-    pub fn has_valid_match_mode(&self) -> bool {
-        check_match_mode(&self.arguments).is_ok()
-    }
+/// A headers exchange refuses it otherwise.
+pub fn has_valid_match_mode(bind: &Bind) -> bool {
+    check_match_mode(&bind.arguments).is_ok()
 }
 
 impl Engine {
@@ -52,14 +52,20 @@ impl Engine {
         &mut self,
         name: &str,
         settings: QueueSettings,
-    ) -> Result<(), Refusal> {
+    ) -> Result<QueueId, Refusal> {
         let id = self.create_queue(QueueSettings {
             display_name: name.to_owned(),
             tag_header: Some(settings.tag_header.clone().unwrap_or_default()),
             ..settings.clone()
         })?;
-        self.note_use(id);
-        if settings.display_name == name { Ok(()) } else { self.update_queue(id, settings) }
+        if settings.display_name != name {
+            self.update_queue(id, settings)?;
+        }
+        Ok(id)
+    }
+
+    pub fn exchange(&self, name: &str) -> Option<&Arc<ExchangeInfo>> {
+        self.state.routes.exchange(name).map(|exchange| &exchange.info)
     }
 
     /// By source. Their arguments are sorted by key.
@@ -76,13 +82,24 @@ impl Engine {
         named.collect()
     }
 
-    /// Creates the exchange, unless an equivalent one exists.
-    pub fn ensure_exchange(&mut self, info: ExchangeInfo) -> Result<(), Box<Fault>> {
-        self.declare_exchange(None, info)
+    /// Creates the exchange, or changes the one of its name, whose fixed settings it must keep.
+    pub fn save_exchange(&mut self, info: ExchangeInfo) -> Result<(), Box<Fault>> {
+        if self.exchange(&info.name).is_none() {
+            return self.declare_exchange(None, info);
+        }
+        self.commit(&Record::ExchangeSaved(info.into()));
+        Ok(())
     }
 
-    /// Creates the binding, unless it exists. An exclusive queue cannot be bound from here.
-    pub fn ensure_binding(&mut self, bind: Bind) -> Result<(), Box<Fault>> {
-        self.bind(None, bind)
+    /// With its bindings.
+    pub fn remove_exchange(&mut self, name: &str) -> Result<(), Box<Fault>> {
+        self.delete_exchange(None, name, false)
+    }
+
+    /// Says whether that changed anything. An exclusive queue's bindings cannot be changed from here.
+    pub fn set_binding(&mut self, bind: Bind, is_bound: bool) -> Result<bool, Box<Fault>> {
+        let before = self.state.routes.binding_count();
+        if is_bound { self.bind(None, bind) } else { self.unbind(None, bind) }?;
+        Ok(self.state.routes.binding_count() != before)
     }
 }

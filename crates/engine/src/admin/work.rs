@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
+use fanq_model::{GroupId, QueueId, WorkId};
+
 use crate::engine::Engine;
-use crate::ids::{GroupId, QueueId, WorkId};
 use crate::record::Record;
 use crate::refusal::Refusal;
 use crate::state::work::{Operation, RetryToken, WorkRequest};

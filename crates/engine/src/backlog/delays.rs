@@ -6,8 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
+use fanq_model::{MessageId, Timestamp};
+
 use crate::id_set::IdSet;
-use crate::ids::{MessageId, Timestamp};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Delays {

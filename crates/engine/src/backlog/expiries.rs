@@ -5,12 +5,13 @@
 
 use std::collections::BTreeSet;
 
+use fanq_model::{MessageId, Timestamp};
 use foldhash::HashMap;
 
 use super::Backlog;
+use crate::backlog::Placing;
 use crate::format::codec::{BadRecord, Decoded};
 use crate::id_set::IdSet;
-use crate::ids::{MessageId, Timestamp};
 use crate::messages::{Message, Messages};
 
 #[derive(Debug, Default)]
@@ -82,7 +83,7 @@ impl Backlog {
     }
 
     #[inline]
-    pub(super) fn renewal(&self, id: MessageId) -> Option<Timestamp> {
+    pub(crate) fn renewal(&self, id: MessageId) -> Option<Timestamp> {
         self.expiries.retained.as_ref()?.renewals.get(&id).copied()
     }
 
@@ -112,6 +113,24 @@ impl Backlog {
         self.retained().renewals.insert(message.id, from);
         self.start_retention(message);
         Ok(())
+    }
+
+    /// After a change of the retention or the TTL, which apply to the members too.
+    pub(crate) fn reschedule(&mut self, placing: Placing, messages: &Messages) {
+        if std::mem::replace(&mut self.placing, placing) == placing {
+            return;
+        }
+        let renewals = self.renewals();
+        self.expiries = Expiries::default();
+        if !renewals.is_empty() {
+            self.retained().renewals = renewals;
+        }
+        for message in self.members.clone().iter().map(|id| messages.held(id)) {
+            self.start_retention(&message);
+            if self.is_ready(message.id) {
+                self.start_wait(&message);
+            }
+        }
     }
 
     fn retained(&mut self) -> &mut Retained {

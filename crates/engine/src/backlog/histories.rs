@@ -1,9 +1,9 @@
 //! What a backlog knows of the deliveries of its members.
 
+use fanq_model::{LeaseSerial, MessageId, Timestamp};
 use foldhash::HashMap;
 
 use crate::id_set::IdSet;
-use crate::ids::{LeaseSerial, MessageId, Timestamp};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct History {

@@ -3,6 +3,7 @@
 //! Invariant: a member is ready, delayed or leased, and the tally counts it as such. These methods
 //! make the transitions that records describe; they decide nothing.
 
+pub(crate) mod consumers;
 pub(crate) mod delays;
 mod expiries;
 pub(crate) mod histories;
@@ -13,7 +14,6 @@ mod ready;
 pub(crate) mod selector;
 pub(crate) mod shelf;
 pub(crate) mod tags;
-pub(crate) mod takers;
 pub(crate) mod tally;
 
 use std::cell::Cell;
@@ -21,23 +21,24 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fanq_filter::Filter;
+use fanq_model::{MessageId, Timestamp};
 use foldhash::HashMap;
 
+use self::consumers::Consumers;
 use self::delays::Delays;
 use self::expiries::Expiries;
 use self::histories::{Histories, History};
 use self::parking::Parked;
-pub(crate) use self::placing::Placing;
 use self::ready::Ready;
 use self::selector::Selector;
 use self::tags::SeenTags;
-use self::takers::Takers;
 use self::tally::{Ledger, Standing, Tally};
 use crate::format::codec::{BadRecord, Decoded};
 use crate::id_set::IdSet;
-use crate::ids::{MessageId, Timestamp};
 use crate::messages::Message;
 use crate::record::{Cause, Fate};
+
+pub(crate) use self::placing::Placing;
 
 /// Why and when a message became a dead letter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +64,7 @@ pub(crate) struct Backlog {
     pub(crate) ready_from: Cell<MessageId>,
     /// How many members have stopped waiting for their first delivery, since the last purge.
     pub(crate) departures: u64,
-    pub(crate) takers: Takers,
+    pub(crate) consumers: Consumers,
     pub(crate) selectors: HashMap<Filter, Selector>,
     pub(crate) seen_tags: SeenTags,
     pub(crate) parked: HashMap<Arc<str>, Vec<Parked>>,

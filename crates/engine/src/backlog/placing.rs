@@ -1,21 +1,20 @@
-//! What of its queue decides where a message stands in a backlog, and how long. It never changes.
+//! What of its queue decides where a message stands in a backlog, and how long.
 
 use std::time::Duration;
 
+use fanq_model::{QUORUM_NORMAL_PRIORITY, QueueId, QueueInfo, Side, Timestamp};
+
 use super::ready::Place;
 use super::shelf::{LaneKey, Order};
-use crate::declaration::QUORUM_NORMAL_PRIORITY;
-use crate::ids::{QueueId, Side, Timestamp};
 use crate::messages::Message;
-use crate::settings::QueueInfo;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Placing {
     queue: QueueId,
     pub(crate) top_level: u8,
     pub(crate) is_quorum: bool,
     order: Order,
-    pub(super) retention: Option<Duration>,
+    pub(crate) retention: Option<Duration>,
     /// Only a group's live messages have TTLs.
     is_live: bool,
     message_ttl: Option<Duration>,

@@ -1,5 +1,6 @@
 //! Ending many memberships of a backlog at once.
 
+use fanq_model::MessageId;
 use foldhash::{HashMap, HashSet};
 
 use super::Backlog;
@@ -7,7 +8,6 @@ use super::histories::History;
 use super::ready::Ready;
 use super::tally::Standing;
 use crate::id_set::IdSet;
-use crate::ids::MessageId;
 use crate::messages::Messages;
 use crate::messages::class::{Label, label};
 use crate::record::PurgeScope;

@@ -3,11 +3,11 @@
 
 use std::sync::Arc;
 
+use fanq_model::MessageId;
 use foldhash::HashMap;
 
 use super::shelf::{LaneKey, Order, Rank, Shelf};
 use crate::id_set::IdSet;
-use crate::ids::MessageId;
 use crate::messages::class::Label;
 
 /// Where a message stands in one backlog.

@@ -2,9 +2,10 @@
 //!
 //! It is not stored: after a restart the first consumer that asks causes a new pass.
 
+use fanq_model::{MessageId, Timestamp};
+
 use super::ready::{Place, Ready};
 use crate::id_set::IdSet;
-use crate::ids::{MessageId, Timestamp};
 
 #[derive(Debug, Default)]
 pub(crate) struct Selector {

@@ -4,10 +4,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use fanq_model::MessageId;
 use foldhash::HashMap;
 
 use crate::id_set::IdSet;
-use crate::ids::MessageId;
 use crate::messages::class::Label;
 
 /// Of two candidates, the lesser goes out first.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use fanq_model::TagMatch;
 use foldhash::HashSet;
 
 use super::ready::Ready;
-use crate::declaration::TagMatch;
 use crate::messages::class::Label;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,15 +9,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use fanq_message::{Draft, Head, Payload};
+use fanq_model::{BacklogId, GroupId, Location, MessageId, QueueId, QueueInfo, Side, Timestamp};
 use foldhash::HashMap;
 
 use super::retries::Retry;
 use crate::backlog::Death;
 use crate::engine::{Engine, SLICE};
 use crate::id_set::IdSet;
-use crate::ids::{BacklogId, GroupId, Location, MessageId, QueueId, Side, Timestamp};
 use crate::record::{Cause, Fate, Record, Step};
-use crate::settings::QueueInfo;
 
 const SLICE_BYTES: u64 = 1 << 20;
 /// More than a death adds to a message's headers.
@@ -27,7 +26,7 @@ const DEATH_BYTES: u64 = 4096;
 #[derive(Debug, Default)]
 pub(crate) struct DeadLetters {
     /// In order of death.
-    condemned: VecDeque<Condemned>,
+    condemned: VecDeque<PendingDeadLetter>,
     pub(super) retries: HashMap<GroupId, Retry>,
     /// The groups whose retries are under way.
     pub(super) retrying: VecDeque<GroupId>,
@@ -35,7 +34,7 @@ pub(crate) struct DeadLetters {
 
 /// A message on its way to a dead-letter exchange.
 #[derive(Clone, Debug)]
-pub struct Condemned {
+pub struct PendingDeadLetter {
     /// The dead side for a retry. The group may have been deleted since.
     pub(super) backlog: BacklogId,
     pub(super) id: MessageId,
@@ -45,7 +44,7 @@ pub struct Condemned {
     pub(super) has_room: bool,
 }
 
-impl Condemned {
+impl PendingDeadLetter {
     /// The copy to pass to `Engine::finish_dead_letter`.
     pub fn copy_of(&self, payload: &Payload) -> Draft {
         let declaration = &self.queue.settings.declaration;
@@ -62,7 +61,7 @@ impl Condemned {
 
 /// The messages that one errand copies.
 pub(super) struct Slice {
-    found: Vec<(Condemned, Location)>,
+    found: Vec<(PendingDeadLetter, Location)>,
     bytes: u64,
     room: u64,
 }
@@ -76,7 +75,7 @@ impl Slice {
         self.bytes + u64::from(location.len) + DEATH_BYTES <= self.room
     }
 
-    pub(super) fn push(&mut self, condemned: Condemned, location: Location) {
+    pub(super) fn push(&mut self, condemned: PendingDeadLetter, location: Location) {
         self.bytes += u64::from(location.len);
         self.found.push((condemned, location));
     }
@@ -98,9 +97,9 @@ impl Engine {
         let group = self.group_of(backlog);
         if group.queue.settings.declaration.dead_letter_exchange.is_some() {
             let (queue, death) = (Arc::clone(&group.queue), Death { cause, at: self.now() });
-            let condemned = Condemned { backlog, id, death, queue, has_room: true };
+            let condemned = PendingDeadLetter { backlog, id, death, queue, has_room: true };
             self.dead_letters.condemned.push_back(condemned);
-            self.commit_step(backlog, id, Step::Condemned(cause));
+            self.commit_step(backlog, id, Step::PendingDeadLetter(cause));
             return self.renew(backlog, id);
         }
         let fate = match cause {
@@ -140,21 +139,20 @@ impl Engine {
         for id in self.state.groups.ids() {
             let backlog = id.side(Side::Live);
             let group = self.group_of(backlog);
-            all.extend(group.backlog(Side::Live).deaths.iter().map(|(&id, &death)| Condemned {
-                backlog,
-                id,
-                death,
-                queue: Arc::clone(&group.queue),
-                has_room: true,
+            all.extend(group.backlog(Side::Live).deaths.iter().map(|(&id, &death)| {
+                PendingDeadLetter {
+                    backlog,
+                    id,
+                    death,
+                    queue: Arc::clone(&group.queue),
+                    has_room: true,
+                }
             }));
-            let has_exchange = group.queue.settings.declaration.dead_letter_exchange.is_some();
-            if has_exchange && !group.backlog(Side::Dead).members.is_empty() {
-                self.retry_later(id);
-            }
+            self.retry_dead_letters_of(id);
         }
         for (group, orphans) in &self.state.orphans {
             let backlog = group.side(Side::Live);
-            all.extend(orphans.deaths.iter().map(|(&id, &death)| Condemned {
+            all.extend(orphans.deaths.iter().map(|(&id, &death)| PendingDeadLetter {
                 backlog,
                 id,
                 death,
@@ -164,6 +162,19 @@ impl Engine {
         }
         all.sort_unstable_by_key(|it| (it.death.at, it.id, it.backlog));
         self.dead_letters.condemned = all.into();
+    }
+
+    /// Whether the group holds dead letters that wait for its queue's exchange.
+    pub(crate) fn has_dead_letters_to_send(&self, id: GroupId) -> bool {
+        let group = self.group_of(id.side(Side::Dead));
+        group.queue.settings.declaration.dead_letter_exchange.is_some()
+            && !group.backlog(Side::Dead).members.is_empty()
+    }
+
+    pub(crate) fn retry_dead_letters_of(&mut self, id: GroupId) {
+        if self.has_dead_letters_to_send(id) {
+            self.retry_later(id);
+        }
     }
 
     /// Before somebody deletes the group on a full disk, so that doing so does make room.
@@ -178,7 +189,7 @@ impl Engine {
     }
 
     /// Whether nothing else has become of the message since it was listed.
-    fn is_pending(&self, &Condemned { backlog, id, .. }: &Condemned) -> bool {
+    fn is_pending(&self, &PendingDeadLetter { backlog, id, .. }: &PendingDeadLetter) -> bool {
         match self.state.groups.get(backlog.group).map(|group| group.backlog(backlog.side)) {
             Some(found) => {
                 found.deaths.contains_key(&id) && (backlog.side == Side::Live || found.is_ready(id))
@@ -189,7 +200,7 @@ impl Engine {
 
     /// The next messages to copy for an exchange. They wait in order while the disk has no `room`
     /// for their copies, but a large one is put off, since it could hold the others up for good.
-    pub fn next_dead_letters(&mut self, room: u64) -> Vec<(Condemned, Location)> {
+    pub fn next_dead_letters(&mut self, room: u64) -> Vec<(PendingDeadLetter, Location)> {
         let mut slice = Slice { found: Vec::new(), bytes: 0, room };
         while !slice.is_full()
             && let Some(condemned) = self.dead_letters.condemned.pop_front()
@@ -203,18 +214,18 @@ impl Engine {
                 self.dead_letters.condemned.push_front(condemned);
                 break;
             }
-            slice.push(Condemned { has_room, ..condemned }, location);
+            slice.push(PendingDeadLetter { has_room, ..condemned }, location);
         }
         self.fill_with_retries(&mut slice);
         slice.found
     }
 
     /// `copy` is `None` if the payload could not be read.
-    pub fn finish_dead_letter(&mut self, condemned: &Condemned, copy: Option<&Draft>) {
+    pub fn finish_dead_letter(&mut self, condemned: &PendingDeadLetter, copy: Option<&Draft>) {
         if !self.is_pending(condemned) {
             return;
         }
-        let Condemned { backlog, id, death, .. } = *condemned;
+        let PendingDeadLetter { backlog, id, death, .. } = *condemned;
         let copy = copy.filter(|_| condemned.has_room).map(|copy| (copy, copy.payload.head()));
         // What is among the dead letters is in plain sight, and is never discarded from there.
         let must_arrive =
@@ -226,14 +237,15 @@ impl Engine {
         let is_orphan = self.state.groups.get(backlog.group).is_none();
         match (outcome, backlog.side) {
             (Outcome::Taken | Outcome::Unroutable | Outcome::Forbidden, _) if is_orphan => {
-                self.commit(&Record::OrphanSettled { group: backlog.group, id })
+                self.commit(&Record::OrphanSettled { group: backlog.group, id });
+                self.note_progress(backlog.group, id);
             }
             (Outcome::Taken, Side::Live) => {
                 self.commit_step(backlog, id, Step::Removed(Fate::DeadLettered))
             }
             (Outcome::Taken, _) => {
                 self.commit_step(backlog, id, Step::Removed(Fate::Rescued));
-                self.note_progress(backlog.group);
+                self.note_progress(backlog.group, id);
             }
             (Outcome::Unroutable, _) if !must_arrive => {
                 self.commit_step(backlog, id, Step::Removed(Fate::Discarded))
@@ -253,10 +265,14 @@ impl Engine {
     /// The queues that get the copy now, and what that leaves to be done.
     fn destinations(
         &mut self,
-        condemned: &Condemned,
+        condemned: &PendingDeadLetter,
         (copy, head): (&Draft, &Head<'_>),
         must_arrive: bool,
     ) -> (Vec<QueueId>, Outcome) {
+        // Its exchange was taken away while it was on its way, and a restart has come between.
+        if condemned.queue.settings.declaration.dead_letter_exchange.is_none() {
+            return (Vec::new(), Outcome::Forbidden);
+        }
         let mut queues = Vec::new();
         self.state.route(head, &mut queues);
         queues.retain(|queue| !head.would_circle(&self.state.queues[queue].info.name));
@@ -270,10 +286,19 @@ impl Engine {
         let retry = self.dead_letters.retries.get(&condemned.backlog.group);
         let earlier = retry.map_or(&[][..], |retry| retry.taken_by(condemned.id));
         queues.retain(|&queue| !earlier.contains(&queue) && self.would_store(queue, head));
-        let willing = queues.len();
-        queues.retain(|&queue| self.check_length(queue, std::slice::from_ref(copy)).is_ok());
+        let (willing, is_first_copy) = (queues.len(), earlier.is_empty());
+        // One that was full stays so for the rest of a pass, or later messages would overtake.
+        let in_pass = retry.filter(|_| condemned.backlog.side == Side::Dead);
+        let is_full = |queue: &mut QueueId| {
+            in_pass.is_some_and(|retry| retry.has_found_full(*queue))
+                || self.check_length(*queue, std::slice::from_ref(copy)).is_err()
+        };
+        let full: Vec<_> = queues.extract_if(.., is_full).collect();
+        if in_pass.is_some() && !full.is_empty() {
+            self.retry_later(condemned.backlog.group).note_full(full);
+        }
         let outcome = match willing {
-            0 if earlier.is_empty() => Outcome::Unroutable,
+            0 if is_first_copy => Outcome::Unroutable,
             _ if queues.len() < willing => Outcome::NotYet,
             _ => Outcome::Taken,
         };

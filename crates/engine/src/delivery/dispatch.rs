@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 
 use fanq_filter::Filter;
+use fanq_model::{BacklogId, GroupId, MessageId, Side, Timestamp};
 
 use crate::backlog::Backlog;
+use crate::backlog::consumers::{Consumer, Consumers};
 use crate::backlog::shelf::Rank;
 use crate::backlog::tags::{TagChoice, TagRule};
-use crate::backlog::takers::{Taker, Takers};
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, GroupId, MessageId, Side, Timestamp};
 use crate::messages::chunk::Stored;
 use crate::messages::class::Label;
 use crate::record::{Cause, Fate, Step};
@@ -18,7 +18,7 @@ use crate::state::group::Group;
 
 /// Which of a backlog's ready messages a consumer may take. Each `None` means any.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Want {
+pub(crate) struct MessageChoice {
     pub(crate) channel: Option<Label>,
     pub(crate) tags: Option<TagChoice>,
     pub(crate) selector: Option<Filter>,
@@ -50,7 +50,7 @@ pub(crate) enum Served {
     Unknown,
 }
 
-impl Want {
+impl MessageChoice {
     #[inline]
     pub(super) fn first_in(&mut self, group: &Group, backlog: &Backlog) -> Next<MessageId> {
         match self.first_up_to(backlog.placing.top_level, group, backlog) {
@@ -132,11 +132,11 @@ impl Engine {
             let backlog = self.group_of(id).backlog(id.side);
             let backfilling = self.state.messages.claim_of(id.group).is_some();
             let turn =
-                backlog.takers.turn(at).filter(|_| backfilling || !backlog.ready.all.is_empty());
+                backlog.consumers.turn(at).filter(|_| backfilling || !backlog.ready.all.is_empty());
             let Some((taker, is_last)) = turn else { break };
             let served = match taker {
-                Taker::Poll(poll) => self.serve_poll(poll),
-                Taker::Subscriber(subscriber) => {
+                Consumer::Poll(poll) => self.serve_poll(poll),
+                Consumer::Subscriber(subscriber) => {
                     self.serve_subscriber(subscriber, is_last || apart)
                 }
             };
@@ -151,7 +151,7 @@ impl Engine {
             }
         }
         for poll in std::mem::take(&mut self.takers_of(id).overdue) {
-            match (undecided.contains(&Taker::Poll(poll)), self.check_readable(id)) {
+            match (undecided.contains(&Consumer::Poll(poll)), self.check_readable(id)) {
                 (false, _) => self.answer_poll(poll, Ok(Vec::new())),
                 (true, Ok(())) if !self.is_stopping => self.takers_of(id).overdue.push(poll),
                 // An empty answer would say that nothing matches.
@@ -164,7 +164,7 @@ impl Engine {
     /// The message that such a consumer would get now. Those ahead of it that may no longer be
     /// delivered are disposed of on the way.
     #[inline]
-    pub(crate) fn next_for(&mut self, id: BacklogId, want: &mut Want) -> Next {
+    pub(crate) fn next_for(&mut self, id: BacklogId, want: &mut MessageChoice) -> Next {
         for _ in 0..SLICE {
             let group = self.group_of(id);
             let backlog = group.backlog(id.side);
@@ -219,8 +219,8 @@ impl Engine {
     }
 
     #[inline]
-    pub(crate) fn takers_of(&mut self, id: BacklogId) -> &mut Takers {
-        &mut self.touch(id).takers
+    pub(crate) fn takers_of(&mut self, id: BacklogId) -> &mut Consumers {
+        &mut self.touch(id).consumers
     }
 
     /// Before a group is deleted.

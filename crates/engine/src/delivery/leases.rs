@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use fanq_model::{BacklogId, Lease, LeaseSerial, MessageId, Side, Source, Timestamp};
+
 use crate::backlog::histories::History;
 use crate::engine::Engine;
-use crate::ids::{BacklogId, Lease, LeaseSerial, MessageId, Side, Source, Timestamp};
 use crate::record::{Cause, Fate, Step};
 use crate::refusal::Refusal;
 

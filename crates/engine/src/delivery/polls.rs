@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fanq_filter::Filter;
+use fanq_model::{BacklogId, Lease, LeaseSerial, Location, PollId, Source, Timestamp};
 
-use super::dispatch::{Next, Served, Want};
-use crate::backlog::takers::Taker;
+use super::dispatch::{MessageChoice, Next, Served};
+use crate::backlog::consumers::Consumer;
 use crate::engine::Engine;
-use crate::ids::{BacklogId, Lease, LeaseSerial, Location, PollId, Source, Timestamp};
 use crate::messages::class::label;
 use crate::record::Step;
 use crate::refusal::Refusal;
@@ -40,7 +40,7 @@ pub struct Delivery {
 
 /// Every poll that is not cancelled gets exactly one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Answer {
+pub struct PollOutcome {
     pub poll: PollId,
     pub outcome: Result<Vec<Delivery>, Refusal>,
 }
@@ -48,7 +48,7 @@ pub struct Answer {
 #[derive(Debug)]
 pub(crate) struct WaitingPoll {
     pub(crate) backlog: BacklogId,
-    want: Want,
+    want: MessageChoice,
     limit: usize,
     max_bytes: u64,
     visibility: Duration,
@@ -64,21 +64,27 @@ impl Engine {
         });
         let backlog = match joined {
             Ok(backlog) => backlog,
-            Err(refusal) => return self.answers.push(Answer { poll: id, outcome: Err(refusal) }),
+            Err(refusal) => {
+                return self.answers.push(PollOutcome { poll: id, outcome: Err(refusal) });
+            }
         };
         self.note_use(poll.source.queue);
         let defaults = &self.group_of(backlog).queue.settings;
         let deadline = self.now() + poll.wait.unwrap_or(defaults.poll_timeout);
         let waiting = WaitingPoll {
             backlog,
-            want: Want { channel: poll.channel.as_deref().map(label), tags: None, selector },
+            want: MessageChoice {
+                channel: poll.channel.as_deref().map(label),
+                tags: None,
+                selector,
+            },
             limit: poll.limit,
             max_bytes: poll.max_bytes,
             visibility: poll.visibility.unwrap_or(defaults.visibility),
             deadline,
         };
         self.polls.insert(id, waiting);
-        self.takers_of(backlog).enlist(0, Taker::Poll(id));
+        self.takers_of(backlog).enlist(0, Consumer::Poll(id));
         if deadline > self.now() && !self.is_stopping {
             self.timers.insert((deadline, Timer::Poll(id)));
         } else {
@@ -90,7 +96,7 @@ impl Engine {
     pub fn cancel_poll(&mut self, id: PollId) -> bool {
         let Some(poll) = self.polls.remove(&id) else { return false };
         self.timers.remove(&(poll.deadline, Timer::Poll(id)));
-        self.takers_of(poll.backlog).remove(Taker::Poll(id));
+        self.takers_of(poll.backlog).remove(Consumer::Poll(id));
         if let Some(selector) = &poll.want.selector {
             self.leave_selector(poll.backlog, selector);
         }
@@ -111,13 +117,13 @@ impl Engine {
         }
     }
 
-    pub fn take_answers(&mut self) -> Vec<Answer> {
+    pub fn take_answers(&mut self) -> Vec<PollOutcome> {
         std::mem::take(&mut self.answers)
     }
 
     pub(super) fn answer_poll(&mut self, poll: PollId, outcome: Result<Vec<Delivery>, Refusal>) {
         if self.cancel_poll(poll) {
-            self.answers.push(Answer { poll, outcome });
+            self.answers.push(PollOutcome { poll, outcome });
         }
     }
 

@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use fanq_filter::Filter;
 use fanq_message::Table;
+use fanq_model::{BacklogId, Limit, MessageId, Timestamp};
 
 use crate::backlog::selector::Selector;
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, MessageId, Timestamp};
 use crate::refusal::{Refusal, check_quota};
 use crate::scan::{Pass, Scan};
 
 /// Long enough to bridge the gap between two polls.
 const KEPT_UNUSED: Duration = Duration::from_secs(30);
 /// Each costs an evaluation for every arrival, for nobody.
-const MOST_UNUSED: usize = 64;
+const MAX_UNUSED: usize = 64;
 
 impl Engine {
     /// For a backlog that exists. The caller becomes one of the selector's users.
@@ -25,14 +25,13 @@ impl Engine {
         let selectors = &mut backlog.selectors;
         if !selectors.contains_key(filter) {
             let unused = || selectors.iter().filter(|(_, selector)| selector.users == 0);
-            if (selectors.len() >= limit || unused().count() >= MOST_UNUSED)
+            if (selectors.len() >= limit || unused().count() >= MAX_UNUSED)
                 && let Some((oldest, _)) =
                     unused().min_by_key(|(filter, it)| (it.last_used, filter.source()))
             {
                 selectors.remove(&oldest.clone());
             }
-            let what = "selectors in use on a consumer group";
-            check_quota(selectors.len(), Some(limit), what, "--max-selectors-per-group")?;
+            check_quota(selectors.len(), Some(limit), Limit::SelectorsPerGroup)?;
         }
         let new = || Selector { unseen: backlog.members.clone(), ..Selector::default() };
         selectors.entry(filter.clone()).or_insert_with(new).users += 1;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use fanq_model::{BacklogId, MessageId, Timestamp};
+
 use crate::engine::Engine;
-use crate::ids::{BacklogId, MessageId, Timestamp};
 use crate::record::{Cause, Step};
 use crate::refusal::Refusal;
 use crate::scan::Pass;

@@ -1,8 +1,9 @@
 //! Trimming a backlog: TTLs, length limits and the cap on unmatched messages.
 
-use super::dispatch::{Next, Want};
+use fanq_model::{BacklogId, MessageId, Side, Timestamp};
+
+use super::dispatch::{MessageChoice, Next};
 use crate::engine::{Engine, SLICE};
-use crate::ids::{BacklogId, MessageId, Side, Timestamp};
 use crate::record::{Cause, Fate, Step};
 use crate::state::group::Group;
 
@@ -79,7 +80,7 @@ fn head_of(group: &Group) -> Option<MessageId> {
     if !group.is_one_line() {
         return backlog.oldest_ready();
     }
-    match Want::default().first_in(group, backlog) {
+    match MessageChoice::default().first_in(group, backlog) {
         Next::Message(head) => Some(head),
         Next::Nothing | Next::Unknown => None,
     }

@@ -152,9 +152,9 @@ impl<'a> Decoder<'a> {
 }
 
 /// A value that has a stored form.
-pub(crate) trait Stow: Sized {
-    fn stow(&self, out: &mut Vec<u8>);
-    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self>;
+pub(crate) trait Encode: Sized {
+    fn encode(&self, out: &mut Vec<u8>);
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self>;
 }
 
 /// Writes a numbered field, unless it has no value.

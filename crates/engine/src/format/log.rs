@@ -1,6 +1,7 @@
 //! The records that the engine has produced and the caller has not yet taken.
 
-use crate::ids::Timestamp;
+use fanq_model::Timestamp;
+
 use crate::record::{Record, Steps};
 
 #[derive(Debug, Default)]

@@ -6,4 +6,5 @@ pub(crate) mod log;
 mod records;
 pub(crate) mod restore;
 mod routes;
+mod settings;
 pub(crate) mod snapshot;

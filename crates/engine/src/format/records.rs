@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::codec::{BadRecord, Decoded, Decoder, Put, Stow};
+use fanq_model::{BacklogId, GroupId, LeaseSerial, MessageId, QueueId, Side, Timestamp};
+
+use super::codec::{BadRecord, Decoded, Decoder, Encode, Put};
 use crate::backlog::Death;
-use crate::ids::{BacklogId, GroupId, LeaseSerial, MessageId, QueueId, Side, Timestamp};
 use crate::record::{Cause, Fate, Publication, PurgeScope, Record, Step, Steps};
-use crate::state::dedup::{DedupKey, Sighting};
+use crate::state::dedup::{DedupEntry, DedupKey};
 
 const FATES: [Fate; 6] = [
     Fate::Deleted,
@@ -21,28 +22,30 @@ impl<'a> Record<'a> {
     #[inline]
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         match self {
-            Self::Founded(identity) => identity.stow(out.number(1u8)),
+            Self::Founded(identity) => identity.encode(out.number(1u8)),
             Self::Clock(now) => _ = out.number(2u8).number(now.0),
             Self::Recovered { next_message } => _ = out.number(3u8).number(next_message.0),
-            Self::QueueSaved(queue) => queue.stow(out.number(4u8)),
+            Self::QueueSaved(queue) => queue.encode(out.number(4u8)),
             Self::QueueDeleted(queue) => _ = out.number(5u8).number(queue.0),
-            Self::GroupSaved(group) => group.stow(out.number(6u8)),
+            Self::GroupSaved(group) => group.encode(out.number(6u8)),
             Self::GroupDeleted(group) => _ = out.number(7u8).number(group.0),
-            Self::WorkDone(work) => work.stow(out.number(8u8)),
+            Self::WorkDone(work) => work.encode(out.number(8u8)),
             Self::Published(publication) => publication.encode(out.number(9u8)),
             Self::Dropped { queue, id } => _ = out.number(10u8).number(queue.0).number(id.0),
-            Self::Stepped(steps) => steps.stow(out.number(11u8)),
+            Self::Stepped(steps) => steps.encode(out.number(11u8)),
             Self::Purged { backlog, scope } => {
-                backlog.stow(out.number(12u8));
-                scope.stow(out);
+                backlog.encode(out.number(12u8));
+                scope.encode(out);
             }
             Self::CopiedForward { id, payload } => _ = out.number(13u8).number(id.0).bytes(payload),
-            Self::ExchangeSaved(exchange) => exchange.stow(out.number(14u8)),
+            Self::ExchangeSaved(exchange) => exchange.encode(out.number(14u8)),
             Self::ExchangeDeleted(name) => _ = out.number(15u8).bytes(name),
-            Self::Bound(binding) => binding.stow(out.number(16u8)),
-            Self::Unbound(binding) => binding.stow(out.number(17u8)),
+            Self::Bound(binding) => binding.encode(out.number(16u8)),
+            Self::Unbound(binding) => binding.encode(out.number(17u8)),
             Self::Kept { queue, id } => _ = out.number(18u8).number(queue.0).number(id.0),
-            Self::Sighted(queue, sighting) => sighting.stow(out.number(19u8).number(queue.0)),
+            Self::Sighted(queue, dedup_entry) => {
+                dedup_entry.encode(out.number(19u8).number(queue.0))
+            }
             Self::Repeated(queue) => _ = out.number(20u8).number(queue.0),
             Self::BackfillStarted(group) => _ = out.number(21u8).number(group.0),
             Self::BackfillReached { group, through } => {
@@ -54,25 +57,25 @@ impl<'a> Record<'a> {
 
     pub(crate) fn decode(from: &mut Decoder<'a>) -> Decoded<Self> {
         Ok(match from.u64()? {
-            1 => Self::Founded(Stow::fetch(from)?),
+            1 => Self::Founded(Encode::decode(from)?),
             2 => Self::Clock(Timestamp(from.u64()?)),
             3 => Self::Recovered { next_message: MessageId(from.u64()?) },
-            4 => Self::QueueSaved(Arc::new(Stow::fetch(from)?)),
+            4 => Self::QueueSaved(Arc::new(Encode::decode(from)?)),
             5 => Self::QueueDeleted(QueueId(from.u64()?)),
-            6 => Self::GroupSaved(Arc::new(Stow::fetch(from)?)),
+            6 => Self::GroupSaved(Arc::new(Encode::decode(from)?)),
             7 => Self::GroupDeleted(GroupId(from.u64()?)),
-            8 => Self::WorkDone(Arc::new(Stow::fetch(from)?)),
+            8 => Self::WorkDone(Arc::new(Encode::decode(from)?)),
             9 => Self::Published(Publication::decode(from)?),
             10 => Self::Dropped { queue: QueueId(from.u64()?), id: MessageId(from.u64()?) },
-            11 => Self::Stepped(Stow::fetch(from)?),
-            12 => Self::Purged { backlog: Stow::fetch(from)?, scope: Stow::fetch(from)? },
+            11 => Self::Stepped(Encode::decode(from)?),
+            12 => Self::Purged { backlog: Encode::decode(from)?, scope: Encode::decode(from)? },
             13 => Self::CopiedForward { id: MessageId(from.u64()?), payload: from.bytes()? },
-            14 => Self::ExchangeSaved(Arc::new(Stow::fetch(from)?)),
+            14 => Self::ExchangeSaved(Arc::new(Encode::decode(from)?)),
             15 => Self::ExchangeDeleted(from.string()?),
-            16 => Self::Bound(Arc::new(Stow::fetch(from)?)),
-            17 => Self::Unbound(Arc::new(Stow::fetch(from)?)),
+            16 => Self::Bound(Arc::new(Encode::decode(from)?)),
+            17 => Self::Unbound(Arc::new(Encode::decode(from)?)),
             18 => Self::Kept { queue: QueueId(from.u64()?), id: MessageId(from.u64()?) },
-            19 => Self::Sighted(QueueId(from.u64()?), Stow::fetch(from)?),
+            19 => Self::Sighted(QueueId(from.u64()?), Encode::decode(from)?),
             20 => Self::Repeated(QueueId(from.u64()?)),
             21 => Self::BackfillStarted(GroupId(from.u64()?)),
             22 => Self::BackfillReached {
@@ -114,40 +117,40 @@ impl<'a> Publication<'a> {
     }
 }
 
-impl Stow for BacklogId {
-    fn stow(&self, out: &mut Vec<u8>) {
+impl Encode for BacklogId {
+    fn encode(&self, out: &mut Vec<u8>) {
         out.number(self.group.0).number(self.side as u8);
     }
 
-    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
         Ok(GroupId(from.u64()?).side(from.one_of("side", &Side::ALL)?))
     }
 }
 
-impl Stow for Death {
-    fn stow(&self, out: &mut Vec<u8>) {
+impl Encode for Death {
+    fn encode(&self, out: &mut Vec<u8>) {
         out.number(self.cause as u8).number(self.at.0);
     }
 
-    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
         Ok(Self { cause: from.one_of("cause", &Cause::ALL)?, at: Timestamp(from.u64()?) })
     }
 }
 
-impl Stow for Sighting {
-    fn stow(&self, out: &mut Vec<u8>) {
+impl Encode for DedupEntry {
+    fn encode(&self, out: &mut Vec<u8>) {
         out.bytes(self.key.0).number(self.id.0).number(self.at.0);
     }
 
-    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
         let key = DedupKey(from.bytes()?.try_into().map_err(|_| BadRecord::Malformed)?);
         Ok(Self { key, id: MessageId(from.u64()?), at: Timestamp(from.u64()?) })
     }
 }
 
-impl Stow for Steps {
-    fn stow(&self, out: &mut Vec<u8>) {
-        self.backlog.stow(out);
+impl Encode for Steps {
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.backlog.encode(out);
         out.number(self.first.0).number(self.count);
         match self.step {
             // One more, so that the lease without a deadline is a single 0.
@@ -164,13 +167,13 @@ impl Stow for Steps {
             Step::Redriven => out.number(9u8),
             Step::Backfilled => out.number(10u8),
             Step::Rematched => out.number(11u8),
-            Step::Condemned(cause) => out.number(12u8).number(cause as u8),
+            Step::PendingDeadLetter(cause) => out.number(12u8).number(cause as u8),
             Step::Renewed { from } => out.number(13u8).number(from.0),
         };
     }
 
-    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
-        let (backlog, first, count) = (Stow::fetch(from)?, MessageId(from.u64()?), from.u64()?);
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
+        let (backlog, first, count) = (Encode::decode(from)?, MessageId(from.u64()?), from.u64()?);
         let step = match from.u64()? {
             1 => Step::Leased {
                 serial: LeaseSerial(from.u64()?),
@@ -186,7 +189,7 @@ impl Stow for Steps {
             9 => Step::Redriven,
             10 => Step::Backfilled,
             11 => Step::Rematched,
-            12 => Step::Condemned(from.one_of("cause", &Cause::ALL)?),
+            12 => Step::PendingDeadLetter(from.one_of("cause", &Cause::ALL)?),
             13 => Step::Renewed { from: Timestamp(from.u64()?) },
             code => return Err(BadRecord::Unknown { what: "step", code }),
         };
@@ -194,8 +197,8 @@ impl Stow for Steps {
     }
 }
 
-impl Stow for PurgeScope {
-    fn stow(&self, out: &mut Vec<u8>) {
+impl Encode for PurgeScope {
+    fn encode(&self, out: &mut Vec<u8>) {
         match self {
             Self::Everything => _ = out.number(0u8),
             Self::Waiting => _ = out.number(2u8),
@@ -206,7 +209,7 @@ impl Stow for PurgeScope {
         }
     }
 
-    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
         match from.u64()? {
             0 => Ok(Self::Everything),
             1 => from.list(Decoder::string).map(Self::Channels),

@@ -3,12 +3,13 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use super::codec::{BadRecord, Decoded, Decoder, Stow};
+use fanq_model::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Timestamp};
+
+use super::codec::{BadRecord, Decoded, Decoder, Encode};
 use super::snapshot::VERSION;
 use super::snapshot::section::*;
 use crate::backlog::histories::History;
 use crate::id_set::IdSet;
-use crate::ids::{BacklogId, GroupId, LeaseSerial, Location, MessageId, QueueId, Timestamp};
 use crate::messages::chunk::Stored;
 use crate::record::Record;
 use crate::state::{Counters, NO_MESSAGE, State};
@@ -54,9 +55,9 @@ impl Restoring {
     fn section(&mut self, kind: u8, mut from: Decoder<'_>) -> Decoded<()> {
         match kind {
             MESSAGES => return self.messages(from),
-            MEMBERS => return self.members(Stow::fetch(&mut from)?, from),
+            MEMBERS => return self.members(Encode::decode(&mut from)?, from),
             HISTORIES | DELAYS | DEATHS | RENEWALS => {
-                return self.by_id(kind, Stow::fetch(&mut from)?, from);
+                return self.by_id(kind, Encode::decode(&mut from)?, from);
             }
             ORPHANS => return self.orphans(from),
             CLAIMS => return self.claim(GroupId(from.u64()?), from),
@@ -78,7 +79,7 @@ impl Restoring {
                     queue.repeats = from.counter()?;
                 }
                 LEDGERS => {
-                    let (backlog, _) = self.state.groups.touch(Stow::fetch(&mut from)?)?;
+                    let (backlog, _) = self.state.groups.touch(Encode::decode(&mut from)?)?;
                     for column in backlog.ledger.columns() {
                         *column = from.counter()?;
                     }
@@ -128,11 +129,11 @@ impl Restoring {
     }
 
     fn orphans(&mut self, mut from: Decoder<'_>) -> Decoded<()> {
-        let (group, queue) = (GroupId(from.u64()?), Arc::new(Stow::fetch(&mut from)?));
+        let (group, queue) = (GroupId(from.u64()?), Arc::new(Encode::decode(&mut from)?));
         let mut id = MessageId(0);
         while !from.is_empty() {
             id.0 = id.0.wrapping_add(from.u64()?);
-            self.state.adopt(group, &queue, id, Stow::fetch(&mut from)?)?;
+            self.state.adopt(group, &queue, id, Encode::decode(&mut from)?)?;
         }
         Ok(())
     }
@@ -145,7 +146,7 @@ impl Restoring {
             let message = self.state.messages.get(id).ok_or(NO_MESSAGE)?;
             match kind {
                 DELAYS => backlog.delay(&message, Some(Timestamp(from.u64()?)))?,
-                DEATHS => _ = backlog.deaths.insert(id, Stow::fetch(&mut from)?),
+                DEATHS => _ = backlog.deaths.insert(id, Encode::decode(&mut from)?),
                 RENEWALS => backlog.renew(&message, Timestamp(from.u64()?))?,
                 _ => {
                     let (count, serial) = (from.number()?, LeaseSerial(from.u64()?));

@@ -1,18 +1,24 @@
 //! The bytes of exchanges and bindings.
 
-use super::codec::{Decoded, Decoder, Put, Stow, optional};
-use crate::ids::QueueId;
-use crate::routing::{Binding, ExchangeInfo, ExchangeKind, Target};
+use fanq_model::settings::{Code, Patch};
+use fanq_model::{ExchangeInfo, ExchangeKind, QueueId};
 
-impl Stow for ExchangeInfo {
-    fn stow(&self, out: &mut Vec<u8>) {
+use super::codec::{Decoded, Decoder, Encode, Put};
+use crate::format::settings::{decode_field, encode_fields, fields};
+use crate::routing::{Binding, Target};
+
+impl Encode for ExchangeInfo {
+    fn encode(&self, out: &mut Vec<u8>) {
         out.bytes(&self.name).number(self.kind as u8);
         out.number(self.durable).number(self.auto_delete).number(self.internal);
-        optional(out, 1, self.alternate.as_ref(), Put::bytes);
+        encode_fields(out, self, None, fields(1..=u8::MAX));
+        if !self.declared.is_empty() {
+            self.declared.encode(out.number(2u8));
+        }
         out.push(0);
     }
 
-    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
         let mut info = Self {
             name: from.string()?,
             kind: from.one_of("exchange type", &ExchangeKind::ALL)?,
@@ -20,11 +26,12 @@ impl Stow for ExchangeInfo {
             auto_delete: from.flag()?,
             internal: from.flag()?,
             alternate: None,
+            declared: Patch::default(),
         };
         from.fields("exchange setting", |code, from| {
             match code {
-                1 => info.alternate = Some(from.string()?),
-                _ => return Ok(false),
+                2 => info.declared = Encode::decode(from)?,
+                _ => return decode_field(from, &mut info, code.try_into().map(Code::Field)),
             }
             Ok(true)
         })?;
@@ -32,8 +39,8 @@ impl Stow for ExchangeInfo {
     }
 }
 
-impl Stow for Binding {
-    fn stow(&self, out: &mut Vec<u8>) {
+impl Encode for Binding {
+    fn encode(&self, out: &mut Vec<u8>) {
         match &self.target {
             Target::Queue(queue) => out.number(false).number(queue.0),
             Target::Exchange(name) => out.number(true).bytes(name),
@@ -41,7 +48,7 @@ impl Stow for Binding {
         out.bytes(&self.source).bytes(&self.key).bytes(&self.arguments);
     }
 
-    fn fetch(from: &mut Decoder<'_>) -> Decoded<Self> {
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
         let target = match from.flag()? {
             false => Target::Queue(QueueId(from.u64()?)),
             true => Target::Exchange(from.string()?),

@@ -7,22 +7,22 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use fanq_model::{BacklogId, GroupId, MessageId, QueueId, Side, Timestamp};
 use foldhash::HashMap;
 
 use self::section::*;
-use super::codec::{Put, Stow};
+use super::codec::{Encode, Put};
 use crate::backlog::Death;
 use crate::backlog::delays::Delays;
 use crate::backlog::histories::History;
 use crate::backlog::tally::Ledger;
 use crate::engine::Engine;
 use crate::id_set::IdSet;
-use crate::ids::{BacklogId, GroupId, MessageId, QueueId, Side, Timestamp};
 use crate::messages::chunk::{Chunk, Stored};
 use crate::messages::entries;
 use crate::record::Record;
 use crate::state::Counters;
-use crate::state::dedup::Sightings;
+use crate::state::dedup::DedupEntries;
 use crate::state::orphans::Orphans;
 
 pub(crate) const VERSION: u64 = 1;
@@ -64,7 +64,7 @@ pub struct Snapshot {
     classes: Vec<Arc<[u8]>>,
     chunks: Vec<(u64, Arc<Chunk>)>,
     queue_counts: Vec<(QueueId, [u64; 3])>,
-    sightings: Vec<(QueueId, Sightings)>,
+    dedup_entries: Vec<(QueueId, DedupEntries)>,
     claims: BTreeMap<GroupId, IdSet>,
     orphans: BTreeMap<GroupId, Orphans>,
     backlogs: Vec<BacklogCopy>,
@@ -76,11 +76,12 @@ impl Engine {
         let chunks = self.state.messages.share_chunks();
         let state = &self.state;
         let mut catalog = vec![Record::Founded(self.identity().clone()), Record::Clock(state.now)];
-        let (mut queue_counts, mut sightings, mut backlogs) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut queue_counts, mut dedup_entries, mut backlogs) =
+            (Vec::new(), Vec::new(), Vec::new());
         for queue in state.queues.values() {
             catalog.push(Record::QueueSaved(Arc::clone(&queue.info)));
             queue_counts.push((queue.info.id, [queue.published, queue.dropped, queue.repeats]));
-            sightings.push((queue.info.id, queue.dedup.sightings.clone()));
+            dedup_entries.push((queue.info.id, queue.dedup.dedup_entries.clone()));
             for group in queue.groups.iter().filter_map(|&id| state.groups.get(id)) {
                 catalog.push(Record::GroupSaved(Arc::clone(&group.info)));
                 let sides = Side::ALL.into_iter().zip(&group.backlogs);
@@ -109,7 +110,7 @@ impl Engine {
             classes,
             chunks,
             queue_counts,
-            sightings,
+            dedup_entries,
             claims,
             orphans: state.orphans.clone(),
             backlogs,
@@ -156,11 +157,11 @@ impl Snapshot {
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(&[VERSION as u8])?;
         write_sections(out, (RECORDS, &[]), &self.catalog, |to, (), record| record.encode(to))?;
-        let sightings = self
-            .sightings
+        let dedup_entries = self
+            .dedup_entries
             .iter()
             .flat_map(|(queue, all)| all.iter().map(|&it| Record::Sighted(*queue, it)));
-        write_sections(out, (RECORDS, &[]), sightings, |to, (), record| record.encode(to))?;
+        write_sections(out, (RECORDS, &[]), dedup_entries, |to, (), record| record.encode(to))?;
         write_sections(out, (CLASSES, &[]), &self.classes, |to, (), class| _ = to.bytes(class))?;
         let mut chunks: Vec<_> = self.chunks.iter().collect();
         chunks.sort_unstable_by_key(|(number, _)| number);
@@ -170,7 +171,7 @@ impl Snapshot {
             counts.1.iter().fold(to.number(counts.0.0), |to, &count| to.number(count));
         })?;
         write_sections(out, (LEDGERS, &[]), &self.backlogs, |to, (), backlog| {
-            backlog.id.stow(to);
+            backlog.id.encode(to);
             { backlog.ledger }.columns().into_iter().for_each(|column| _ = to.number(*column));
         })?;
         for backlog in &self.backlogs {
@@ -181,9 +182,9 @@ impl Snapshot {
         }
         for (group, orphans) in &self.orphans {
             let mut prefix = Vec::new();
-            orphans.queue.stow(prefix.number(group.0));
+            orphans.queue.encode(prefix.number(group.0));
             let deaths = orphans.deaths.iter().map(|(&id, &death)| (id, death));
-            write_by_id(out, (ORPHANS, &prefix), deaths, |to, death| death.stow(to))?;
+            write_by_id(out, (ORPHANS, &prefix), deaths, |to, death| death.encode(to))?;
         }
         write_sections(out, (COUNTERS, &[]), [self.last], |to, (), last| {
             to.number(last.object).number(last.message.0).number(last.lease.0);
@@ -196,7 +197,7 @@ impl Snapshot {
 impl BacklogCopy {
     fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut id = Vec::new();
-        self.id.stow(&mut id);
+        self.id.encode(&mut id);
         write_ids(out, (MEMBERS, &id), &self.members)?;
         write_by_id(out, (HISTORIES, &id), self.histories.iter().copied(), |to, history| {
             to.number(history.count).number(history.serial.0);
@@ -205,7 +206,7 @@ impl BacklogCopy {
         })?;
         write_by_id(out, (DELAYS, &id), self.delays.iter(), |to, until| _ = to.number(until.0))?;
         let deaths = self.deaths.iter().map(|(&id, &death)| (id, death));
-        write_by_id(out, (DEATHS, &id), deaths, |to, death| death.stow(to))?;
+        write_by_id(out, (DEATHS, &id), deaths, |to, death| death.encode(to))?;
         let renewals = self.renewals.iter().map(|(&id, &from)| (id, from));
         write_by_id(out, (RENEWALS, &id), renewals, |to, from| _ = to.number(from.0))
     }

@@ -1,10 +1,10 @@
 //! The totals of the queues that have changed, for whoever keeps their history. Asking costs
 //! nothing for a queue that is idle.
 
+use fanq_model::{GroupId, QueueId, Side, Timestamp};
 use foldhash::HashSet;
 
 use crate::engine::Engine;
-use crate::ids::{GroupId, QueueId, Side, Timestamp};
 use crate::state::queue::Queue;
 
 /// Summed over a queue's groups.

@@ -1,12 +1,12 @@
 //! Looking at stored messages without taking them. The caller selects once, and then asks about a
 //! slice at a time.
 
+use fanq_model::{Location, MessageId, QueueId, Side, Source, Timestamp};
 use foldhash::HashMap;
 
 use crate::backlog::{Backlog, Death};
 use crate::engine::Engine;
 use crate::id_set::IdSet;
-use crate::ids::{Location, MessageId, QueueId, Side, Source, Timestamp};
 use crate::refusal::Refusal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

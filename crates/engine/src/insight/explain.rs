@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use fanq_filter::{Attributes, Explanation};
+use fanq_model::{GroupId, GroupInfo, QueueId, Side};
 
 use crate::engine::Engine;
-use crate::ids::{GroupId, QueueId, Side};
 use crate::refusal::Refusal;
-use crate::settings::GroupInfo;
 
 /// A queue's groups at one moment, so that they can be judged off the writer loop.
 #[derive(Clone, Debug)]

@@ -4,15 +4,14 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fanq_model::{BacklogId, GroupId, GroupInfo, QueueId, QueueInfo, Side, Source, TagMatch};
+
 use crate::backlog::Backlog;
 use crate::backlog::tags::TagRule;
 use crate::backlog::tally::{Ledger, Stats, Tally};
-use crate::declaration::TagMatch;
 use crate::engine::Engine;
 use crate::id_set::IdSet;
-use crate::ids::{BacklogId, GroupId, QueueId, Side, Source};
 use crate::refusal::Refusal;
-use crate::settings::{GroupInfo, QueueInfo};
 use crate::state::queue::Queue;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,6 +101,10 @@ impl Engine {
         self.find_queue(queue).map(|queue| self.report_on(queue))
     }
 
+    pub fn group_report(&self, group: GroupId) -> Result<GroupReport, Refusal> {
+        self.group(group).map(|_| self.report_on_group(group))
+    }
+
     /// Messages since the start that an exchange sent to no queue.
     pub fn unroutable(&self) -> u64 {
         self.unroutable
@@ -131,7 +134,7 @@ impl Engine {
             stats: backlog.tally.total(),
             ledger: backlog.ledger,
             oldest_age: backlog.members.first().map(age),
-            consumers: backlog.takers.subscribers.len() + backlog.takers.polls().count(),
+            consumers: backlog.consumers.subscribers.len() + backlog.consumers.polls().count(),
         }
     }
 
@@ -139,14 +142,14 @@ impl Engine {
         let group = self.group_of(id.side(Side::Live));
         let [live, dead] =
             [Side::Live, Side::Dead].map(|side| self.report_on_backlog(id.side(side)));
-        let Backlog { ready, takers, .. } = group.backlog(Side::Live);
+        let Backlog { ready, consumers, .. } = group.backlog(Side::Live);
         let waiting_by_tag: Vec<_> =
             ready.tags().map(|(tag, shelf)| (Arc::clone(tag), shelf.message_count())).collect();
         let by_tag = group.queue.settings.tag_header.is_some();
         let active =
-            takers.subscribers.iter().filter(|&&id| takers.active.is_none_or(|it| it == id));
+            consumers.subscribers.iter().filter(|&&id| consumers.active.is_none_or(|it| it == id));
         let rules = active.map(|&id| self.tag_rule_of(id).filter(|_| by_tag));
-        let rules = rules.chain(takers.polls().map(|_| None));
+        let rules = rules.chain(consumers.polls().map(|_| None));
         GroupReport {
             info: Arc::clone(&group.info),
             live,

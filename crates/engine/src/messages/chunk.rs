@@ -1,7 +1,8 @@
 //! What memory holds of 256 consecutive messages: 24 bytes for each one that is still stored.
 
+use fanq_model::{Location, Timestamp};
+
 use super::class::ClassId;
-use crate::ids::{Location, Timestamp};
 
 pub(crate) const CHUNK_IDS: u64 = 256;
 

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use fanq_model::Timestamp;
 use foldhash::HashMap;
 
 use super::chunk::Chunk;
-use crate::ids::Timestamp;
 
 #[derive(Debug)]
 enum Page {

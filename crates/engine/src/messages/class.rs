@@ -5,12 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanq_message::{Draft, Head};
+use fanq_model::{QUORUM_NORMAL_PRIORITY, QueueId, QueueInfo};
 use foldhash::HashMap;
 
-use crate::declaration::QUORUM_NORMAL_PRIORITY;
 use crate::format::codec::{Decoded, Decoder, Put, optional};
-use crate::ids::QueueId;
-use crate::settings::QueueInfo;
 
 /// A channel id or a tag. `None` stands for having none.
 pub(crate) type Label = Option<Arc<str>>;
@@ -44,12 +42,11 @@ impl Class {
         delay: Duration,
         queues: impl Iterator<Item = &'a QueueInfo>,
     ) {
-        let (mut prioritised, mut expires) = (false, draft.ttl_ms.is_some());
+        let mut prioritised = false;
         for queue in queues {
             let declaration = &queue.settings.declaration;
             prioritised |= declaration.max_priority.is_some()
                 || (declaration.quorum && draft.priority > QUORUM_NORMAL_PRIORITY);
-            expires |= queue.settings.retention.is_some() || declaration.message_ttl.is_some();
             let header = queue.settings.tag_header.as_ref();
             let tag = header.and_then(|header| head.attributes().field(header)?.value()?.text());
             if let Some(tag) = tag.filter(|tag| !tag.is_empty()) {
@@ -66,7 +63,8 @@ impl Class {
         if draft.transient {
             out.push(4);
         }
-        optional(out, 6, Some(delay).filter(|delay| expires && !delay.is_zero()), Put::span);
+        // Also where nothing expires, since a queue can get a retention or a TTL later.
+        optional(out, 6, Some(delay).filter(|delay| !delay.is_zero()), Put::span);
         out.push(0);
     }
 

@@ -7,12 +7,13 @@ pub(crate) mod class;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use fanq_model::{GroupId, Location, MessageId, Timestamp};
+
 use self::chunk::{CHUNK_IDS, Chunk, Stored};
 use self::chunk_table::ChunkTable;
 use self::class::{Class, Classes};
 use crate::format::codec::Decoded;
 use crate::id_set::IdSet;
-use crate::ids::{GroupId, Location, MessageId, Timestamp};
 
 fn split(MessageId(id): MessageId) -> (u64, u8) {
     (id / CHUNK_IDS, (id % CHUNK_IDS) as u8)
@@ -162,18 +163,18 @@ impl Messages {
         }
     }
 
-    pub(crate) fn has_chores(&self) -> bool {
+    pub(crate) fn has_jobs(&self) -> bool {
         !self.abandoned.is_empty() || !self.untidy.is_empty()
     }
 
-    pub(crate) fn finish_chores(&mut self) {
-        while self.has_chores() {
-            self.do_chores(usize::MAX);
+    pub(crate) fn finish_jobs(&mut self) {
+        while self.has_jobs() {
+            self.run_due_jobs(usize::MAX);
         }
     }
 
     /// Does about `budget` messages' worth of each kind of deferred work.
-    pub(crate) fn do_chores(&mut self, budget: usize) {
+    pub(crate) fn run_due_jobs(&mut self, budget: usize) {
         for _ in 0..budget {
             let Some(ids) = self.abandoned.last_mut() else { break };
             match ids.pop_first() {

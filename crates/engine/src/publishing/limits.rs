@@ -1,11 +1,10 @@
 //! What refuses a publish: sizes, length limits and quotas.
 
 use fanq_message::Draft;
+use fanq_model::{BacklogId, GroupId, Limit, MessageId, Overflow, QueueId, Side};
 use foldhash::HashMap;
 
-use crate::declaration::Overflow;
 use crate::engine::Engine;
-use crate::ids::{BacklogId, GroupId, MessageId, QueueId, Side};
 use crate::record::{Cause, Fate, Step};
 use crate::refusal::{Refusal, check_quota};
 use crate::state::queue::Queue;
@@ -27,13 +26,13 @@ pub(super) fn rejects_when_full(queue: &Queue) -> bool {
 impl Engine {
     pub(super) fn check_sizes(&self, queue: &Queue, drafts: &[Draft]) -> Result<(), Refusal> {
         let oci = self.limits.oci_sizes(&queue.info.settings);
-        let (limit, setting) = match oci {
-            Some((limit, _)) if limit <= self.limits.max_message_bytes => (limit, "--oci-limits"),
-            _ => (self.limits.max_message_bytes, "--max-message-bytes"),
+        let (limit, of) = match oci {
+            Some((limit, _)) if limit <= self.limits.max_message_bytes => (limit, Limit::Oci),
+            _ => (self.limits.max_message_bytes, Limit::MessageBytes),
         };
         if let Some(index) = drafts.iter().position(|draft| draft.size > limit) {
             let size = drafts[index].size;
-            return Err(Refusal::MessageTooLarge { index, size, limit, setting });
+            return Err(Refusal::MessageTooLarge { index, size, limit, of });
         }
         let size = drafts.iter().map(|draft| u64::from(draft.size)).sum();
         match oci {
@@ -76,8 +75,7 @@ impl Engine {
                     && !growth.channel_bytes.contains_key(head.channel);
                 if opens_channel {
                     let used = live.channel_count() + growth.new_channels;
-                    let setting = "--max-channels-per-queue";
-                    check_quota(used, max_channels, "channels in a queue", setting)?;
+                    check_quota(used, max_channels, Limit::ChannelsPerQueue)?;
                     growth.new_channels += 1;
                 }
                 let channel_growth = growth.channel_bytes.entry(head.channel).or_default();
@@ -90,8 +88,7 @@ impl Engine {
                     return Err(Refusal::ChannelFull { channel: head.channel.into(), percent });
                 }
                 if live.total().bytes + dead.total().bytes + growth.bytes > limit {
-                    let (what, setting) = ("bytes in a queue", "--max-queue-bytes");
-                    return Err(Refusal::Quota { what, limit, setting });
+                    return Err(Refusal::Quota { of: Limit::QueueBytes, limit });
                 }
             }
         }

@@ -8,11 +8,12 @@ use std::mem::take;
 use std::time::Duration;
 
 use fanq_message::{Draft, Head};
+use fanq_model::{GroupId, MessageId, QueueId, Side, Timestamp};
 use smallvec::SmallVec;
 
 use self::limits::rejects_when_full;
+use crate::Outcome;
 use crate::engine::Engine;
-use crate::ids::{GroupId, MessageId, QueueId, Side, Timestamp};
 use crate::messages::class::Class;
 use crate::record::{Publication, Record, Step};
 use crate::refusal::Refusal;
@@ -24,6 +25,8 @@ pub struct Published {
     pub expires_at: Option<Timestamp>,
     /// The message was not stored, and the rest is of the earlier one with its dedup id.
     pub is_repeat: bool,
+    /// `Accepted` for a repeat.
+    pub outcome: Outcome,
 }
 
 #[inline]
@@ -39,19 +42,27 @@ impl Engine {
         self.check_room(drafts)?;
         self.check_quotas(queue, drafts)?;
         let retention = found.info.settings.retention;
+        let if_missed =
+            if found.info.settings.keep_unmatched { Outcome::Kept } else { Outcome::Dropped };
         if rejects_when_full(found) {
             self.dispatch();
         }
         self.check_length(queue, drafts)?;
         let publish = |draft: &Draft| {
             let head = draft.payload.head();
-            let earlier = self.dedup_key(draft, &head).and_then(|key| self.sighting(queue, key));
+            let earlier = self.dedup_key(draft, &head).and_then(|key| self.dedup_entry(queue, key));
             let (id, at) = earlier.map_or((self.next_message(), self.now()), |it| (it.id, it.at));
+            let missed = self.unmatched_publishes;
             self.store(&[queue], draft, &head);
             Published {
                 id,
                 expires_at: retention.map(|kept| at + delay_of(draft, &head) + kept),
                 is_repeat: earlier.is_some(),
+                outcome: if self.unmatched_publishes == missed {
+                    Outcome::Accepted
+                } else {
+                    if_missed
+                },
             }
         };
         Ok(drafts.iter().map(publish).collect())
@@ -72,7 +83,7 @@ impl Engine {
             live.placing.top_level > 0
                 && group.is_one_line()
                 && !live.ready.all.is_empty()
-                && (live.takers.turn(0).is_some() || is_expiring())
+                && (live.consumers.turn(0).is_some() || is_expiring())
         })
     }
 
@@ -126,6 +137,7 @@ impl Engine {
         }
         for (queue, kept) in unmatched {
             self.changes.note(queue);
+            self.unmatched_publishes += 1;
             self.commit(&if kept {
                 Record::Kept { queue, id }
             } else {

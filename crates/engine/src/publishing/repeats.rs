@@ -1,12 +1,12 @@
 //! De-duplication: within a queue's window, a dedup id is stored once.
 
 use fanq_message::{Draft, Head};
+use fanq_model::QueueId;
 use foldhash::HashSet;
 
 use crate::engine::{Engine, SLICE};
-use crate::ids::QueueId;
 use crate::record::Record;
-use crate::state::dedup::{DedupKey, Sighting};
+use crate::state::dedup::{DedupEntry, DedupKey};
 use crate::timers::Timer;
 
 impl Engine {
@@ -16,7 +16,7 @@ impl Engine {
         Some(DedupKey::of(&self.identity().secret, &id))
     }
 
-    pub(crate) fn sighting(&self, queue: QueueId, key: DedupKey) -> Option<Sighting> {
+    pub(crate) fn dedup_entry(&self, queue: QueueId, key: DedupKey) -> Option<DedupEntry> {
         let queue = &self.state.queues[&queue];
         let is_recent = |at| self.now() < at + queue.info.settings.dedup_window;
         let keys = [key, key.until_restart(self.first_since_start)];
@@ -32,7 +32,7 @@ impl Engine {
         let mut earlier = HashSet::default();
         let mut is_new = move |key| {
             let forgets = self.state.queues[&queue].info.settings.dedup_window.is_zero();
-            self.sighting(queue, key).is_none() && (forgets || earlier.insert(key))
+            self.dedup_entry(queue, key).is_none() && (forgets || earlier.insert(key))
         };
         let heads = drafts.iter().map(|draft| (draft, draft.payload.head()));
         heads.filter(move |(draft, head)| self.dedup_key(draft, head).is_none_or(&mut is_new))
@@ -48,9 +48,9 @@ impl Engine {
         head: &Head<'_>,
     ) -> bool {
         let (new, seen): (Vec<_>, Vec<_>) =
-            queues.iter().partition(|&&queue| self.sighting(queue, key).is_none());
+            queues.iter().partition(|&&queue| self.dedup_entry(queue, key).is_none());
         seen.into_iter().for_each(|queue| self.commit(&Record::Repeated(queue)));
-        let sighting = Sighting { key, id: self.next_message(), at: self.now() };
+        let dedup_entry = DedupEntry { key, id: self.next_message(), at: self.now() };
         let losses = |engine: &Self, queue| engine.state.queues[queue].losses();
         let before: Vec<_> = new.iter().map(|queue| losses(self, queue)).collect();
         let stayed = self.store_anew(&new, draft, head);
@@ -60,9 +60,9 @@ impl Engine {
                 // Where a restart drops the message, sending it again must then succeed.
                 let is_kept = settings.keeps(draft.transient);
                 let key = if is_kept { key } else { key.until_restart(self.first_since_start) };
-                self.commit(&Record::Sighted(*queue, Sighting { key, ..sighting }));
+                self.commit(&Record::Sighted(*queue, DedupEntry { key, ..dedup_entry }));
                 if self.use_of(*queue).sweep_due.is_none() {
-                    self.sweep_sightings(*queue);
+                    self.sweep_dedup_entries(*queue);
                 }
             }
         }
@@ -70,13 +70,13 @@ impl Engine {
     }
 
     /// Forgets what has left the queue's window, and sets the timer for the rest.
-    pub(crate) fn sweep_sightings(&mut self, id: QueueId) {
+    pub(crate) fn sweep_dedup_entries(&mut self, id: QueueId) {
         let now = self.now();
         let Ok(queue) = self.state.queue_mut(id) else { return };
         let due = queue.dedup.sweep(now, queue.info.settings.dedup_window, SLICE);
         if let Some(earlier) = std::mem::replace(&mut queue.usage.sweep_due, due) {
-            self.timers.remove(&(earlier, Timer::Sightings(id)));
+            self.timers.remove(&(earlier, Timer::DedupEntries(id)));
         }
-        self.timers.extend(due.map(|due| (due, Timer::Sightings(id))));
+        self.timers.extend(due.map(|due| (due, Timer::DedupEntries(id))));
     }
 }

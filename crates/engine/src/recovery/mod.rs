@@ -5,14 +5,13 @@ pub(crate) mod salvage;
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use fanq_model::{BacklogId, Defaults, Identity, Limits, MessageId, Side, Timestamp};
+
 use crate::engine::{Engine, SLICE};
 use crate::format::codec::{BadRecord, Decoder, countable};
 use crate::format::restore::{RestoreError, restore};
-use crate::ids::{BacklogId, MessageId, Side, Timestamp};
-use crate::limits::{Defaults, Limits};
 use crate::record::{Fate, Record, Step};
 use crate::scan::Pass;
-use crate::settings::Identity;
 use crate::state::State;
 
 /// Far more ids than back-pressure lets a cell give out ahead of a sync.
@@ -57,7 +56,7 @@ impl Recovery {
             let record = Record::decode(&mut from)?;
             replay_one(&mut self.state, &record, position + (records.len() - from.0.len()) as u64)?;
         }
-        self.state.messages.do_chores(SLICE);
+        self.state.messages.run_due_jobs(SLICE);
         self.check_last_ids()
     }
 
@@ -73,7 +72,7 @@ impl Recovery {
 
     /// The segments that hold payloads still needed.
     pub fn needed_segments(&mut self) -> Vec<u32> {
-        self.state.messages.finish_chores();
+        self.state.messages.finish_jobs();
         self.state.messages.live_bytes().map(|(segment, _)| segment).collect()
     }
 
@@ -105,7 +104,7 @@ impl Recovery {
         engine.resume_dead_letters();
         engine.scans.extend(engine.state.messages.claims().keys().copied().map(Pass::Backfill));
         for queue in engine.state.queues.keys().copied().collect::<Vec<_>>() {
-            engine.sweep_sightings(queue);
+            engine.sweep_dedup_entries(queue);
         }
         engine.settle();
         engine

@@ -7,20 +7,20 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::sync::Arc;
 
+use fanq_model::{
+    BacklogId, Capability, DEFAULT_PRIMARY_NAME, Defaults, GroupId, GroupInfo, GroupSettings,
+    Identity, Limits, Location, MessageId, PrimaryOptions, QueueId, QueueInfo, QueueSettings,
+    Revision, Side, Timestamp,
+};
+
 use super::{IDS_SKIPPED_AFTER_A_CRASH, replay_one};
 use crate::engine::{Engine, SLICE};
 use crate::format::codec::{BadRecord, Decoder};
 use crate::format::restore::{RestoreError, restore};
 use crate::format::snapshot::Snapshot;
 use crate::id_set::IdSet;
-use crate::ids::{BacklogId, GroupId, Location, MessageId, QueueId, Side, Timestamp};
-use crate::limits::{Defaults, Limits};
 use crate::record::{Fate, Record, Step, Steps};
 use crate::routing::{Bindings, Target};
-use crate::settings::{
-    Capability, DEFAULT_PRIMARY_NAME, GroupInfo, GroupSettings, Identity, PrimaryOptions,
-    QueueInfo, QueueSettings, Revision,
-};
 use crate::state::State;
 
 /// Nothing tells how many ids the lost records gave out. So ids go on from this many for each
@@ -74,7 +74,7 @@ impl Salvage {
                 self.skipped_records += 1;
             }
         }
-        self.state.messages.do_chores(SLICE);
+        self.state.messages.run_due_jobs(SLICE);
         outcome
     }
 
@@ -224,7 +224,7 @@ impl Salvage {
     pub fn settle(&mut self) {
         let queues: Vec<_> = self.state.queues.keys().copied().collect();
         queues.into_iter().for_each(|queue| self.ensure_group(queue.primary()));
-        self.state.messages.finish_chores();
+        self.state.messages.finish_jobs();
     }
 
     /// The cell's, unless that is lost too.

@@ -4,50 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fanq_message::Table;
+use fanq_model::{ExchangeInfo, ExchangeKind, QueueId};
 use foldhash::HashMap;
 
-use super::RESERVED_PREFIX;
 use super::headers::HeadersIndex;
 use super::topic::TopicTrie;
-use crate::ids::QueueId;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ExchangeKind {
-    Direct,
-    Fanout,
-    Topic,
-    Headers,
-}
-
-impl ExchangeKind {
-    pub const ALL: [Self; 4] = [Self::Direct, Self::Fanout, Self::Topic, Self::Headers];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Direct => "direct",
-            Self::Fanout => "fanout",
-            Self::Topic => "topic",
-            Self::Headers => "headers",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ExchangeInfo {
-    pub name: String,
-    pub kind: ExchangeKind,
-    pub durable: bool,
-    pub auto_delete: bool,
-    pub internal: bool,
-    pub alternate: Option<String>,
-}
-
-impl ExchangeInfo {
-    /// Whether it has a name that only the server gives.
-    pub fn is_built_in(&self) -> bool {
-        self.name.starts_with(RESERVED_PREFIX)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Target {

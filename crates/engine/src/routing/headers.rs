@@ -131,8 +131,8 @@ impl HeadersIndex {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ids::QueueId;
     use crate::routing::Target;
+    use fanq_model::QueueId;
     use proptest::prelude::*;
     use proptest::sample::select;
     use std::collections::{BTreeMap, BTreeSet};

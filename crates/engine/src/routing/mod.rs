@@ -9,18 +9,14 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use fanq_message::Head;
+use fanq_model::{ExchangeInfo, ExchangeKind, QueueId};
 use foldhash::{HashMap, HashSet};
 use smallvec::{SmallVec, smallvec};
 
 use crate::format::codec::{BadRecord, Decoded};
-use crate::ids::QueueId;
 
 pub(crate) use exchange::{Binding, Bindings, Exchange, Target};
-pub use exchange::{ExchangeInfo, ExchangeKind};
 pub(crate) use headers::{canonical_arguments, check_match_mode};
-
-/// Names that start with this belong to the server.
-pub(crate) const RESERVED_PREFIX: &str = "amq.";
 
 const NO_EXCHANGE: BadRecord = BadRecord::Inconsistent("it names an exchange that does not exist");
 
@@ -61,8 +57,7 @@ impl Default for Routes {
         let mut routes =
             Self { exchanges: HashMap::default(), by_target: HashMap::default(), binding_count: 0 };
         for (name, kind, internal) in BUILT_IN {
-            let (name, durable, auto_delete, alternate) = (name.into(), true, false, None);
-            let info = ExchangeInfo { name, kind, durable, auto_delete, internal, alternate };
+            let info = ExchangeInfo { internal, ..ExchangeInfo::new(name, kind) };
             routes.save(&info.into());
         }
         routes
@@ -97,7 +92,7 @@ impl Routes {
 
     pub(crate) fn save(&mut self, info: &Arc<ExchangeInfo>) {
         let entry = self.exchanges.entry(info.name.as_bytes().into());
-        entry.or_insert_with(|| Exchange::new(Arc::clone(info)));
+        entry.or_insert_with(|| Exchange::new(Arc::clone(info))).info = Arc::clone(info);
     }
 
     /// Its bindings have gone before.

@@ -86,8 +86,8 @@ impl TopicTrie {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ids::QueueId;
     use crate::routing::Target;
+    use fanq_model::QueueId;
     use proptest::prelude::*;
     use std::collections::BTreeSet;
 

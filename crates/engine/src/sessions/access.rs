@@ -1,9 +1,10 @@
 //! What a client's user may do. A refusal closes the session with ACCESS_REFUSED.
 
+use fanq_model::{BacklogId, QueueId};
+
 use super::{Fault, FaultKind, Handled, Origin, SessionId};
 use crate::authority::Need;
 use crate::engine::Engine;
-use crate::ids::{BacklogId, QueueId};
 
 impl Engine {
     pub(super) fn require(&self, session: SessionId, need: Need<'_>) -> Handled<()> {

@@ -90,10 +90,10 @@ impl Engine {
             Request::DeclareExchange(info) => self.declare_exchange(Some(id), *info).map(done),
             Request::InspectExchange(name) => self.named_exchange(&name).map(|_| Reply::Done),
             Request::DeleteExchange { exchange, if_unused } => {
-                self.delete_exchange(id, &exchange, if_unused).map(done)
+                self.delete_exchange(Some(id), &exchange, if_unused).map(done)
             }
             Request::Bind(bind) => self.bind(Some(id), *bind).map(done),
-            Request::Unbind(bind) => self.unbind(id, *bind).map(done),
+            Request::Unbind(bind) => self.unbind(Some(id), *bind).map(done),
             Request::Ping => Ok(Reply::Done),
             Request::Open
             | Request::Close

@@ -3,15 +3,16 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
+use fanq_model::{BacklogId, Side};
+
 use super::subscriber::{Subscriber, Terms};
 use super::{
     Consume, Delivered, Fault, FaultKind, Handled, Notice, QosScope, Recipient, Reply, SessionId,
     count,
 };
 use crate::backlog::tags::{TagChoice, TagRule};
-use crate::delivery::dispatch::{Next, Want};
+use crate::delivery::dispatch::{MessageChoice, Next};
 use crate::engine::Engine;
-use crate::ids::{BacklogId, Side};
 use crate::messages::class::label;
 
 const MAX_SUBSCRIBERS_PER_CLIENT: usize = 16_384;
@@ -79,7 +80,7 @@ impl Engine {
         }
         self.require_consume(session, backlog)?;
         let single_active = queue.settings.declaration.has_single_active_consumer();
-        let first = self.group_of(backlog).backlog(Side::Live).takers.subscribers.first();
+        let first = self.group_of(backlog).backlog(Side::Live).consumers.subscribers.first();
         let taken = first.is_some_and(|first| self.sessions.subscribers[first].exclusive);
         if taken || (consume.exclusive && (first.is_some() || single_active)) {
             return Err(Fault::new(FaultKind::AccessRefused, format!("{what} in exclusive use")));
@@ -88,7 +89,7 @@ impl Engine {
     }
 
     /// Arguments say it exactly, and win over the consumer tag.
-    fn want_of(&mut self, backlog: BacklogId, consume: &Consume) -> Handled<Want> {
+    fn want_of(&mut self, backlog: BacklogId, consume: &Consume) -> Handled<MessageChoice> {
         let queue = &self.group_of(backlog).queue;
         let rule = match &consume.tags {
             Some(_) if queue.settings.tag_header.is_none() => {
@@ -110,7 +111,7 @@ impl Engine {
         if let Some(selector) = &selector {
             self.use_selector(backlog, selector)?;
         }
-        Ok(Want { channel: None, tags: rule.map(TagChoice::new), selector })
+        Ok(MessageChoice { channel: None, tags: rule.map(TagChoice::new), selector })
     }
 
     fn terms(
@@ -173,7 +174,7 @@ impl Engine {
         }
         self.note_use(queue.id);
         let offer = loop {
-            match self.next_for(backlog, &mut Want::default()) {
+            match self.next_for(backlog, &mut MessageChoice::default()) {
                 Next::Message(offer) => break offer,
                 Next::Nothing => return Ok(Some(Reply::Empty)),
                 Next::Unknown if self.stalls.contains_key(&backlog) => {

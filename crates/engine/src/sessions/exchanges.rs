@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
+use fanq_model::{Bind, ExchangeInfo, ExchangeKind, RESERVED_PREFIX};
+
 use super::faults::reserved_name;
-use super::{Bind, Fault, FaultKind, Handled, SessionId};
+use super::{Fault, FaultKind, Handled, SessionId};
 use crate::authority::{ExchangeChange, Need};
-use crate::declaration::{Difference, compare};
 use crate::engine::Engine;
 use crate::record::Record;
-use crate::routing::{
-    Binding, Exchange, ExchangeInfo, ExchangeKind, RESERVED_PREFIX, Target, canonical_arguments,
-    check_match_mode,
-};
+use crate::routing::{Binding, Exchange, Target, canonical_arguments, check_match_mode};
+use crate::sessions::equivalence::check_exchange;
 
 fn check_not_default(name: &str) -> Handled<()> {
     if name.is_empty() {
@@ -19,14 +18,6 @@ fn check_not_default(name: &str) -> Handled<()> {
         return Err(Fault::new(FaultKind::AccessRefused, detail));
     }
     Ok(())
-}
-
-fn check_equivalent(both: (&ExchangeInfo, &ExchangeInfo)) -> Result<(), Difference> {
-    compare("type", both, |it| Some(it.kind.name()))?;
-    compare("durable", both, |it| Some(it.durable))?;
-    compare("auto_delete", both, |it| Some(it.auto_delete))?;
-    compare("internal", both, |it| Some(it.internal))?;
-    compare("alternate-exchange", both, |it| it.alternate.as_ref())
 }
 
 fn check_room(used: usize, limit: usize, what: &str) -> Handled<()> {
@@ -51,7 +42,7 @@ impl Engine {
     ) -> Handled<()> {
         check_not_default(&info.name)?;
         match self.state.routes.exchange(&info.name) {
-            Some(current) => check_equivalent((&info, &current.info))
+            Some(current) => check_exchange(&info, &current.info)
                 .map_err(|difference| self.inequivalent("exchange", &info.name, &difference)),
             None if info.is_built_in() => Err(reserved_name("exchange", &info.name)),
             None => {
@@ -68,14 +59,15 @@ impl Engine {
         }
     }
 
-    pub(super) fn delete_exchange(
+    pub(crate) fn delete_exchange(
         &mut self,
-        session: SessionId,
+        session: Option<SessionId>,
         name: &str,
         if_unused: bool,
     ) -> Handled<()> {
         check_not_default(name)?;
-        self.require(session, Need::ChangeExchanges(ExchangeChange::new("delete", name)))?;
+        let need = Need::ChangeExchanges(ExchangeChange::new("delete", name));
+        session.map_or(Ok(()), |session| self.require(session, need))?;
         let what = self.describe("exchange", name);
         if name.starts_with(RESERVED_PREFIX) {
             let detail = format!("deletion of system {what} not allowed");
@@ -175,11 +167,11 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) fn unbind(&mut self, session: SessionId, bind: Bind) -> Handled<()> {
-        let Ok(binding) = self.binding_of(Some(session), "unbind", bind)? else { return Ok(()) };
+    pub(crate) fn unbind(&mut self, session: Option<SessionId>, bind: Bind) -> Handled<()> {
+        let Ok(binding) = self.binding_of(session, "unbind", bind)? else { return Ok(()) };
         let source = self.state.routes.exchange(&binding.source);
         let existing = source.and_then(|source| source.bindings.get(&binding)).cloned();
-        existing.iter().try_for_each(|it| self.check_target_owner(Some(session), it))?;
+        existing.iter().try_for_each(|it| self.check_target_owner(session, it))?;
         let unused = self.remove_bindings(existing);
         self.remove_exchanges(unused);
         Ok(())

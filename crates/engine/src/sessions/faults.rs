@@ -1,9 +1,9 @@
 //! Faults, in RabbitMQ's words.
 
 use super::{Fault, FaultKind};
-use crate::declaration::Difference;
 use crate::engine::Engine;
 use crate::refusal::Refusal;
+use crate::sessions::equivalence::Difference;
 
 impl Fault {
     pub(super) fn new(kind: FaultKind, detail: impl Into<String>) -> Box<Self> {

@@ -3,6 +3,7 @@
 mod access;
 mod calls;
 mod consuming;
+mod equivalence;
 mod exchanges;
 mod faults;
 mod protocol;
@@ -19,13 +20,13 @@ mod unacked;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use fanq_model::{BacklogId, MessageId, QueueId, Timestamp};
 use foldhash::{HashMap, HashSet};
 
 use self::publishing::Mode;
 use self::subscriber::Subscriber;
 use self::unacked::{Held, Unacked};
 use crate::engine::Engine;
-use crate::ids::{BacklogId, MessageId, QueueId, Timestamp};
 use crate::record::Step;
 use crate::timers::Timer;
 
@@ -74,8 +75,9 @@ pub(crate) struct Client {
     profile: Arc<Profile>,
     may_produce: HashSet<QueueId>,
     pub(crate) exclusive_queues: BTreeSet<QueueId>,
-    /// This and the next are sums over its sessions, so that opening more of them gains nothing.
+    /// Over all its sessions, so that opening more of them gains nothing.
     subscribers: usize,
+    /// In the transactions of all its sessions.
     staged_bytes: usize,
     notices: Vec<(u16, Notice)>,
     /// Its deliveries without acknowledgement that have yet to be sent. They outlive their session.

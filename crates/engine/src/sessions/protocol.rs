@@ -7,11 +7,10 @@ use std::time::Duration;
 
 use fanq_filter::Filter;
 use fanq_message::{Draft, Payload};
+use fanq_model::settings::Patch;
+use fanq_model::{Bind, Declaration, ExchangeInfo, Location, MessageId, QueueSettings};
 
-use crate::declaration::{Declaration, TagMatch};
 use crate::delivery::stalls::Unreadable;
-use crate::ids::{Location, MessageId};
-use crate::routing::ExchangeInfo;
 
 /// Consuming from this name receives direct replies, and a reply address starts with it and a dot.
 pub const REPLY_TO: &str = "amq.rabbitmq.reply-to";
@@ -174,20 +173,8 @@ pub struct DeclareQueue {
     pub name: String,
     pub name_is_server_made: bool,
     pub declaration: Declaration,
-    pub tag_header: Option<String>,
-    pub tag_match: Option<TagMatch>,
-    /// `x-dedup-window`.
-    pub dedup_window: Option<Duration>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Bind {
-    pub source: String,
-    pub destination: String,
-    pub to_exchange: bool,
-    pub key: String,
-    /// The entries of a checked table.
-    pub arguments: Vec<u8>,
+    /// The arguments that RabbitMQ lacks. A redeclare is compared only in those that it gives.
+    pub own: Patch<QueueSettings>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

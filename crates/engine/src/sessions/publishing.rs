@@ -1,11 +1,11 @@
 //! Publishing through exchanges, with confirms and returns.
 
 use fanq_message::Head;
+use fanq_model::QueueId;
 
 use super::transactions::Transaction;
 use super::{Fault, FaultKind, Handled, Notice, Publish, SessionId};
 use crate::engine::Engine;
-use crate::ids::QueueId;
 
 #[derive(Debug, Default)]
 pub(super) enum Mode {

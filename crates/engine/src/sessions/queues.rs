@@ -1,26 +1,17 @@
 //! Queues as AMQP names them: finding, declaring, purging and deleting.
 
+use std::time::Duration;
+
+use fanq_model::{BacklogId, Declarer, GroupId, QueueId, QueueSettings, RESERVED_PREFIX, Side};
+
 use super::faults::reserved_name;
 use super::{DeclareQueue, Fault, FaultKind, Handled, REPLY_TO, Reply, SessionId, count};
 use crate::authority::Need;
-use crate::declaration::{Difference, compare};
 use crate::engine::Engine;
-use crate::ids::{BacklogId, GroupId, QueueId, Side};
-use crate::ocid::Ocid;
 use crate::record::PurgeScope;
-use crate::routing::RESERVED_PREFIX;
-use crate::settings::{Declarer, QueueSettings};
+use crate::sessions::equivalence::check_queue;
 
 impl Engine {
-    /// A group of the queue, by name or OCID.
-    pub(super) fn named_group(&self, queue: QueueId, name: &str) -> Option<GroupId> {
-        let queue = self.state.queues.get(&queue)?;
-        let by_ocid =
-            || Ocid::parse(name).filter(|ocid| ocid.cell == self.identity().id)?.as_group();
-        let group = queue.group_names.get(&name.to_lowercase()).copied().or_else(by_ocid);
-        group.filter(|group| queue.groups.contains(group))
-    }
-
     /// A queue's name means its primary group. Failing that, the name may be `QUEUE/GROUP`.
     fn find_backlog(&self, name: &str) -> Option<BacklogId> {
         let named = |name: &str| self.state.queue_names.get(name.as_bytes()).copied();
@@ -99,18 +90,20 @@ impl Engine {
         if declare.declaration.exclusive != queue.settings.declaration.exclusive {
             return Err(self.locked(&queue.name));
         }
-        check_equivalent(declare, &queue.settings)
+        check_queue(&self.declared_settings(declare), declare, &queue.settings)
             .map_err(|difference| self.inequivalent("queue", &queue.name, &difference))
     }
 
-    /// Whoever could have made the queue, and asks for the same exchange, lends it their rights.
+    /// Whoever could have made the queue, and asks for the same exchange, adds their rights to it.
     fn succeed_removed_declarer(&mut self, session: SessionId, of: BacklogId) {
         let queue = &self.group_of(of).queue;
         if queue.settings.declarer.is_removed()
             && self.authority.is_some()
             && self.require(session, Need::Create(&queue.name)).is_ok()
         {
-            self.set_declarer(queue.id, self.declarer_in(session));
+            let Declarer { rights, mut inherited, .. } = queue.settings.declarer.clone();
+            inherited.extend(rights.filter(|rights| !rights.is_empty()));
+            self.set_declarer(queue.id, Declarer { inherited, ..self.declarer_in(session) });
         }
     }
 
@@ -118,20 +111,26 @@ impl Engine {
         self.declarer(&self.sessions.clients[&session.client].profile.user)
     }
 
+    fn declared_settings(&self, declare: &DeclareQueue) -> QueueSettings {
+        let defaults = QueueSettings {
+            max_deliveries: declare.declaration.max_deliveries(),
+            dedup_window: Duration::ZERO,
+            is_declared: true,
+            declaration: declare.declaration.clone(),
+            ..QueueSettings::new(&declare.name, &self.identity().name)
+        };
+        declare.own.set_in(defaults)
+    }
+
     fn create_declared(&mut self, session: SessionId, declare: DeclareQueue) -> Handled<()> {
         self.require(session, Need::Create(&declare.name))?;
-        let exclusive = declare.declaration.exclusive;
-        let exchange = declare.declaration.dead_letter_exchange.as_ref();
-        let queue = self.create_queue(QueueSettings {
-            max_deliveries: declare.declaration.max_deliveries(),
-            tag_header: declare.tag_header,
-            tag_match: declare.tag_match,
-            dedup_window: declare.dedup_window.unwrap_or_default(),
-            is_declared: true,
-            declarer: exchange.map(|_| self.declarer_in(session)).unwrap_or_default(),
-            declaration: declare.declaration,
-            ..QueueSettings::new(declare.name, &self.identity().name)
-        })?;
+        self.check_name_is_free(&declare.name, None)?;
+        let (mut settings, exclusive) =
+            (self.declared_settings(&declare), declare.declaration.exclusive);
+        if settings.declaration.dead_letter_exchange.is_some() {
+            settings.declarer = self.declarer_in(session);
+        }
+        let queue = self.create_queue(settings)?;
         if exclusive {
             self.use_of(queue).owner = Some(session.client);
             self.sessions.client(session.client).exclusive_queues.insert(queue);
@@ -146,7 +145,7 @@ impl Engine {
         let backlog = self.find_backlog(name).ok_or_else(|| self.not_found("queue", name))?;
         let group = self.group_of(backlog);
         let queue = group.queue.id;
-        let consumers = count(group.backlog(backlog.side).takers.subscribers.len());
+        let consumers = count(group.backlog(backlog.side).consumers.subscribers.len());
         self.check_owner(Some(session), queue)?;
         self.note_use(queue);
         self.sessions.get(session).last_queue = Some(name.into());
@@ -183,7 +182,10 @@ impl Engine {
             let stats = self.group_of(group.side(Side::Live)).backlog(Side::Live).tally.total();
             stats.held() - stats.leased
         };
-        let is_empty = queue.groups.iter().all(|group| unleased(group) == 0);
+        let is_empty = queue
+            .groups
+            .iter()
+            .all(|group| unleased(group) == 0 && !self.has_dead_letters_to_send(*group));
         let refused =
             |why| Err(Fault::precondition(format!("{} {why}", self.describe("queue", &name))));
         if if_unused && queue.usage.subscribers > 0 {
@@ -200,21 +202,4 @@ impl Engine {
 
 fn is_reply_name(name: &str) -> bool {
     name.strip_prefix(REPLY_TO).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-}
-
-/// fanq's own arguments are compared only if the declare gives them.
-fn check_equivalent(declare: &DeclareQueue, current: &QueueSettings) -> Result<(), Difference> {
-    declare.declaration.check_equivalent(&current.declaration)?;
-    if let Some(header) = &declare.tag_header {
-        let given = Some(header.clone()).filter(|header| !header.is_empty());
-        compare("x-tag-header", (&given, &current.tag_header), Option::as_ref)?;
-    }
-    if let Some(mode) = declare.tag_match {
-        let both = (&mode, &current.tag_match.unwrap_or_default());
-        compare("x-tag-match", both, |mode| Some(mode.name()))?;
-    }
-    if let Some(window) = declare.dedup_window {
-        compare("x-dedup-window", (&window, &current.dedup_window), |it| Some(it.as_millis()))?;
-    }
-    Ok(())
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use fanq_filter::Filter;
+use fanq_model::{GroupInfo, QueueInfo};
 
 use super::{Client, ClientId, Session, SubscriberId};
 use crate::backlog::tags::TagRule;
 use crate::engine::Engine;
-use crate::settings::{GroupInfo, QueueInfo};
 
 /// What a front end says of a client. If there is an authority, it decides by the user.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

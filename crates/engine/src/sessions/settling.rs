@@ -1,11 +1,12 @@
 //! Acknowledging, requeueing and rejecting deliveries, and the time allowed for it.
 
+use fanq_model::Timestamp;
+
 use super::publishing::Mode;
 use super::unacked::Held;
 use super::{ClientId, Fault, Handled, Origin, Reply, SessionId, SubscriberId, Verdict};
 use crate::delivery::stalls::Unreadable;
 use crate::engine::Engine;
-use crate::ids::Timestamp;
 use crate::record::{Cause, Fate, Step};
 use crate::timers::Timer;
 

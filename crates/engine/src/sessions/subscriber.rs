@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::mem::take;
 use std::time::Duration;
 
+use fanq_model::{BacklogId, LeaseSerial, Timestamp};
+
 use super::unacked::Held;
 use super::{Client, Delivered, Notice, Recipient, Session, SessionId, SubscriberId};
+use crate::backlog::consumers::Consumer;
 use crate::backlog::tags::TagRule;
-use crate::backlog::takers::Taker;
-use crate::delivery::dispatch::{Next, Offer, Served, Want};
+use crate::delivery::dispatch::{MessageChoice, Next, Offer, Served};
 use crate::engine::Engine;
-use crate::ids::{BacklogId, LeaseSerial, Timestamp};
 use crate::record::Step;
 
 /// How messages are handed to a consumer.
@@ -27,7 +28,7 @@ pub(super) struct Terms {
 pub(super) struct Subscriber {
     pub(super) terms: Terms,
     pub(super) tag: String,
-    pub(super) want: Want,
+    pub(super) want: MessageChoice,
     pub(super) exclusive: bool,
     pub(super) priority: i64,
     /// 0 means no limit.
@@ -96,7 +97,7 @@ impl Engine {
         self.scratch.leased = leased;
         if matches!(served, Served::Left) {
             self.note_starvation(terms);
-            self.takers_of(terms.backlog).remove(Taker::Subscriber(id));
+            self.takers_of(terms.backlog).remove(Consumer::Subscriber(id));
         }
         served
     }
@@ -190,14 +191,14 @@ impl Engine {
         if let Some(selector) = &subscriber.want.selector {
             self.leave_selector(backlog, selector);
         }
-        let takers = self.takers_of(backlog);
-        takers.subscribers.remove(&id);
-        takers.succession.remove(&(Reverse(subscriber.priority), id));
-        takers.active.take_if(|active| *active == id);
+        let consumers = self.takers_of(backlog);
+        consumers.subscribers.remove(&id);
+        consumers.succession.remove(&(Reverse(subscriber.priority), id));
+        consumers.active.take_if(|active| *active == id);
         if subscriber.listed {
-            takers.remove(Taker::Subscriber(id));
+            consumers.remove(Consumer::Subscriber(id));
         }
-        if let Some(&(_, heir)) = takers.succession.first() {
+        if let Some(&(_, heir)) = consumers.succession.first() {
             self.offer_turn(heir);
         }
         let queue = &self.group_of(backlog).queue;

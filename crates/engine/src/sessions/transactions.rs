@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use fanq_model::QueueInfo;
+
 use super::publishing::Mode;
 use super::{Fault, Handled, Publish, SessionId, Verdict};
 use crate::engine::Engine;
-use crate::settings::QueueInfo;
 
 /// What a client's open transactions may hold together, unless it is all one message.
 const MAX_TRANSACTION_BYTES: usize = 64 * 1024 * 1024;

@@ -1,14 +1,14 @@
-//! Putting subscribers among their backlog's takers, and taking them off.
+//! Putting subscribers among their backlog's consumers, and taking them off.
 
 use std::mem::take;
 
+use fanq_model::BacklogId;
 use foldhash::HashSet;
 
 use super::subscriber::room;
 use super::{ClientId, SessionId, SubscriberId};
-use crate::backlog::takers::Taker;
+use crate::backlog::consumers::Consumer;
 use crate::engine::Engine;
-use crate::ids::BacklogId;
 use crate::messages::class::Label;
 
 impl Engine {
@@ -23,7 +23,7 @@ impl Engine {
         let has_room = room(subscriber.prefetch, subscriber.unacked) > 0;
         if has_room && !std::mem::replace(&mut subscriber.listed, true) {
             let priority = subscriber.priority;
-            self.takers_of(backlog).enlist(priority, Taker::Subscriber(id));
+            self.takers_of(backlog).enlist(priority, Consumer::Subscriber(id));
         }
     }
 
@@ -31,12 +31,12 @@ impl Engine {
     /// there is then none until it holds no message.
     fn elect(&mut self, backlog: BacklogId) -> Option<SubscriberId> {
         let is_quorum = self.group_of(backlog).queue.settings.declaration.quorum;
-        let takers = self.takers_of(backlog);
-        let &(_, first) = takers.succession.first()?;
-        let heir = takers.active.filter(|_| !is_quorum).unwrap_or(first);
-        if let Some(outranked) = takers.active.filter(|&active| active != heir) {
+        let consumers = self.takers_of(backlog);
+        let &(_, first) = consumers.succession.first()?;
+        let heir = consumers.active.filter(|_| !is_quorum).unwrap_or(first);
+        if let Some(outranked) = consumers.active.filter(|&active| active != heir) {
             if take(&mut self.subscriber(outranked).listed) {
-                self.takers_of(backlog).remove(Taker::Subscriber(outranked));
+                self.takers_of(backlog).remove(Consumer::Subscriber(outranked));
             }
             if self.subscriber(outranked).unacked > 0 {
                 return None;
@@ -85,8 +85,9 @@ impl Engine {
             }
         }
         for backlog in backlogs {
-            self.takers_of(backlog)
-                .retain(|taker| !matches!(taker, Taker::Subscriber(id) if leaving.contains(&id)));
+            self.takers_of(backlog).retain(
+                |taker| !matches!(taker, Consumer::Subscriber(id) if leaving.contains(&id)),
+            );
         }
     }
 
@@ -94,15 +95,15 @@ impl Engine {
     pub(crate) fn takers_share_no_tag(&mut self, id: BacklogId) -> bool {
         let group = self.state.groups.get(id.group).expect("a backlog that is being served");
         let (settings, backlog) = (&group.queue.settings, group.backlog(id.side));
-        let takers = backlog.takers.in_turn();
+        let consumers = backlog.consumers.in_turn();
         let is_worth_asking =
-            takers.len() > 1 && backlog.tally.total().waiting > 4 * takers.len() as u64;
+            consumers.len() > 1 && backlog.tally.total().waiting > 4 * consumers.len() as u64;
         if settings.tag_header.is_none() || !is_worth_asking {
             return false;
         }
         let mut taken = HashSet::default();
-        takers.into_iter().all(|taker| {
-            let Taker::Subscriber(id) = taker else { return false };
+        consumers.into_iter().all(|taker| {
+            let Consumer::Subscriber(id) = taker else { return false };
             let subscriber = self.sessions.subscribers.get_mut(&id);
             let Some(choice) = subscriber.and_then(|it| it.want.tags.as_mut()) else {
                 return false;

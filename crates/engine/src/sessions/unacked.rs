@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
+use fanq_model::{BacklogId, MessageId, Timestamp};
+
 use super::SubscriberId;
-use crate::ids::{BacklogId, MessageId, Timestamp};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Held {

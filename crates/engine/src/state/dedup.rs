@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fanq_model::{MessageId, Timestamp};
 use foldhash::HashMap;
 use siphasher::sip128::SipHasher24;
 
 use crate::id_set::IdSet;
-use crate::ids::{MessageId, Timestamp};
 
 /// Past this the oldest are forgotten early, which bounds a queue's memory at about 400 MiB.
-const MOST_REMEMBERED: usize = 3_000_000;
+const MAX_REMEMBERED: usize = 3_000_000;
 /// Pages are shared with a snapshot, so that taking one does not copy them.
 const PAGE: usize = 4096;
 
@@ -31,7 +31,7 @@ impl DedupKey {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Sighting {
+pub(crate) struct DedupEntry {
     pub(crate) key: DedupKey,
     pub(crate) id: MessageId,
     pub(crate) at: Timestamp,
@@ -39,28 +39,28 @@ pub(crate) struct Sighting {
 
 /// Oldest first.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sightings {
-    pages: VecDeque<Arc<Vec<Sighting>>>,
+pub(crate) struct DedupEntries {
+    pages: VecDeque<Arc<Vec<DedupEntry>>>,
     /// Of the first page.
     forgotten: usize,
 }
 
-impl Sightings {
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Sighting> {
+impl DedupEntries {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &DedupEntry> {
         self.pages.iter().flat_map(|page| page.iter()).skip(self.forgotten)
     }
 
-    fn first(&self) -> Option<Sighting> {
+    fn first(&self) -> Option<DedupEntry> {
         Some(self.pages.front()?[self.forgotten])
     }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Dedup {
-    pub(crate) sightings: Sightings,
-    /// The number of each key's latest sighting, counting from the first that was ever kept.
+    pub(crate) dedup_entries: DedupEntries,
+    /// The number of each key's latest dedup entry, counting from the first that was ever kept.
     latest: HashMap<DedupKey, u64>,
-    /// The number of the first page's first sighting.
+    /// The number of the first page's first dedup entry.
     base: u64,
 }
 
@@ -69,21 +69,22 @@ impl Dedup {
         &self,
         key: DedupKey,
         since: impl Fn(Timestamp) -> bool,
-    ) -> Option<Sighting> {
+    ) -> Option<DedupEntry> {
         let at = (self.latest.get(&key)? - self.base) as usize;
-        Some(self.sightings.pages[at / PAGE][at % PAGE]).filter(|sighting| since(sighting.at))
+        Some(self.dedup_entries.pages[at / PAGE][at % PAGE])
+            .filter(|dedup_entry| since(dedup_entry.at))
     }
 
-    pub(crate) fn remember(&mut self, sighting: Sighting) {
-        let pages = &mut self.sightings.pages;
+    pub(crate) fn remember(&mut self, dedup_entry: DedupEntry) {
+        let pages = &mut self.dedup_entries.pages;
         if pages.back().is_none_or(|last| last.len() == PAGE) {
             pages.push_back(Arc::default());
         }
         let before = (pages.len() - 1) * PAGE;
         let last = Arc::make_mut(pages.back_mut().expect("made above"));
-        self.latest.insert(sighting.key, self.base + (before + last.len()) as u64);
-        last.push(sighting);
-        if before + last.len() - self.sightings.forgotten > MOST_REMEMBERED {
+        self.latest.insert(dedup_entry.key, self.base + (before + last.len()) as u64);
+        last.push(dedup_entry);
+        if before + last.len() - self.dedup_entries.forgotten > MAX_REMEMBERED {
             self.forget_first();
         }
     }
@@ -97,7 +98,7 @@ impl Dedup {
         budget: usize,
     ) -> Option<Timestamp> {
         for _ in 0..budget {
-            let ends = self.sightings.first()?.at + window;
+            let ends = self.dedup_entries.first()?.at + window;
             if now < ends {
                 // A little late, so that a steady stream is swept in bulk.
                 return Some(ends + Duration::from_secs(1));
@@ -108,22 +109,22 @@ impl Dedup {
     }
 
     pub(crate) fn forget(&mut self, messages: &IdSet) {
-        let all = std::mem::take(self).sightings;
+        let all = std::mem::take(self).dedup_entries;
         all.iter().filter(|it| !messages.contains(it.id)).for_each(|it| self.remember(*it));
     }
 
     fn forget_first(&mut self) {
-        let Some(first) = self.sightings.first() else { return };
-        if self.latest.get(&first.key) == Some(&(self.base + self.sightings.forgotten as u64)) {
+        let Some(first) = self.dedup_entries.first() else { return };
+        if self.latest.get(&first.key) == Some(&(self.base + self.dedup_entries.forgotten as u64)) {
             self.latest.remove(&first.key);
         }
-        self.sightings.forgotten += 1;
-        if self.sightings.forgotten == self.sightings.pages[0].len() {
-            self.sightings.pages.pop_front();
-            self.sightings.forgotten = 0;
+        self.dedup_entries.forgotten += 1;
+        if self.dedup_entries.forgotten == self.dedup_entries.pages[0].len() {
+            self.dedup_entries.pages.pop_front();
+            self.dedup_entries.forgotten = 0;
             self.base += PAGE as u64;
         }
-        if self.sightings.pages.is_empty() {
+        if self.dedup_entries.pages.is_empty() {
             *self = Self::default();
         }
     }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use fanq_model::{GroupInfo, QueueInfo, Side};
+
 use crate::backlog::{Backlog, Placing};
-use crate::ids::Side;
-use crate::settings::{GroupInfo, QueueInfo};
 
 #[derive(Debug)]
 pub(crate) struct Group {
@@ -68,7 +68,7 @@ impl Group {
     /// A STOMP subscription with a full window has no poll, but it has leases.
     pub(crate) fn is_polled(&self) -> bool {
         let is_polled =
-            |it: &Backlog| it.takers.polls().next().is_some() || !it.deadlines.is_empty();
+            |it: &Backlog| it.consumers.polls().next().is_some() || !it.deadlines.is_empty();
         self.backlogs.iter().any(is_polled)
     }
 }

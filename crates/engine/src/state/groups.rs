@@ -1,12 +1,12 @@
 //! The groups of a cell, and which of their backlogs have changed.
 
+use fanq_model::{BacklogId, GroupId, QueueId};
 use foldhash::HashMap;
 
 use super::NO_GROUP;
 use super::group::Group;
 use crate::backlog::Backlog;
 use crate::format::codec::Decoded;
-use crate::ids::{BacklogId, GroupId, QueueId};
 
 #[derive(Debug, Default)]
 pub(crate) struct Groups {

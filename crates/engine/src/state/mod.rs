@@ -11,10 +11,14 @@ pub(crate) mod queue;
 mod steps;
 pub(crate) mod work;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fanq_message::Head;
+use fanq_model::{
+    GroupId, GroupInfo, Identity, LeaseSerial, Location, MessageId, QueueId, QueueInfo, Side,
+    Timestamp,
+};
 use foldhash::HashMap;
 
 use self::group::Group;
@@ -22,15 +26,14 @@ use self::groups::Groups;
 use self::orphans::Orphans;
 use self::queue::Queue;
 use self::work::WorkLog;
+use crate::backlog::Placing;
 use crate::format::codec::{BadRecord, Decoded};
 use crate::id_set::IdSet;
-use crate::ids::{GroupId, LeaseSerial, Location, MessageId, QueueId, Side, Timestamp};
 use crate::messages::Messages;
 use crate::messages::chunk::Stored;
 use crate::record::{Publication, PurgeScope, Record, Step, Steps};
 use crate::recovery::IDS_SKIPPED_AFTER_A_CRASH;
 use crate::routing::Routes;
-use crate::settings::{GroupInfo, Identity, QueueInfo};
 
 const NO_QUEUE: BadRecord = BadRecord::Inconsistent("it names a queue that does not exist");
 const NO_GROUP: BadRecord = BadRecord::Inconsistent("it names a group that does not exist");
@@ -55,6 +58,8 @@ pub(crate) struct State {
     pub(crate) queues: BTreeMap<QueueId, Box<Queue>>,
     /// As bytes, so that a routing key need not be decoded.
     pub(crate) queue_names: HashMap<Box<[u8]>, QueueId>,
+    /// OCI lets queues share these.
+    pub(crate) display_names: BTreeSet<(String, QueueId)>,
     pub(crate) groups: Groups,
     pub(crate) orphans: BTreeMap<GroupId, Orphans>,
     pub(crate) messages: Messages,
@@ -118,7 +123,9 @@ impl State {
                 self.queue_mut(*queue)?.published += 1;
                 self.step(queue.primary().side(Side::Unmatched), *id, Step::Backfilled)?;
             }
-            Record::Sighted(queue, sighting) => self.queue_mut(*queue)?.dedup.remember(*sighting),
+            Record::Sighted(queue, dedup_entry) => {
+                self.queue_mut(*queue)?.dedup.remember(*dedup_entry)
+            }
             Record::Repeated(queue) => self.queue_mut(*queue)?.repeats += 1,
             Record::BackfillStarted(group) => {
                 let queue = self.groups.get(*group).ok_or(NO_GROUP)?.queue.id;
@@ -178,14 +185,19 @@ impl State {
         self.queue_names.insert(info.name.as_bytes().into(), info.id);
         let queue =
             self.queues.entry(info.id).or_insert_with(|| Box::new(Queue::new(Arc::clone(info))));
-        let was_ordered = std::mem::replace(&mut queue.info, Arc::clone(info)).settings.ordered;
+        let old = std::mem::replace(&mut queue.info, Arc::clone(info));
+        self.display_names.remove(&(old.settings.display_name.clone(), info.id));
+        self.display_names.insert((info.settings.display_name.clone(), info.id));
         for id in &queue.groups {
-            // Order and tags decide who may take what, so waiting consumers get another look.
-            let (live, _) = self.groups.touch(id.side(Side::Live)).expect("a listed group");
-            if was_ordered && !info.settings.ordered {
-                live.unpark_all();
-            }
             self.groups.by_id.get_mut(id).expect("a listed group").queue = Arc::clone(info);
+            // The settings decide who may take what, and when it expires, so each gets another look.
+            for side in Side::ALL {
+                let (backlog, _) = self.groups.touch(id.side(side)).expect("a listed group");
+                backlog.reschedule(Placing::new(info, side), &self.messages);
+                if old.settings.ordered && !info.settings.ordered {
+                    backlog.unpark_all();
+                }
+            }
         }
     }
 
@@ -195,6 +207,7 @@ impl State {
         }
         let queue = self.queues.remove(&id).ok_or(NO_QUEUE)?;
         self.queue_names.remove(queue.info.name.as_bytes());
+        self.display_names.remove(&(queue.info.settings.display_name.clone(), id));
         Ok(())
     }
 

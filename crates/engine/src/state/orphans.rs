@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use fanq_model::{GroupId, MessageId, QueueInfo};
+
 use super::{NO_MESSAGE, State};
 use crate::backlog::Death;
 use crate::format::codec::Decoded;
-use crate::ids::{GroupId, MessageId};
-use crate::settings::QueueInfo;
 
 /// Those of one group. There is at least one.
 #[derive(Clone, Debug)]

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fanq_filter::FilterIndex;
+use fanq_model::{GroupId, QueueInfo, Timestamp};
 use foldhash::HashMap;
 
 use super::dedup::Dedup;
-use crate::ids::{GroupId, Timestamp};
 use crate::sessions::ClientId;
-use crate::settings::QueueInfo;
 
 #[derive(Debug)]
 pub(crate) struct Queue {

@@ -1,9 +1,10 @@
 //! What each step does to one message of one backlog.
 
+use fanq_model::{BacklogId, LeaseSerial, MessageId, Side, Timestamp};
+
 use super::{NO_MESSAGE, State};
 use crate::backlog::Death;
 use crate::format::codec::Decoded;
-use crate::ids::{BacklogId, LeaseSerial, MessageId, Side, Timestamp};
 use crate::record::{Fate, Step};
 
 impl State {
@@ -50,7 +51,7 @@ impl State {
             }
             Step::Delayed { until } => backlog.delay(&message, Some(until)),
             Step::Due => backlog.delay(&message, None),
-            Step::Condemned(cause) => {
+            Step::PendingDeadLetter(cause) => {
                 backlog
                     .revise(&message, |history| history.leased_until = Some(Timestamp::NEVER))?;
                 backlog.deaths.insert(id, Death { cause, at: self.now });

@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fanq_model::{GroupId, QueueId, Timestamp, WorkId};
 use foldhash::HashMap;
-
-use crate::ids::{GroupId, QueueId, Timestamp, WorkId};
 
 const KEPT: Duration = Duration::from_secs(24 * 60 * 60);
 

@@ -1,6 +1,7 @@
 //! Channels, their statistics, and the limits on what is published.
 
-use fanq_engine::{Capability, Limits, Refusal, Stats};
+use fanq_engine::{Refusal, Stats};
+use fanq_model::{Capability, Limits};
 
 use crate::rig::Rig;
 use crate::values::{draft, drafts};

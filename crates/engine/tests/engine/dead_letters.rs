@@ -1,6 +1,7 @@
 //! A message on its way to a dead-letter exchange is neither lost nor doubled.
 
-use fanq_engine::{Declaration, Notice, Overflow, Request, Side, Source, Verdict};
+use fanq_engine::{Notice, Request, Verdict};
+use fanq_model::{Declaration, Overflow, Side, Source};
 
 use crate::peers::Peer;
 use crate::requests::{bind, consume, get, publish, settle};
@@ -146,7 +147,11 @@ fn a_rejected_message_arrives_though_its_queue_goes_right_after() {
         let live_bytes = rig.live_bytes();
         rig.restart(restart, true);
         let copy = rig.receive_one(grave);
-        assert_eq!([live_bytes, rig.live_bytes()], [copy.location.len.into(); 2], "{restart:?}");
+        assert_eq!(
+            [live_bytes, rig.live_bytes()],
+            [u64::from(copy.location.len); 2],
+            "{restart:?}"
+        );
     }
 }
 

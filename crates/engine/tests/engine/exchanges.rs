@@ -1,6 +1,7 @@
 //! The limits on exchanges and bindings, and on what is published through them.
 
-use fanq_engine::{Bind, Request};
+use fanq_engine::Request;
+use fanq_model::Bind;
 
 use crate::requests::{bind, exchange, publish};
 use crate::rig::{RESTARTS, Rig};

@@ -2,11 +2,14 @@
 //! here calls for a new field, kind or version, never for new expected bytes.
 
 use bytes::BytesMut;
-use fanq_engine::{Backoff, Declaration, Overflow, Request, Source, TagMatch, Verdict, WorkId};
-use fanq_engine::{Capability, CellId, GroupId, Ocid, Operation, QueueId, RetryToken, Side};
+use fanq_engine::{Operation, Request, RetryToken, Verdict};
 use fanq_message::{Array, Draft, Envelope, Notes, Properties};
+use fanq_model::{
+    Backoff, Capability, CellId, Declaration, GroupId, Ocid, Overflow, QueueId, Side, Source,
+    TagMatch, WorkId,
+};
 
-use crate::requests::{bind, exchange, get, publish, settle, unreadable};
+use crate::requests::{bind, exchange, get, own, publish, settle, unreadable};
 use crate::rig::{Restart, Rig};
 use crate::values::{RETENTION, TICK, dead, draft, group_settings, groups_on, purge, secs};
 
@@ -124,7 +127,9 @@ fn a_declaration_and_a_class_have_their_documented_bytes() {
     let mut rig = Rig::new();
     let peer = rig.connect();
     rig.declare(peer, "q", |it| {
-        (it.tag_header, it.tag_match) = (Some("team".into()), Some(TagMatch::Contains));
+        it.own = own(|it| {
+            (it.tag_header, it.tag_match) = (Some("team".into()), Some(TagMatch::Contains))
+        });
         it.declaration = Declaration {
             transient: true,
             exclusive: false,

@@ -1,6 +1,7 @@
 //! Who gets a message, and the rules for changing groups.
 
-use fanq_engine::{Refusal, Source};
+use fanq_engine::Refusal;
+use fanq_model::{Limit, Source};
 
 use crate::rig::Rig;
 use crate::values::{dead, filter, group_settings, groups_on, secs};
@@ -17,7 +18,7 @@ fn each_group_gets_what_its_filter_matches_and_the_body_is_stored_once() {
     }
     let all = rig.receive(queue, |_| ());
     assert_eq!(rig.bodies(&all), "a b c");
-    assert_eq!(rig.live_bytes(), all.iter().map(|it| u64::from(it.location.len)).sum());
+    assert_eq!(rig.live_bytes(), all.iter().map(|it| u64::from(it.location.len)).sum::<u64>());
 }
 
 #[test]
@@ -69,16 +70,13 @@ fn a_forbidden_change_is_refused_and_leaves_no_record() {
     let plain = rig.queue(|it| it.capabilities.clear());
     let group = rig.group(queue, "Audit", "");
     let settings = rig.engine.queue(queue.queue).unwrap().settings.clone();
-    let quota = |what, limit, setting| Refusal::Quota { what, limit, setting };
+    let quota = |of, limit| Refusal::Quota { of, limit };
     let batches = rig.batches.len();
     let cases = [
         (create(&mut rig, plain, "g"), Refusal::GroupsOff),
         (create(&mut rig, queue, "AUDIT"), Refusal::DuplicateGroup("AUDIT".into())),
-        (
-            create(&mut rig, queue, "g"),
-            quota("consumer groups in a queue", 1, "--max-groups-per-queue"),
-        ),
-        (rig.turn(|it| it.create_queue(settings)).map(drop), quota("queues", 3, "--max-queues")),
+        (create(&mut rig, queue, "g"), quota(Limit::GroupsPerQueue, 1)),
+        (rig.turn(|it| it.create_queue(settings)).map(drop), quota(Limit::Queues, 3)),
         (rig.update_group(queue, |it| it.filter = filter(":a")), Refusal::PrimaryFiltered),
         (rig.update_group(queue, |it| it.max_deliveries = Some(1)), Refusal::PrimaryMaxDeliveries),
         (rig.turn(|engine| engine.delete_group(queue.group)), Refusal::PrimaryDeleted),

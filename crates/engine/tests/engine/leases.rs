@@ -1,6 +1,7 @@
 //! Polls, leases, receipts and dead letters.
 
-use fanq_engine::{Lease, PollId, Refusal, Source};
+use fanq_engine::Refusal;
+use fanq_model::{Lease, PollId, Source};
 
 use crate::rig::Rig;
 use crate::values::{MANY, RETENTION, TICK, VISIBILITY, dead, drafts, poll, purge, secs};

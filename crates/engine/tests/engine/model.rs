@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use fanq_engine::{Lease, Ledger, MessageId, Side, Source, Timestamp};
+use fanq_engine::Ledger;
+use fanq_model::{Lease, MessageId, Side, Source, Timestamp};
 
 use crate::values::RETENTION;
 

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use fanq_engine::{
-    ClientId, Condemned, Consume, DeclareQueue, Engine, Location, Notice, Request, Scan, Side,
-    Source,
+    ClientId, Consume, DeclareQueue, Engine, Notice, PendingDeadLetter, Request, Scan,
 };
 use fanq_message::Draft;
+use fanq_model::{Location, Side, Source};
 
 use crate::requests::{call, consume, declare, publish};
 use crate::rig::Rig;
@@ -105,7 +105,7 @@ impl Rig {
         read
     }
 
-    pub(crate) fn begin_dead_letters(&mut self) -> Vec<(Condemned, Draft)> {
+    pub(crate) fn begin_dead_letters(&mut self) -> Vec<(PendingDeadLetter, Draft)> {
         let due = self.engine.next_dead_letters(u64::MAX).into_iter();
         due.map(|(it, at)| (it.clone(), it.copy_of(&self.payload(at)))).collect()
     }

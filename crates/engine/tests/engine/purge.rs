@@ -1,9 +1,8 @@
 //! A purge takes what it names, at once, and nothing else.
 
-use fanq_engine::Side::{Dead, Live};
-
 use crate::rig::{RESTARTS, Rig};
 use crate::values::{MANY, VISIBILITY, dead, purge, secs};
+use fanq_model::Side::{Dead, Live};
 
 #[test]
 fn a_purge_takes_the_named_groups_sides_and_channels_leased_or_not() {
@@ -54,7 +53,7 @@ fn a_large_purge_lets_go_in_slices_and_a_checkpoint_in_their_midst_leaks_nothing
         rig.restart(restart, false);
         rig.pass(secs(0));
         let shared = rig.receive_one(group);
-        assert_eq!(rig.live_bytes(), shared.location.len.into(), "{restart:?}");
+        assert_eq!(rig.live_bytes(), u64::from(shared.location.len), "{restart:?}");
         rig.delete(group, shared.lease).unwrap();
         assert_eq!(rig.live_bytes(), 0, "{restart:?}");
     }

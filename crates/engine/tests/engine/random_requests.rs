@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
-use fanq_engine::{
-    Bind, Consume, Declaration, ExchangeKind, Fault, FaultKind, Overflow, QosScope, REPLY_TO,
-    Request, TagMatch, Verdict,
-};
+use fanq_engine::{Consume, Fault, FaultKind, QosScope, REPLY_TO, Request, Verdict};
 use fanq_filter::Filter;
 use fanq_message::{Draft, TableWriter};
+use fanq_model::{Bind, Declaration, ExchangeKind, Overflow, TagMatch};
 
-use crate::requests::{bind, consume, declare, exchange, get, prefetch, publish, unreadable};
+use crate::requests::{bind, consume, declare, exchange, get, own, prefetch, publish, unreadable};
 use crate::values::{draft, filter};
 
 const QUEUES: [&str; 10] = ["a", "a", "a", "a", "b", "b", "b", "c", "a/g", ""];
@@ -143,9 +141,11 @@ impl Dice {
             68..72 => get(queue, self.one_in(3)),
             72..77 => declare(self.pick(&["a", "b", "c", "a/g", "amq.q", REPLY_TO]), |it| {
                 it.declaration = self.declaration();
-                it.tag_header = either.then(|| "team".into());
-                it.tag_match = self.rarely(3, &TagMatch::ALL);
-                it.dedup_window = other.then(|| self.span());
+                it.own = own(|it| {
+                    it.tag_header = either.then(|| "team".into());
+                    it.tag_match = self.rarely(3, &TagMatch::ALL);
+                    it.dedup_window = if other { self.span() } else { it.dedup_window };
+                });
             }),
             77..79 => exchange(name, |it| {
                 (it.kind, it.durable, it.auto_delete) =

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use fanq_engine::{
-    Answer, Backoff, Candidate, ClientId, Condemned, Engine, Lease, Listed, Location, MessageId,
-    Poll, PollId, Refusal, Request, Scan, Scope, Side, Source, Status, TagMatch, Timestamp,
-    Verdict,
+    Candidate, ClientId, Engine, Listed, PendingDeadLetter, Poll, PollOutcome, Refusal, Request,
+    Scan, Scope, Status, Verdict,
 };
 use fanq_message::{Draft, Head};
+use fanq_model::{Backoff, Lease, Location, MessageId, PollId, Side, Source, TagMatch, Timestamp};
 
 use crate::random_requests::Dice;
-use crate::requests::{call, declare};
+use crate::requests::{call, declare, own};
 use crate::rig::{RESTARTS, Restart, Rig};
 use crate::values::{self, TICK, drafts, group_settings, groups_on, purge, secs};
 use crate::witness::{SessionId, Witness};
@@ -61,7 +61,7 @@ impl Users {
         engine.take_answers().into_iter().for_each(|answer| self.answered(answer, engine.now()));
     }
 
-    fn answered(&mut self, Answer { poll, outcome }: Answer, now: Timestamp) {
+    fn answered(&mut self, PollOutcome { poll, outcome }: PollOutcome, now: Timestamp) {
         let (poll, _) = self.polls.remove(&poll).expect("one answer for a poll");
         for delivery in outcome.unwrap_or_default() {
             let member = (poll.source.group, delivery.lease.message);
@@ -81,7 +81,9 @@ impl Users {
             None
         };
         // Tag 0 also names what goes out just before a requeue, so the witness must hear of that.
-        if let Request::Settle { tag: 0, verdict: Verdict::Requeue, .. } = request {
+        if let Request::Settle { tag: 0, verdict: Verdict::Requeue, .. } | Request::Recover =
+            request
+        {
             engine.settle();
             self.listen(engine);
         }
@@ -115,7 +117,7 @@ impl Users {
         if engine.queues().all(|queue| queue.name != name) {
             let request = declare(name, |it| {
                 it.declaration = self.dice.declaration();
-                it.tag_header = self.dice.one_in(2).then(|| "team".into());
+                it.own = own(|it| it.tag_header = self.dice.one_in(2).then(|| "team".into()));
             });
             engine.connect(id.0, Default::default());
             self.ask(engine, id, Request::Open);
@@ -162,6 +164,15 @@ impl Users {
                 (settings.ordered, settings.keep_unmatched) = (dice.one_in(2), dice.one_in(2));
                 settings.max_unmatched_bytes = dice.pick(&[20, 1000]);
                 settings.dedup_window = secs(dice.pick(&[0, 1, 60]));
+                if dice.one_in(3) {
+                    let (limits, new) = (&mut settings.declaration, dice.declaration());
+                    (limits.max_length, limits.max_length_bytes) =
+                        (new.max_length, new.max_length_bytes);
+                    (limits.overflow, limits.message_ttl) = (new.overflow, new.message_ttl);
+                    limits.dead_letter_exchange = new.dead_letter_exchange;
+                    limits.dead_letter_routing_key = new.dead_letter_routing_key;
+                    settings.retention = dice.rarely(3, &[secs(1), secs(60)]);
+                }
                 engine.update_queue(queue, settings).unwrap();
                 let settings = group_settings("g", dice.pick(&["", ":team"]));
                 _ = match dice.one_in(2) {
@@ -225,7 +236,7 @@ struct World {
     users: Users,
     /// Errands that have been read and not yet reported.
     scans: VecDeque<(Scan, Vec<Option<Duration>>)>,
-    copies: Vec<(Condemned, Draft)>,
+    copies: Vec<(PendingDeadLetter, Draft)>,
     judged: usize,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fanq_engine::{Lease, MessageId, Side, Source};
+use fanq_model::{Lease, MessageId, Side, Source};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -164,9 +164,10 @@ impl Pair {
                 receipt: None,
                 hidden_until: None,
             };
-            let takers = self.groups.iter_mut().filter(|group| group.takes(team));
-            let takers = takers.map(|group| group.side(Side::Live).accept(id, message.clone()));
-            self.dropped += u64::from(takers.count() == 0);
+            let consumers = self.groups.iter_mut().filter(|group| group.takes(team));
+            let consumers =
+                consumers.map(|group| group.side(Side::Live).accept(id, message.clone()));
+            self.dropped += u64::from(consumers.count() == 0);
             (self.published, self.last_id) = (self.published + 1, id);
         }
     }

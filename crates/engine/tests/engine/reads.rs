@@ -1,6 +1,7 @@
 //! A read that fails waits and is reported. Nothing is passed over or deleted unread.
 
-use fanq_engine::{Refusal, Request, Source};
+use fanq_engine::{Refusal, Request};
+use fanq_model::Source;
 
 use crate::requests::{get, unreadable};
 use crate::rig::Rig;

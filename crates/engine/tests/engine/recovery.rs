@@ -1,6 +1,7 @@
 //! What a restart keeps, and what it refuses.
 
-use fanq_engine::{BadRecord, Capability, Recovery, RestoreError, Timestamp};
+use fanq_engine::{BadRecord, Recovery, RestoreError};
+use fanq_model::{Capability, Timestamp};
 
 use crate::rig::{RESTARTS, Rig, position};
 use crate::values::{VISIBILITY, draft, groups_on, secs};

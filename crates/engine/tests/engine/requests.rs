@@ -2,10 +2,11 @@
 
 use bytes::BytesMut;
 use fanq_engine::{
-    Bind, Call, Consume, DeclareQueue, ExchangeInfo, ExchangeKind, Origin, Publish, QosScope,
-    Request, Unreadable, Verdict,
+    Call, Consume, DeclareQueue, Origin, Publish, QosScope, Request, Unreadable, Verdict,
 };
 use fanq_message::{Draft, Envelope, Properties, Property, TableWriter};
+use fanq_model::settings::Patch;
+use fanq_model::{Bind, ExchangeInfo, ExchangeKind, QueueSettings};
 
 pub(crate) fn call(session: u16, request: Request) -> Call {
     Call { session, origin: Origin::default(), no_wait: false, request }
@@ -55,14 +56,7 @@ pub(crate) fn consume(queue: &str, tag: &str, change: impl FnOnce(&mut Consume))
 
 /// A durable fanout, unless it is changed.
 pub(crate) fn exchange(name: &str, change: impl FnOnce(&mut ExchangeInfo)) -> Request {
-    let mut info = ExchangeInfo {
-        name: name.into(),
-        kind: ExchangeKind::Fanout,
-        durable: true,
-        auto_delete: false,
-        internal: false,
-        alternate: None,
-    };
+    let mut info = ExchangeInfo::new(name, ExchangeKind::Fanout);
     change(&mut info);
     Request::DeclareExchange(info.into())
 }
@@ -90,4 +84,11 @@ pub(crate) fn prefetch(count: u16, scope: QosScope) -> Request {
 
 pub(crate) fn unreadable(may_pass: bool) -> Box<Unreadable> {
     Box::new(Unreadable { why: "a fault".into(), may_pass })
+}
+
+/// The settings of fanq's own that a declare gives.
+pub(crate) fn own(change: impl FnOnce(&mut QueueSettings)) -> Patch<QueueSettings> {
+    let (plain, mut changed) = (QueueSettings::new("", ""), QueueSettings::new("", ""));
+    change(&mut changed);
+    Patch::between(&plain, &changed)
 }

@@ -1,9 +1,7 @@
 //! Looking without taking, and getting back what died, matched nothing or came before its group.
 
-use fanq_engine::{
-    Candidate, Cause, Engine, Listed, MessageId, PollId, Purge, Refusal, Request, Scope, Side,
-    Source, Status,
-};
+use fanq_engine::{Candidate, Cause, Engine, Listed, Purge, Refusal, Request, Scope, Status};
+use fanq_model::{MessageId, PollId, Side, Source};
 
 use crate::rig::{RESTARTS, Rig};
 use crate::values::{MANY, RETENTION, VISIBILITY, dead, filter, group_settings, poll, purge, secs};

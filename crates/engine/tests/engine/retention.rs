@@ -1,7 +1,9 @@
 //! Retention and TTLs count from when a message is due, and a dead letter starts a new retention.
 
-use fanq_engine::{DeclareQueue, Source};
+use fanq_engine::DeclareQueue;
+use fanq_model::Source;
 
+use crate::requests::own;
 use crate::rig::{RESTARTS, Rig};
 use crate::values::{MANY, RETENTION, TICK, dead, draft, secs};
 
@@ -28,10 +30,9 @@ fn a_message_expires_on_time_whether_waiting_leased_or_dead() {
 }
 
 #[test]
-fn a_queue_without_retention_keeps_its_messages_and_cannot_be_given_one() {
+fn a_queue_without_retention_keeps_its_messages() {
     let mut rig = Rig::new();
     let queue = rig.queue(|it| it.retention = None);
-    rig.update_queue(queue, |it| it.retention = Some(secs(10))).unwrap();
     rig.put(queue, "a");
     // Months apart, which is more than the compact form of a publish time spans.
     rig.pass(secs(100 * 86_400));
@@ -111,7 +112,11 @@ fn a_redriven_message_gets_a_whole_retention() {
 fn only_the_head_of_a_plain_declared_queue_holds_up_an_expiry() {
     let cases: [(fn(&mut DeclareQueue), _, _); 5] = [
         (|_| (), "stays goes~5", 0),
-        (|it| it.tag_header = Some("team".into()), "stays#unclaimed goes#other~5", 1),
+        (
+            |it| it.own = own(|it| it.tag_header = Some("team".into())),
+            "stays#unclaimed goes#other~5",
+            1,
+        ),
         (|it| it.declaration.max_priority = Some(3), "stays goes^2~5", 1),
         (|it| it.declaration.quorum = true, "stays goes^9~5", 1),
         (|it| it.declaration.max_priority = Some(3), "stays^2 goes~5", 0),

@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use fanq_engine::{
-    BacklogReport, ClientId, Delivery, Engine, GroupSettings, Lease, Limits, Location, MessageId,
-    Notice, Poll, PollId, Published, QueueSettings, Recovery, Refusal, Side, Source, Timestamp,
+    BacklogReport, ClientId, Delivery, Engine, Notice, Poll, Published, Recovery, Refusal,
 };
 use fanq_message::{Draft, Payload};
+use fanq_model::{
+    GroupSettings, Lease, Limits, Location, MessageId, PollId, QueueSettings, Side, Source,
+    Timestamp,
+};
 
 use crate::values::{self, drafts, group_settings, queue_settings};
 

@@ -1,6 +1,7 @@
 //! What is rebuilt from a journal that has lost some of its batches.
 
-use fanq_engine::{Engine, MessageId, Recovery, Salvage};
+use fanq_engine::{Engine, Recovery, Salvage};
+use fanq_model::MessageId;
 
 use crate::rig::{Restart, Rig, position};
 use crate::values::{self, draft, queue_settings, secs};

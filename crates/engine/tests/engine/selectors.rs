@@ -1,6 +1,7 @@
 //! A selector's pass, with everything that can happen between its slices.
 
-use fanq_engine::{Poll, Refusal, Request, Side, Source, Verdict};
+use fanq_engine::{Poll, Refusal, Request, Verdict};
+use fanq_model::{Side, Source};
 
 use crate::peers::Peer;
 use crate::requests::{get, settle};

@@ -1,6 +1,7 @@
 //! Each consumer gets only its tags, and a tag that nobody takes holds up nothing.
 
-use fanq_engine::{Consume, QosScope, QueueSettings, Source, TagMatch, Verdict};
+use fanq_engine::{Consume, QosScope, Verdict};
+use fanq_model::{QueueSettings, Source, TagMatch};
 
 use crate::requests::{consume, prefetch, settle};
 use crate::rig::{RESTARTS, Rig};

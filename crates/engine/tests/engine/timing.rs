@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use fanq_engine::{Backoff, Overflow, Refusal, Request, Source, Verdict};
+use fanq_engine::{Refusal, Request, Verdict};
 use fanq_message::Draft;
+use fanq_model::{Backoff, Overflow, Source};
 
 use crate::requests::settle;
 use crate::rig::{RESTARTS, Rig};

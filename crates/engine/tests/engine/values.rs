@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use bytes::BytesMut;
-use fanq_engine::{
-    Capability, CellId, GroupId, GroupSettings, Identity, Limits, Poll, PrimaryOptions, Purge,
-    QueueSettings, Side, Source, Start, Timestamp,
-};
+use fanq_engine::{Poll, Purge, Start};
 use fanq_filter::{Filter, Syntax, Value};
 use fanq_message::Draft;
+use fanq_model::{
+    Capability, CellId, GroupId, GroupSettings, Identity, Limits, PrimaryOptions, QueueSettings,
+    Side, Source, Timestamp,
+};
 
 pub(crate) const VISIBILITY: Duration = secs(30);
 pub(crate) const RETENTION: Duration = secs(1000);

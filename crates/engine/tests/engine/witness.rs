@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use fanq_engine::{
-    ClientId, Consume, Delivered, Engine, GroupId, Location, MessageId, Notice, QosScope,
-    Recipient, Reply, Request, Source, SubscriberId, TagMatch, Timestamp, Verdict,
+    ClientId, Consume, Delivered, Engine, Notice, QosScope, Recipient, Reply, Request,
+    SubscriberId, Verdict,
 };
 use fanq_message::{Field, Head};
+use fanq_model::{GroupId, Location, MessageId, Source, TagMatch, Timestamp};
 
 use crate::peers::source_named;
 
@@ -53,9 +54,9 @@ struct Subscriber {
 }
 
 /// What a consumer may take, as its queue's settings stood at one moment.
-pub(crate) struct Wish(Consume, Option<TagMatch>);
+pub(crate) struct Entitlement(Consume, Option<TagMatch>);
 
-impl Wish {
+impl Entitlement {
     pub(crate) fn admits(&self, head: &Head<'_>) -> bool {
         let Self(consume, mode) = self;
         let tag = match head.attributes().field("team") {
@@ -89,7 +90,7 @@ pub(crate) struct Witness {
     pub(crate) has_met_a_fault: bool,
     pub(crate) gone: HashSet<Member>,
     /// To be checked once the payloads are in the journal.
-    pub(crate) deliveries: Vec<(Location, Wish)>,
+    pub(crate) deliveries: Vec<(Location, Entitlement)>,
 }
 
 impl Witness {
@@ -293,14 +294,14 @@ impl Witness {
     }
 
     /// `None` if its queue has just gone.
-    fn wish(&self, engine: &Engine, id: SubscriberId) -> Option<Wish> {
+    fn wish(&self, engine: &Engine, id: SubscriberId) -> Option<Entitlement> {
         let Subscriber { source, consume, .. } = &self.subscribers[&id];
         let settings = &engine.queue(source.queue).ok()?.settings;
-        Some(Wish(consume.clone(), settings.tag_header.as_ref().and(settings.tag_match)))
+        Some(Entitlement(consume.clone(), settings.tag_header.as_ref().and(settings.tag_match)))
     }
 
     /// Of the subscribers of `source` that have room.
-    pub(crate) fn open_wishes(&self, engine: &Engine, source: Source) -> Vec<Wish> {
+    pub(crate) fn open_wishes(&self, engine: &Engine, source: Source) -> Vec<Entitlement> {
         let own = self.subscribers.iter().filter(|(_, it)| it.source == source).map(|(&id, _)| id);
         own.filter(|&id| self.has_room(engine, id)).filter_map(|id| self.wish(engine, id)).collect()
     }

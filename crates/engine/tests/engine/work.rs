@@ -1,6 +1,7 @@
 //! Work requests and retry tokens.
 
-use fanq_engine::{Operation, Refusal, RetryToken, Source, WorkId};
+use fanq_engine::{Operation, Refusal, RetryToken};
+use fanq_model::{Source, WorkId};
 
 use crate::rig::{RESTARTS, Rig};
 use crate::values::{TICK, secs};

@@ -16,7 +16,8 @@ use anyhow::{Result, bail, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Id, ValueEnum, value_parser};
-use fanq_engine::Limits;
+use fanq_client::Client;
+use fanq_model::Limits;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use tokio::task::JoinSet;
@@ -25,7 +26,6 @@ use self::bodies::{Alphabet, Bodies};
 use self::ledger::{Faults, Ledger};
 use self::report::Report;
 use self::timings::Timings;
-use crate::client::Client;
 use crate::output::Format;
 use crate::signals::Stop;
 use crate::units::Size;
@@ -97,7 +97,7 @@ impl Command {
         }
     }
 
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
         let Self { protocol, workload, queue, rest, amqp } = self;
         let kept = queue.as_deref();
         ensure!(

@@ -1,28 +1,33 @@
-//! Drives a run through the REST API.
+//! Drives a run through OCI's messages API.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use bytes::Bytes;
 use clap::{Args, value_parser};
+use fanq_client::types::{InCell, RemovalQuery};
+use fanq_client::{Client, routes};
+use fanq_model::settings::Patch;
+use http::StatusCode;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
 use super::bodies::{Alphabet, Bodies};
 use super::{Run, Workload};
-use crate::client::{Client, DEFAULT_COMPARTMENT, Messages, Poll, QueueFields, Source};
 use crate::output::note;
 use crate::signals::Stop;
-use crate::units::{Seconds, Size};
+use crate::units::Size;
 
 const PUT: &str = "put";
 const RECEIVE: &str = "receive";
 const DELETE: &str = "delete";
 /// So long that a second delivery is the server's fault, and never a lapsed lease.
-const VISIBILITY: Seconds = Seconds(3600);
+const VISIBILITY_SECONDS: u32 = 3600;
 /// Each connection builds a whole batch in memory.
 const LARGEST_BATCH: Size = Size(256 << 20);
 
@@ -47,6 +52,23 @@ impl Options {
 }
 
 #[derive(Deserialize)]
+struct Messages<T> {
+    messages: Vec<T>,
+}
+
+#[derive(Serialize)]
+struct Deletion<'a> {
+    receipt: &'a str,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Deleted {
+    server_failures: u64,
+    client_failures: u64,
+}
+
+#[derive(Deserialize)]
 struct Delivery<'a> {
     #[serde(borrow)]
     content: Cow<'a, str>,
@@ -56,7 +78,7 @@ struct Delivery<'a> {
 
 /// Uses the queue named `kept`, or else one that exists only for the run.
 pub(super) async fn run(
-    client: &mut Client,
+    client: &Client,
     workload: Workload,
     options: Options,
     kept: Option<&str>,
@@ -77,31 +99,38 @@ pub(super) async fn run(
     let name = super::scratch_name();
     let queue = create(client, &name).await?;
     let outcome = drive(client, &queue, workload, options, stop).await;
-    if let Err(cause) = client.delete_queue(&queue).await {
+    if let Err(cause) = client.ask(&routes::DELETE_QUEUE, &[&queue], &RemovalQuery::default()).await
+    {
         note(format_args!("warning: the queue {name} is left behind: {cause}"));
     }
     outcome
 }
 
-async fn find_or_create(client: &mut Client, name: &str) -> Result<String> {
-    if !name.starts_with("ocid1.") && client.queues(None, Some(name)).await?.is_empty() {
-        return create(client, name).await;
+async fn find_or_create(client: &Client, name: &str) -> Result<String> {
+    match client.ask(&routes::SHOW_QUEUE, &[name], &InCell::default()).await {
+        Err(error) if error.has_status(StatusCode::NOT_FOUND) && !name.starts_with("ocid1.") => {
+            create(client, name).await
+        }
+        found => Ok(found?.resource.id),
     }
-    Ok(client.find_queue(name).await?.id)
 }
 
-async fn create(client: &mut Client, name: &str) -> Result<String> {
-    let fields = QueueFields {
-        display_name: Some(name.to_owned()),
-        compartment_id: Some(DEFAULT_COMPARTMENT.to_owned()),
-        keep_forever: Some(true),
-        ..QueueFields::default()
-    };
-    Ok(client.create_queue(&fields).await?)
+async fn create(client: &Client, name: &str) -> Result<String> {
+    let settings = Patch::default().with("display-name", fanq_model::settings::Value::text(name));
+    Ok(client
+        .call(&routes::CREATE_QUEUE, &[], &InCell::default(), &(&settings).into())
+        .await?
+        .resource
+        .id)
+}
+
+/// One check of the whole body is cheaper than one for each string in it.
+fn parse<'a, T: Deserialize<'a>>(answer: &'a [u8]) -> Result<T> {
+    Ok(serde_json::from_str(str::from_utf8(answer)?)?)
 }
 
 async fn drive(
-    client: &mut Client,
+    client: &Client,
     queue: &str,
     workload: Workload,
     Options { batch, connections }: Options,
@@ -111,49 +140,51 @@ async fn drive(
     // A batch takes one call to publish and two to consume.
     let publishers = if publish_only { connections } else { (connections / 3).max(1) };
     let run = Run::start(workload, 1, Alphabet::Text, &[PUT, RECEIVE, DELETE]);
-    let mut tasks = JoinSet::new();
+    let (mut tasks, path) = (JoinSet::new(), format!("/20210201/queues/{queue}/messages"));
     for _ in publishers..connections {
-        tasks.spawn(consume(client.another(), Source::primary(queue), batch, run.clone()));
+        tasks.spawn(consume(client.clone(), path.clone(), batch, run.clone()));
     }
     for _ in 0..publishers {
-        tasks.spawn(publish(client.another(), queue.to_owned(), batch, run.clone()));
+        tasks.spawn(publish(client.clone(), path.clone(), batch, run.clone()));
     }
     run.finish(tasks, &mut stop).await?;
     // A message that was handed out but never arrived is already reported as lost.
     if !publish_only && run.ledger.faults().lost == 0 {
-        let left = client.stats(&Source::primary(queue)).await?.queue.messages();
+        let stats = client
+            .request(http::Method::GET, &format!("/20210201/queues/{queue}/stats"), Bytes::new())
+            .await?;
+        let left = parse::<fanq_client::types::Stats>(&stats)?.queue.messages();
         ensure!(left == 0, "the queue still holds {left} messages that the server said it deleted");
     }
     Ok(run)
 }
 
-async fn publish(mut client: Client, queue: String, batch: u64, run: Arc<Run>) -> Result<()> {
+async fn publish(client: Client, path: String, batch: u64, run: Arc<Run>) -> Result<()> {
     while let Some(sequences) = run.ledger.claim(batch) {
         let count = sequences.end - sequences.start;
         let body = put_body(&run.bodies, sequences);
         let sent = Instant::now();
-        let reply = client.put(&queue, body.into()).await?;
+        let reply = client.request(http::Method::POST, &path, body.into()).await?;
         run.timings.record(PUT, sent);
-        let confirmed = reply.json::<Messages<IgnoredAny>>()?.messages.len() as u64;
+        let confirmed = parse::<Messages<IgnoredAny>>(&reply)?.messages.len() as u64;
         ensure!(confirmed == count, "the server confirmed {confirmed} of {count} messages");
         run.ledger.confirm(count);
     }
     Ok(())
 }
 
-async fn consume(mut client: Client, source: Source, batch: u64, run: Arc<Run>) -> Result<()> {
+async fn consume(client: Client, path: String, batch: u64, run: Arc<Run>) -> Result<()> {
+    let deletions = format!("{path}/actions/deleteMessages");
     loop {
         // Read before the call: only then does an empty answer mean that no more will come.
         let is_all_confirmed = run.ledger.is_all_confirmed();
-        let poll = Poll {
-            limit: batch,
-            wait: Seconds(if is_all_confirmed { 0 } else { 1 }),
-            visibility: Some(VISIBILITY),
-            channel: None,
-        };
+        let wait = u8::from(!is_all_confirmed);
+        let poll = format!(
+            "{path}?limit={batch}&timeoutInSeconds={wait}&visibilityInSeconds={VISIBILITY_SECONDS}"
+        );
         let sent = Instant::now();
-        let reply = client.receive(&source, &poll).await?;
-        let Messages::<Delivery<'_>> { messages } = reply.json()?;
+        let reply = client.request(http::Method::GET, &poll, Bytes::new()).await?;
+        let Messages::<Delivery<'_>> { messages } = parse(&reply)?;
         match messages.is_empty() {
             true if is_all_confirmed => return Ok(()),
             true => continue,
@@ -162,9 +193,12 @@ async fn consume(mut client: Client, source: Source, batch: u64, run: Arc<Run>) 
         for message in &messages {
             run.ledger.arrive(0, run.bodies.sequence_of(message.content.as_bytes()));
         }
-        let receipts: Vec<&str> = messages.iter().map(|message| &*message.receipt).collect();
+        let receipts = Vec::from_iter(messages.iter().map(|it| Deletion { receipt: &it.receipt }));
         let sent = Instant::now();
-        let failed = client.delete(&source, &receipts).await?;
+        let body = serde_json::to_vec(&BTreeMap::from([("entries", &receipts)]))?;
+        let deleted: Deleted =
+            parse(&client.request(http::Method::POST, &deletions, body.into()).await?)?;
+        let failed = deleted.server_failures + deleted.client_failures;
         run.timings.record(DELETE, sent);
         ensure!(
             failed == 0,

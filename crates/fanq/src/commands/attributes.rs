@@ -1,5 +1,6 @@
 //! A message's attributes on the command line: as `KEY=VALUE`, going in and coming out.
 
+use fanq_client::types::Attributes;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
@@ -27,4 +28,11 @@ pub(super) fn by_key(
 pub(super) fn show(attributes: &BTreeMap<String, String>) -> String {
     let pairs: Vec<_> = attributes.iter().map(|(key, text)| format!("{key}={text}")).collect();
     or_dash(&pairs.join(","))
+}
+
+pub(super) fn as_json(pairs: impl IntoIterator<Item = (String, String)>) -> Result<Attributes> {
+    by_key(pairs)?
+        .into_iter()
+        .map(|(key, text)| Ok((key, serde_json::value::to_raw_value(&text)?)))
+        .collect()
 }

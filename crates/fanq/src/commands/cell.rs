@@ -3,11 +3,17 @@
 use anyhow::Result;
 use clap::Subcommand;
 use clap::builder::NonEmptyStringValueParser;
+use fanq_client::types::List;
+use fanq_client::types::{
+    ActivityQuery, Assignment, CellChange, CellMove, GroupActivity, NewCell, Nothing,
+};
+use fanq_client::{Client, routes};
+use fanq_model::text::counted;
 use serde_json::json;
 
-use crate::client::Client;
 use crate::output::Format;
 use crate::table::Table;
+use crate::terminal::{Consent, with_spinner};
 
 /// Create, list, move and delete cells, which are AMQP's virtual hosts
 #[derive(Subcommand)]
@@ -64,10 +70,12 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   fanq cell list")]
     List,
-    /// Delete a cell with its queues, exchanges and messages, without asking
+    /// Delete a cell with its queues, exchanges and messages; on a terminal it asks first
     #[command(after_help = "Examples:
   fanq cell delete staging")]
     Delete {
+        #[command(flatten)]
+        consent: Consent,
         /// The cell's name
         #[arg(value_parser = NonEmptyStringValueParser::new())]
         name: String,
@@ -75,36 +83,82 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
+        let none = &Nothing {};
         match self {
             Self::Create { name, database } => {
-                let cell = client.create_cell(&name, database.as_deref()).await?;
-                format.confirm(&cell, &format!("Created the cell {name:?}."))
+                let cell = with_spinner(
+                    "creating",
+                    client.call(&routes::CREATE_CELL, &[], none, &NewCell { name, database }),
+                )
+                .await?;
+                format.confirm(&cell, &format!("Created the cell {:?}.", cell.name))
             }
             Self::Update { name, database } => {
-                client.change_cell(&name, &database).await?;
+                with_spinner(
+                    "changing",
+                    client.call(&routes::CHANGE_CELL, &[&name], none, &CellChange { database }),
+                )
+                .await?;
                 format.confirm(&json!({ "name": name }), &format!("Updated the cell {name:?}."))
             }
             Self::Move { name, node } => {
-                client.act_on_cell(&name, "move", &json!({ "node": node })).await?;
-                let done = format!("The node {node:?} serves the cell {name:?}.");
-                format.confirm(&json!({ "name": name, "node": node }), &done)
+                let (done, to) =
+                    (format!("The node {node:?} serves the cell {name:?}."), CellMove { node });
+                with_spinner("moving", client.call(&routes::MOVE_CELL, &[&name], none, &to))
+                    .await?;
+                format.confirm(&json!({ "name": name, "node": to.node }), &done)
             }
             Self::Assign { name, compartment } => {
                 client
-                    .act_on_cell(&name, "assign", &json!({ "compartmentId": compartment }))
+                    .call(
+                        &routes::ASSIGN,
+                        &[&name],
+                        none,
+                        &Assignment { compartment_id: compartment.clone() },
+                    )
                     .await?;
                 let done = format!("New queues of {compartment:?} go to the cell {name:?}.");
                 format.confirm(&json!({ "name": name, "compartmentId": compartment }), &done)
             }
-            Self::List => format.print(&client.cells().await?, |cells| {
-                let rows = cells.iter().map(|cell| [cell.name.clone(), cell.queues.to_string()]);
-                Table::new(["NAME", "QUEUES"], rows)
-            }),
-            Self::Delete { name } => {
-                client.delete_cell(&name).await?;
-                format.confirm(&json!({ "name": name }), &format!("Deleted the cell {name:?}."))
+            Self::List => super::describe::list(
+                format,
+                &client.ask(&routes::LIST_CELLS, &[], none).await?,
+                |cells| {
+                    Table::new(
+                        ["NAME", "QUEUES"],
+                        cells.iter().map(|cell| [cell.name.clone(), cell.queues.to_string()]),
+                    )
+                },
+            ),
+            Self::Delete { name, consent } => {
+                let what = format!(
+                    "the cell {name:?}{}",
+                    contents(client, &name, consent.is_to_be_asked()).await
+                );
+                if consent.is_to_be_asked() {
+                    crate::terminal::ask(&format!("Delete {what}?"))?;
+                }
+                with_spinner("deleting", client.ask(&routes::DELETE_CELL, &[&name], none)).await?;
+                format.confirm(&json!({ "name": name }), &format!("Deleted {what}."))
             }
         }
     }
+}
+
+/// Nothing for a cell that cannot be asked, which must still be deletable. A denial is logged, so
+/// somebody who signs in is counted for only if it `is_needed`.
+async fn contents(client: &Client, cell: &str, is_needed: bool) -> String {
+    if client.signs_in() && !is_needed {
+        return String::new();
+    }
+    let query = ActivityQuery { queue_id: None, cell: Some(cell.into()) };
+    let Ok(List { items, .. }) = client.ask(&routes::ACTIVITY, &[], &query).await else {
+        return String::new();
+    };
+    let groups = || items.iter().flat_map(|queue| &queue.groups);
+    let (live, dead) = (groups().map(GroupActivity::live).sum(), groups().map(|it| it.dead).sum());
+    let amounts =
+        super::removal::amounts(live, dead, items.iter().map(|queue| queue.unmatched).sum());
+    format!(", with {} and {amounts}", counted(items.len() as u64, "queue"))
 }

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use clap::Subcommand;
+use fanq_client::types::Nothing;
+use fanq_client::{Client, routes};
 use fanq_cluster::{CellStatus, NodeStatus, STORED_PASSWORD_ADVICE, Status};
 
-use crate::client::Client;
 use crate::output::{self, Format};
 use crate::table::Table;
 
@@ -21,8 +22,8 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let status = client.cluster().await?;
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
+        let status = client.ask(&routes::CLUSTER, &[], &Nothing {}).await?;
         format.print(&status, |Status { nodes, cells, .. }| {
             let nodes =
                 Table::new(["NODE", "STATE", "CELLS", "VERSION"], nodes.iter().map(node_row));

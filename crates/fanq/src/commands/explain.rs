@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use clap::Args;
+use fanq_client::types::Outcome;
+use fanq_client::types::{Explain, GroupExplanation};
+use fanq_client::{Client, routes};
+use fanq_model::PRIMARY;
 
 use super::queue_name::QueueName;
 use super::{attributes, hints};
-use crate::client::filters::Verdict;
-use crate::client::{Client, PRIMARY};
 use crate::output::{Format, note};
 use crate::table::Table;
 
@@ -26,22 +28,22 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let attributes = attributes::by_key(self.attributes)?;
-        let queue = self.queue.find(client).await?;
-        let explanation = client.explain(&queue.id, &attributes).await?;
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
+        let explain = Explain { attributes: attributes::as_json(self.attributes)? };
+        let explanation = self.queue.call(client, &routes::EXPLAIN, &explain).await?;
         format.print(&explanation, |explanation| {
-            let rows = explanation.groups.iter().flat_map(|group| rows(group, &queue.id));
+            let rows =
+                explanation.groups.iter().enumerate().flat_map(|(at, group)| rows(group, at == 0));
             Table::new(["GROUP", "GETS-IT", "WHY"], rows)
         })?;
-        match (format, explanation.outcome.as_str()) {
-            (Format::Table, "kept") => note(format_args!(
+        match (format, explanation.outcome) {
+            (Format::Table, Outcome::Kept) => note(format_args!(
                 "No group would get it. The queue would keep it for `fanq redrive {} --unmatched`.",
-                hints::shell_word(&queue.display_name)
+                self.queue.words()
             )),
-            (Format::Table, "dropped") => note(format_args!(
+            (Format::Table, Outcome::Dropped) => note(format_args!(
                 "No group would get it, so it would be dropped. {}",
-                hints::how_to_keep(&queue)
+                hints::how_to_keep(&self.queue)
             )),
             _ => {}
         }
@@ -50,8 +52,8 @@ impl Command {
 }
 
 /// The verdict, and under it the hints of the clauses that decided.
-fn rows(group: &Verdict, primary: &str) -> Vec<[String; 3]> {
-    let name = if group.id == primary { PRIMARY } else { &group.display_name };
+fn rows(group: &GroupExplanation, is_primary: bool) -> Vec<[String; 3]> {
+    let name = if is_primary { PRIMARY } else { &group.display_name };
     let gets = if group.receives { "yes" } else { "no" };
     let mut rows = vec![[name, gets, &group.reason].map(String::from)];
     for clause in group.clauses.iter().filter(|clause| clause.is_decisive) {

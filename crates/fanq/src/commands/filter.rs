@@ -2,14 +2,15 @@
 
 use anyhow::{Result, bail};
 use clap::{Subcommand, value_parser};
+use fanq_client::types::{CheckFilter, FilterCheck, InCell};
+use fanq_client::{Client, routes};
 use fanq_filter::{Filter, Syntax};
 
 use super::attributes;
 use super::peek::content;
-use crate::client::Client;
-use crate::client::filters::Check;
 use crate::output::{Format, note};
 use crate::table::Table;
+use crate::terminal::with_spinner;
 
 /// Try a filter before it is saved
 #[derive(Subcommand)]
@@ -38,16 +39,17 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
         let Self::Check { filter, queue, cell, limit } = self;
         if format == Format::Table {
             check_syntax(Some(&filter))?;
         }
-        let queue = match queue {
-            Some(name) => Some(client.find_queue_in(cell.as_deref(), &name).await?.id),
-            None => None,
-        };
-        let check = client.check_filter(&filter, queue.as_deref(), limit).await?;
+        let (asked, client) = (CheckFilter { filter, queue_id: queue, limit }, client.untimed());
+        let check = with_spinner(
+            "trying the filter",
+            client.call(&routes::CHECK_FILTER, &[], &InCell { cell }, &asked),
+        )
+        .await?;
         format.print(&check, report)?;
         if let Some(error) = check.error {
             bail!(error.message);
@@ -65,7 +67,7 @@ pub(super) fn check_syntax(filter: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-fn report(check: &Check) -> String {
+fn report(check: &FilterCheck) -> String {
     if check.error.is_some() {
         return String::new();
     }

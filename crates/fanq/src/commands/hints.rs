@@ -2,47 +2,44 @@
 //!
 //! Invariant: a hint that cannot be worked out is left out, and never fails its command.
 
-use crate::client::insight::{GroupActivity, QueueActivity};
-use crate::client::{Client, Queue, QueueSummary};
+use fanq_client::types::{GroupView, Nothing, QueueSummary, QueueView};
+use fanq_client::{Client, routes};
+
+use crate::commands::queue_name::QueueName;
 use crate::output::note;
 
 /// Enough to point the way, when there are thousands.
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 /// For when the primary group had nothing, and may not be the one that the person meant.
-pub(super) async fn other_groups(client: &mut Client, queue: &str, dead: bool) {
-    let count = |it: &GroupActivity| if dead { it.dead } else { live(it) };
-    let activity = activity(client, Some(queue)).await;
-    let others = activity.iter().flat_map(|queue| queue.groups.iter().skip(1));
-    for group in others.filter(|group| count(group) > 0).take(MOST_NAMED) {
-        let (name, count) = (&group.display_name, count(group));
-        note(format_args!("The group {name:?} has {count}; name it with --group."));
-    }
-}
-
-/// For a listing, which counts only the primary groups.
-pub(super) async fn beyond_primary_groups(client: &mut Client, listed: &[QueueSummary]) {
-    let count = |queue: &QueueActivity| -> u64 {
-        queue
-            .groups
-            .iter()
-            .skip(1)
-            .map(|it| live(it).saturating_add(it.dead))
-            .fold(0, u64::saturating_add)
+pub(super) async fn other_groups(client: &Client, queue: &QueueName, dead: bool) {
+    let Some(queue) = view(client, queue).await else { return };
+    let count = |group: &GroupView| match &group.stats {
+        Some(stats) if dead => stats.dlq.messages(),
+        stats => stats.as_ref().map_or(0, |it| it.queue.messages() + group.delayed_messages),
     };
-    let is_listed = |queue: &QueueActivity| listed.iter().any(|it| it.id == queue.id);
-    let activity = activity(client, None).await;
-    for queue in activity.iter().filter(|it| count(it) > 0 && is_listed(it)).take(MOST_NAMED) {
-        let (name, word, count) =
-            (&queue.display_name, shell_word(&queue.display_name), count(queue));
+    for group in queue.backlogs.iter().skip(1).filter(|group| count(group) > 0).take(MAX_NAMED) {
         note(format_args!(
-            "The other groups of {name:?} have {count}; see `fanq group list {word}`."
+            "The group {:?} has {}; name it with --group.",
+            group.group_name,
+            count(group)
         ));
     }
 }
 
-pub(super) async fn unmatched_are_dropped(client: &mut Client, queue: &Queue) {
-    if client.queue_view(&queue.id).await.is_ok_and(|view| !view.keep_unmatched) {
+/// For a listing, which counts only the primary groups.
+pub(super) fn beyond_primary_groups(listed: &[QueueSummary]) {
+    for queue in listed.iter().filter(|it| it.other_group_messages > 0).take(MAX_NAMED) {
+        let (name, count) = (queue.settings.spell("display-name"), queue.other_group_messages);
+        note(format_args!(
+            "The other groups of {name:?} have {count}; see `fanq group list {}`.",
+            shell_word(&name)
+        ));
+    }
+}
+
+pub(super) async fn unmatched_are_dropped(client: &Client, queue: &QueueName) {
+    if view(client, queue).await.is_some_and(|it| it.settings.spell("keep-unmatched") == "false") {
         note(format_args!(
             "This queue drops the messages that no group takes. {}",
             how_to_keep(queue)
@@ -50,17 +47,16 @@ pub(super) async fn unmatched_are_dropped(client: &mut Client, queue: &Queue) {
     }
 }
 
-pub(super) fn how_to_keep(queue: &Queue) -> String {
-    let word = shell_word(&queue.display_name);
-    format!("To keep later ones, use `fanq queue update {word} --keep-unmatched`.")
+pub(super) fn how_to_keep(queue: &QueueName) -> String {
+    format!("To keep later ones, use `fanq queue update {} --keep-unmatched`.", queue.words())
 }
 
-pub(super) async fn filter_changed(client: &mut Client, queue: &Queue) {
+pub(super) async fn filter_changed(client: &Client, queue: &QueueName) {
     note("The new filter judges only later messages.");
-    if let Ok(kept @ 1..) = client.queue_view(&queue.id).await.map(|it| it.unmatched_messages) {
-        let word = shell_word(&queue.display_name);
+    if let Some(kept @ 1..) = view(client, queue).await.map(|it| it.unmatched_messages) {
         note(format_args!(
-            "The queue keeps {kept} unmatched; `fanq redrive {word} --unmatched` judges them again."
+            "The queue keeps {kept} unmatched; `fanq redrive {} --unmatched` judges them again.",
+            queue.words()
         ));
     }
 }
@@ -72,10 +68,10 @@ pub(super) fn shell_word(name: &str) -> String {
 }
 
 /// Somebody who signs in may have no right to look, and a denial is logged.
-async fn activity(client: &mut Client, queue: Option<&str>) -> Vec<QueueActivity> {
-    if client.signs_in() { Vec::new() } else { client.activity(queue).await.unwrap_or_default() }
-}
-
-fn live(group: &GroupActivity) -> u64 {
-    group.waiting.saturating_add(group.in_flight).saturating_add(group.delayed)
+async fn view(client: &Client, queue: &QueueName) -> Option<QueueView> {
+    if client.signs_in() {
+        None
+    } else {
+        queue.call(client, &routes::SHOW_QUEUE, &Nothing {}).await.ok()
+    }
 }

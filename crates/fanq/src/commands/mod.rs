@@ -2,10 +2,12 @@
 
 pub(crate) mod access;
 mod attributes;
+pub(crate) mod binding;
 pub(crate) mod cell;
 pub(crate) mod cluster;
 pub(crate) mod completions;
 mod describe;
+pub(crate) mod exchange;
 pub(crate) mod explain;
 pub(crate) mod filter;
 pub(crate) mod group;
@@ -17,6 +19,8 @@ pub(crate) mod queue;
 mod queue_name;
 pub(crate) mod receive;
 pub(crate) mod redrive;
+mod removal;
 pub(crate) mod send;
+mod settings;
 pub(crate) mod top;
 pub(crate) mod topology;

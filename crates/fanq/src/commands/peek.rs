@@ -4,13 +4,16 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use clap::{Args, value_parser};
+use fanq_client::types::{Message, PeekQuery};
+use fanq_client::{Client, routes};
 
 use super::attributes;
 use super::pick::Which;
-use crate::client::Client;
-use crate::client::insight::StoredMessage;
+use crate::commands::filter::check_syntax;
+use crate::commands::pick::side;
 use crate::output::{Format, note, print};
 use crate::table::{Columns, or_dash};
+use crate::terminal::with_spinner;
 
 const PAGE: u64 = 1000;
 const SCREENFUL: u64 = 20;
@@ -40,14 +43,27 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let (queue, pick) = self.which.find(client, self.dead).await?;
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
+        let (which, untimed) = (&self.which, client.untimed());
+        check_syntax(which.filter.as_deref())?;
         let is_watched = format == Format::Table && io::stdout().is_terminal();
         let limit = self.limit.unwrap_or(if is_watched { SCREENFUL } else { u64::MAX });
         let (mut columns, mut after, mut total) = (Columns::new(), self.after, 0);
         columns.fit(&HEADER);
         while total < limit {
-            let page = client.peek(&queue.id, &pick, after, PAGE.min(limit - total)).await?;
+            let query = PeekQuery {
+                cell: which.queue.cell.clone(),
+                consumer_group_id: which.group.clone(),
+                from: Some(side(which.unmatched, self.dead)),
+                filter: which.filter.clone(),
+                after,
+                limit: Some(PAGE.min(limit - total) as u32),
+            };
+            let page = with_spinner(
+                "searching",
+                untimed.ask(&routes::PEEK, &[&which.queue.queue], &query),
+            )
+            .await?;
             let mut text = String::new();
             if format == Format::Json {
                 for message in &page.items {
@@ -72,13 +88,13 @@ impl Command {
             note(format_args!("There are more; continue with --after {id}."));
         } else if total == 0 && format == Format::Table {
             note("No messages.");
-            self.which.hint(client, &queue, self.dead).await;
+            self.which.hint(client, self.dead).await;
         }
         Ok(())
     }
 }
 
-fn row(message: &StoredMessage) -> [String; 6] {
+pub(super) fn row(message: &Message) -> [String; 6] {
     let state = message.state.as_deref().unwrap_or_default().replace("inFlight", "in flight");
     let state = match (&message.death, &message.visible_after) {
         (Some(death), _) => format!("died {} ({})", death.time, death.reason),
@@ -95,7 +111,7 @@ fn row(message: &StoredMessage) -> [String; 6] {
     ]
 }
 
-pub(super) fn content(message: &StoredMessage) -> String {
+pub(super) fn content(message: &Message) -> String {
     let content = message.content.as_deref().unwrap_or_default();
     match (&message.unreadable, &message.content_encoding) {
         (Some(cause), _) => format!("(unreadable) {cause}"),

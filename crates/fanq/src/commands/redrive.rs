@@ -2,11 +2,15 @@
 
 use anyhow::Result;
 use clap::Args;
+use fanq_client::types::Redrive;
+use fanq_client::{Client, routes};
 
 use super::pick::Which;
-use crate::client::Client;
+use crate::commands::filter::check_syntax;
+use crate::commands::pick::side;
 use crate::output::{Format, note};
 use crate::table::Table;
+use crate::terminal::with_spinner;
 
 const EXAMPLES: &str = r#"Examples:
   fanq redrive orders --group europe
@@ -22,9 +26,16 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let (queue, pick) = self.which.find(client, true).await?;
-        let done = client.redrive(&queue.id, &pick).await?;
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
+        let (which, untimed) = (&self.which, client.untimed());
+        check_syntax(which.filter.as_deref())?;
+        let pick = Redrive {
+            from: Some(side(which.unmatched, true)),
+            consumer_group_id: which.group.clone(),
+            filter: which.filter.clone(),
+        };
+        let done =
+            with_spinner("redriving", which.queue.call(&untimed, &routes::REDRIVE, &pick)).await?;
         format.print(&done, |done| {
             Table::new(["MOVED", "STAYED"], [[done.moved.to_string(), done.stayed.to_string()]])
         })?;
@@ -35,7 +46,7 @@ impl Command {
                 }
                 note("A message stays if it is past its TTL, or its group at x-max-length.");
             } else if done.moved == 0 {
-                self.which.hint(client, &queue, true).await;
+                self.which.hint(client, true).await;
             }
         }
         Ok(())

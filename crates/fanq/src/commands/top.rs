@@ -1,16 +1,17 @@
 //! `fanq top`: shows each group's rates, backlog and consumers, again and again.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, IsTerminal};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Args, value_parser};
-use serde_json::json;
+use fanq_client::types::{ActivityQuery, GroupActivity, List, QueueActivity};
+use fanq_client::{Client, routes};
+use fanq_model::PRIMARY;
+use serde_json::{Value as Json, json};
 use terminal_size::{Height, terminal_size};
 
-use crate::client::insight::{GroupActivity, QueueActivity, Rates};
-use crate::client::{Client, PRIMARY};
 use crate::output::{Format, print};
 use crate::signals::Stop;
 use crate::table::{Table, or_dash};
@@ -49,45 +50,40 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let queue = match (&self.queue, self.cell.as_deref()) {
-            (Some(name), cell) => Some(client.find_queue_in(cell, name).await?.id),
-            (None, Some(cell)) => {
-                let exists = client.cells().await?.iter().any(|it| it.name == cell);
-                ensure!(
-                    exists,
-                    "there is no cell {cell:?}; `fanq cell list` shows those that exist"
-                );
-                None
-            }
-            (None, None) => None,
-        };
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
         let mut stop = Stop::on_signal()?;
         tokio::select! {
             () = stop.requested() => Ok(()),
-            outcome = self.watch(client, queue.as_deref(), format) => outcome,
+            outcome = self.watch(client, format) => outcome,
         }
     }
 
-    async fn watch(&self, client: &mut Client, queue: Option<&str>, format: Format) -> Result<()> {
+    async fn watch(&self, client: &Client, format: Format) -> Result<()> {
         let is_live = io::stdout().is_terminal() && !self.once && self.count.is_none();
         let count = self.count.unwrap_or(if is_live { u64::MAX } else { 1 });
-        let mut before = (client.activity(queue).await?, Instant::now());
+        let query = ActivityQuery { queue_id: self.queue.clone(), cell: self.cell.clone() };
+        let mut before = (client.ask(&routes::ACTIVITY, &[], &query).await?.items, Instant::now());
         for sample in 0..count {
             tokio::time::sleep(self.interval.into()).await;
-            let (mut queues, now) = (client.activity(queue).await?, Instant::now());
-            queues.retain(|queue| self.cell.as_ref().is_none_or(|cell| *cell == queue.cell));
-            add_rates(&mut queues, &before.0, now - before.1);
+            let (List { items: queues, unavailable_cells }, now) =
+                (client.ask(&routes::ACTIVITY, &[], &query).await?, Instant::now());
+            let rates = rates(&queues, &before.0, now - before.1);
+            let warning = super::describe::unavailable(&unavailable_cells)
+                .map(|it| format!("\nwarning: {it}\n"));
+            let tables = || tables(&queues, &rates) + warning.as_deref().unwrap_or_default();
             print(&match format {
                 Format::Json => {
-                    let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-                    format!("{}\n", json!({ "time": time, "queues": queues }))
+                    let mut line = json!({ "time": format!("{:.3}", jiff::Timestamp::now()), "queues": with_rates(&queues, &rates) });
+                    if warning.is_some() {
+                        line["unavailableCells"] = json!(unavailable_cells);
+                    }
+                    format!("{line}\n")
                 }
                 Format::Table if is_live => {
-                    format!("{CLEAR_SCREEN}{}", fit_to_screen(tables(&queues)))
+                    format!("{CLEAR_SCREEN}{}", fit_to_screen(tables()))
                 }
-                Format::Table if sample > 0 => format!("\n{}", tables(&queues)),
-                Format::Table => tables(&queues),
+                Format::Table if sample > 0 => format!("\n{}", tables()),
+                Format::Table => tables(),
             })?;
             before = (queues, now);
         }
@@ -107,23 +103,39 @@ fn fit_to_screen(frame: String) -> String {
     format!("{shown}({} more lines; name a queue, or use --once)\n", lines - (room - 1))
 }
 
-fn add_rates(queues: &mut [QueueActivity], before: &[QueueActivity], elapsed: Duration) {
+/// By a group's OCID: the messages accepted, delivered and deleted in a second.
+type Rates = BTreeMap<String, [f64; 3]>;
+
+fn rates(queues: &[QueueActivity], before: &[QueueActivity], elapsed: Duration) -> Rates {
     let totals = |it: &GroupActivity| [it.accepted_total, it.delivered_total, it.deleted_total];
     let before: HashMap<_, _> =
         before.iter().flat_map(|queue| &queue.groups).map(|it| (&it.id, totals(it))).collect();
-    for group in queues.iter_mut().flat_map(|queue| &mut queue.groups) {
+    let of_group = |group: &GroupActivity| {
         let (now, then) = (totals(group), before.get(&group.id).copied().unwrap_or_default());
         // A crash can undo the last deliveries and deletes, so a total may fall.
-        let rate = |n: usize| now[n].saturating_sub(then[n]) as f64 / elapsed.as_secs_f64();
-        group.rates = Rates {
-            accepted_per_second: rate(0),
-            delivered_per_second: rate(1),
-            deleted_per_second: rate(2),
-        };
-    }
+        (
+            group.id.clone(),
+            [0, 1, 2].map(|n| now[n].saturating_sub(then[n]) as f64 / elapsed.as_secs_f64()),
+        )
+    };
+    queues.iter().flat_map(|queue| &queue.groups).map(of_group).collect()
 }
 
-fn tables(queues: &[QueueActivity]) -> String {
+fn with_rates(queues: &[QueueActivity], rates: &Rates) -> Json {
+    let mut shown = json!(queues);
+    for (at, queue) in queues.iter().enumerate() {
+        for (place, group) in queue.groups.iter().enumerate() {
+            let names = ["acceptedPerSecond", "deliveredPerSecond", "deletedPerSecond"];
+            names
+                .into_iter()
+                .zip(rates[&group.id])
+                .for_each(|(name, rate)| shown[at]["groups"][place][name] = rate.into());
+        }
+    }
+    shown
+}
+
+fn tables(queues: &[QueueActivity], rates: &Rates) -> String {
     let has_cells = queues.windows(2).any(|pair| pair[0].cell != pair[1].cell);
     let name = |queue: &QueueActivity| match has_cells {
         true => format!("{} ({})", queue.display_name, queue.cell),
@@ -131,7 +143,9 @@ fn tables(queues: &[QueueActivity]) -> String {
     };
     let mut rows = Vec::new();
     for queue in queues {
-        rows.extend(queue.groups.iter().map(|it| row(name(queue), it, it.id == queue.id)));
+        rows.extend(
+            queue.groups.iter().map(|it| row(name(queue), it, rates[&it.id], it.id == queue.id)),
+        );
     }
     let mut text = Table::new(HEADER, rows).to_string();
     let missed = queues.iter().filter(|queue| queue.unmatched > 0 || queue.dropped_total > 0);
@@ -144,15 +158,15 @@ fn tables(queues: &[QueueActivity]) -> String {
     text
 }
 
-fn row(queue: String, group: &GroupActivity, is_primary: bool) -> [String; 11] {
+fn row(queue: String, group: &GroupActivity, rates: [f64; 3], is_primary: bool) -> [String; 11] {
     let name = if is_primary { PRIMARY } else { &group.display_name };
     let rate = |rate: f64| format!("{rate:.*}", usize::from(rate > 0.0 && rate < 10.0));
     [
         queue,
         if group.is_enabled { name.to_owned() } else { format!("{name} (disabled)") },
-        rate(group.rates.accepted_per_second),
-        rate(group.rates.delivered_per_second),
-        rate(group.rates.deleted_per_second),
+        rate(rates[0]),
+        rate(rates[1]),
+        rate(rates[2]),
         group.waiting.to_string(),
         group.in_flight.to_string(),
         group.delayed.to_string(),
@@ -197,9 +211,9 @@ mod tests {
 
     #[test]
     fn a_rate_is_the_rise_per_second_and_never_negative() {
-        let mut now = sample(300, 15, 4);
-        add_rates(&mut now, &sample(100, 10, 9), Duration::from_secs(2));
-        let shown = row("orders".to_owned(), &now[0].groups[0], true).join(" ");
+        let now = sample(300, 15, 4);
+        let rates = rates(&now, &sample(100, 10, 9), Duration::from_secs(2));
+        let shown = row("orders".to_owned(), &now[0].groups[0], rates["q"], true).join(" ");
         assert_eq!(shown, "orders primary 100 2.5 0 0 0 0 0 1h02m 0");
     }
 }

@@ -1,16 +1,18 @@
 //! `fanq export` and `fanq apply`: carry a topology file to and from the server, which judges it.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use fanq_broker::DEFAULT_CELL;
-use hyper::StatusCode;
+use fanq_client::types::{ApplyTopology, Nothing, SettingChange, TopologyChange};
+use fanq_client::{Client, ClientError, routes};
+use fanq_model::DEFAULT_CELL;
+use fanq_model::text::{read_text, read_text_from};
+use http::StatusCode;
 
-use crate::client::Client;
-use crate::client::topology::{Change, Setting};
 use crate::output::{self, Format, printable};
+use crate::terminal::{Consent, with_spinner};
 
 /// Print the cells, queues, groups, exchanges and bindings as TOML
 #[derive(Args)]
@@ -20,8 +22,8 @@ use crate::output::{self, Format, printable};
 pub(crate) struct Export {}
 
 impl Export {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let file = client.export().await?;
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
+        let file = with_spinner("exporting", client.ask(&routes::EXPORT, &[], &Nothing {})).await?;
         if file.toml.is_empty() && format == Format::Table {
             output::note("There is nothing to export.");
         }
@@ -41,20 +43,32 @@ pub(crate) struct Apply {
     /// Check the file and print the plan, but change nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 impl Apply {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
         let (name, text) = match self.file == Path::new("-") {
-            true => ("standard input".to_owned(), io::read_to_string(io::stdin())),
-            false => (self.file.display().to_string(), fs::read_to_string(&self.file)),
+            true => ("standard input".to_owned(), read_text_from(io::stdin())),
+            false => (self.file.display().to_string(), read_text(&self.file)),
         };
-        let text = text.map_err(|cause| match cause.kind() {
-            io::ErrorKind::InvalidData => anyhow!("{name} is not UTF-8; save it as that"),
-            _ => anyhow!("cannot read {name}: {cause}"),
-        })?;
-        let plan = match client.apply(&text, self.dry_run).await {
-            Err(mistake) if mistake.has_status(StatusCode::BAD_REQUEST) => {
+        let (text, client) =
+            (text.map_err(|cause| anyhow!("cannot read {name}: {cause}"))?, client.untimed());
+        let apply = async |confirm| {
+            let asked = ApplyTopology {
+                toml: text.clone(),
+                dry_run: Some(self.dry_run),
+                confirm: Some(confirm),
+            };
+            with_spinner("applying", client.call(&routes::APPLY, &[], &Nothing {}, &asked)).await
+        };
+        let plan = match self.consent.confirmed(apply).await {
+            Err(mistake)
+                if mistake
+                    .downcast_ref()
+                    .is_some_and(|it: &ClientError| it.has_status(StatusCode::BAD_REQUEST)) =>
+            {
                 bail!("{name}, {mistake}")
             }
             plan => plan?,
@@ -70,19 +84,22 @@ impl Apply {
     }
 }
 
-fn show(Change { action, kind, cell, name, settings }: &Change) -> String {
+fn show(TopologyChange { action, kind, cell, name, settings, notes }: &TopologyChange) -> String {
     let mut heading = format!("{action} {kind} {name}");
     if kind != "cell" && cell != DEFAULT_CELL {
         heading += &format!(" in cell {cell}");
     }
-    let detail = |Setting { key, from, to }: &Setting| {
+    let detail = |SettingChange { key, from, to }: &SettingChange| {
         let [from, to] = [from, to].map(|value| value.as_deref().unwrap_or("unset"));
         match action.as_str() {
             "create" => format!("  {key} = {to}"),
             _ => format!("  {key}: {from} -> {to}"),
         }
     };
-    let lines = [heading].into_iter().chain(settings.iter().map(detail));
+    let lines = [heading]
+        .into_iter()
+        .chain(settings.iter().map(detail))
+        .chain(notes.iter().map(|it| format!("  {it}")));
     lines.map(|line| printable(&line).into_owned() + "\n").collect()
 }
 

@@ -11,7 +11,7 @@ use clap::{Args, Subcommand};
 use fanq_journal::{OsDisk, StoppedStore, back_up};
 
 use self::report::Report;
-use crate::client::variable;
+use crate::connection::variable;
 use crate::output::{self, Format, OutputError};
 
 #[derive(Subcommand)]

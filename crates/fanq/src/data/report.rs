@@ -21,7 +21,7 @@ struct Cell {
     intact_batches: u64,
     intact_messages: u64,
     torn_bytes: u64,
-    faults: Vec<Fault>,
+    faults: Vec<FaultLine>,
     lost_batches: Vec<LostBatches>,
     lost_messages: Vec<LostMessages>,
     skipped_records: u64,
@@ -31,7 +31,7 @@ struct Cell {
 }
 
 #[derive(Serialize)]
-struct Fault {
+struct FaultLine {
     file: String,
     offset: u64,
     reason: String,
@@ -58,7 +58,7 @@ struct LostMessages {
 impl Report {
     pub(super) fn add(&mut self, found: Findings) {
         self.damaged |= !found.faults.is_empty();
-        let faults = found.faults.into_iter().map(|fault| Fault {
+        let faults = found.faults.into_iter().map(|fault| FaultLine {
             file: fault.file.display().to_string(),
             offset: fault.offset,
             reason: fault.reason,
@@ -116,7 +116,7 @@ impl Cell {
 
     fn details(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        for Fault { file, offset, reason } in &self.faults {
+        for FaultLine { file, offset, reason } in &self.faults {
             lines.push(format!("fault: {file} at offset {offset}: {reason}"));
         }
         lines.extend(self.lost_batches.iter().map(LostBatches::describe));

@@ -14,7 +14,7 @@ pub(super) struct Entry {
 }
 
 pub(super) fn read(path: &Path) -> Result<String> {
-    fanq_text::read_text(path)
+    fanq_model::text::read_text(path)
         .map_err(|cause| anyhow!("cannot read the configuration file {}: {cause}", path.display()))
 }
 

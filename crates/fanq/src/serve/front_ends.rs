@@ -4,9 +4,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use fanq_access::Gate;
+use fanq_access::Authenticator;
 use fanq_cluster::Cluster;
 use fanq_listen::{Listener, Secret};
+use fanq_service::Service;
 use tokio::sync::{Semaphore, watch};
 use tracing::{info, warn};
 
@@ -47,7 +48,7 @@ pub(super) struct FrontEnds {
     amqp: Option<Listener>,
     stomp: Option<Listener>,
     pub(super) descriptors: Arc<Semaphore>,
-    gate: Gate,
+    authenticator: Authenticator,
     has_tls: bool,
 }
 
@@ -78,7 +79,7 @@ impl FrontEnds {
             stomp: bind("--stomp", &mut addresses.stomp)?,
             addresses,
             descriptors,
-            gate: security.gate.clone(),
+            authenticator: security.authenticator.clone(),
             has_tls: security.tls.is_some(),
         })
     }
@@ -95,7 +96,7 @@ impl FrontEnds {
             version = %env!("CARGO_PKG_VERSION"),
             "serving"
         );
-        if !self.gate.is_open() && !self.has_tls && !self.addresses.are_loopback() {
+        if !self.authenticator.is_open() && !self.has_tls && !self.addresses.are_loopback() {
             warn!(
                 "passwords and messages cross the network in the clear; add --tls-cert and --tls-key"
             );
@@ -108,7 +109,7 @@ impl FrontEnds {
         cluster: &Cluster,
         settings: &Settings,
     ) -> Result<()> {
-        let Self { addresses, http, amqp, stomp, gate, has_tls, .. } = self;
+        let Self { addresses, http, amqp, stomp, authenticator, has_tls, .. } = self;
         let (stopping, _) = watch::channel(());
         let [http_stop, amqp_stop, stomp_stop] = [(); 3].map(|()| {
             let mut stopping = stopping.subscribe();
@@ -127,9 +128,13 @@ impl FrontEnds {
             let Some(listener) = http else { return Ok(()) };
             let options = http_options(settings)?;
             let amqp_port = addresses.amqp.map(|address| address.port());
-            let console = fanq_console::Options { amqp_port, syntax: options.syntax(), has_tls };
-            let pages = |api| fanq_console::pages(cluster.clone(), gate.clone(), api, console);
-            fanq_oci::serve(listener, cluster.clone(), gate.clone(), options, pages, http_stop)
+            let service = Service::new(cluster.clone(), settings.rules());
+            let pages = fanq_console::pages(
+                service.clone(),
+                authenticator.clone(),
+                fanq_console::Options { amqp_port, has_tls },
+            );
+            fanq_http::serve(listener, service, authenticator.clone(), options, pages, http_stop)
                 .await
                 .map_err(|cause| anyhow!("the HTTP server failed: {cause}"))
         };
@@ -138,7 +143,7 @@ impl FrontEnds {
                 fanq_amqp::serve(
                     listener,
                     cluster.clone(),
-                    gate.clone(),
+                    authenticator.clone(),
                     amqp_options(settings)?,
                     amqp_stop,
                 )
@@ -149,8 +154,14 @@ impl FrontEnds {
         let stomp = async {
             if let Some(listener) = stomp {
                 let options = stomp_options(settings)?;
-                fanq_stomp::serve(listener, cluster.clone(), gate.clone(), options, stomp_stop)
-                    .await;
+                fanq_stomp::serve(
+                    listener,
+                    cluster.clone(),
+                    authenticator.clone(),
+                    options,
+                    stomp_stop,
+                )
+                .await;
             }
             Ok(())
         };
@@ -158,12 +169,11 @@ impl FrontEnds {
     }
 }
 
-fn http_options(settings: &Settings) -> Result<fanq_oci::Options> {
-    Ok(fanq_oci::Options {
+fn http_options(settings: &Settings) -> Result<fanq_http::Options> {
+    Ok(fanq_http::Options {
         public_url: settings.public_url.clone(),
         insecure: settings.insecure.unwrap_or_default(),
         oci_limits: settings.oci_limits.unwrap_or_default(),
-        max_filter_chars: settings.max_filter_chars,
         max_batch_messages: settings.max_batch_messages,
         max_message_bytes: settings.max_message_bytes.0.try_into()?,
         max_requests_per_second: settings.max_requests_per_second.get(),
@@ -174,7 +184,7 @@ fn http_options(settings: &Settings) -> Result<fanq_oci::Options> {
 fn stomp_options(settings: &Settings) -> Result<fanq_stomp::Options> {
     Ok(fanq_stomp::Options {
         max_message_bytes: settings.max_message_bytes.0.try_into()?,
-        syntax: http_options(settings)?.syntax(),
+        syntax: settings.rules().syntax,
         oci_limits: settings.oci_limits.unwrap_or_default(),
     })
 }

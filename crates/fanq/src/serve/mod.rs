@@ -16,20 +16,22 @@ mod storage;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use fanq_access::Gate;
+use fanq_access::Authenticator;
 use fanq_broker::{Broker, Config};
 use fanq_cluster::Node;
-use fanq_engine::{Defaults, Limits};
+use fanq_filter::Syntax;
+use fanq_model::{Defaults, Limits};
 use fanq_postgres::DatabaseUrl;
-use fanq_topology::{Rules, Topology};
+use fanq_topology::Topology;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
 use self::front_ends::{Addresses, FrontEnds};
 use self::security::Security;
-pub(crate) use self::settings::Settings;
 use self::storage::Wanted;
 use crate::signals::Stop;
+
+pub(crate) use self::settings::Settings;
 
 pub(crate) fn run(settings: Settings) -> Result<()> {
     run_beside(settings, async |_, _| {})
@@ -44,10 +46,10 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
     );
     let addresses = Addresses::resolve(&settings)?;
     let security = Security::load(&settings)?;
-    let config = broker_config(&settings, &security.gate)?;
-    let rules = Rules::new(&config, settings.max_filter_chars);
-    let topology = Topology::read_in_configuration(&settings.config_text, rules)
-        .map_err(|mistake| storage::in_file(settings.config.as_deref(), mistake))?;
+    let config = broker_config(&settings, &security.authenticator)?;
+    let topology =
+        Topology::read_in_configuration(&settings.config_text, &config, settings.rules())
+            .map_err(|mistake| storage::in_file(settings.config.as_deref(), mistake))?;
     logging::start(settings.log_level, settings.log_format);
 
     // A core is left to the writer loop. On two cores that measured a quarter faster.
@@ -70,7 +72,7 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
                     listeners,
                     secret,
                     tls: security.tls.clone(),
-                    has_users: !security.gate.is_open(),
+                    has_users: !security.authenticator.is_open(),
                     descriptors: Arc::clone(&front_ends.descriptors),
                 };
                 storage::join(url.clone(), node, config, wanted).await?
@@ -95,7 +97,17 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
     })
 }
 
-fn broker_config(settings: &Settings, gate: &Gate) -> Result<Config> {
+impl Settings {
+    fn rules(&self) -> fanq_model::settings::Rules {
+        let oci_limits = self.oci_limits.unwrap_or_default();
+        fanq_model::settings::Rules {
+            oci_limits,
+            syntax: Syntax::new(self.max_filter_chars, oci_limits),
+        }
+    }
+}
+
+fn broker_config(settings: &Settings, authenticator: &Authenticator) -> Result<Config> {
     let limits = Limits {
         oci: settings.oci_limits.unwrap_or_default(),
         max_message_bytes: settings.max_message_bytes.0.try_into()?,
@@ -113,7 +125,7 @@ fn broker_config(settings: &Settings, gate: &Gate) -> Result<Config> {
     Ok(Config {
         limits,
         defaults,
-        authority: (!gate.is_open()).then(|| Arc::new(gate.clone()) as _),
+        authority: (!authenticator.is_open()).then(|| Arc::new(authenticator.clone()) as _),
         cache_bytes: settings.cache_bytes.0.try_into().unwrap_or(usize::MAX),
         min_free_bytes: settings.min_free_bytes.0,
         ..Config::default()

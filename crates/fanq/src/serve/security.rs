@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use fanq_access::{Gate, Rules};
+use fanq_access::{Authenticator, Rules};
 use fanq_broker::Broker;
 use fanq_listen::Tls;
 use tokio::signal::unix::Signal;
@@ -13,7 +13,7 @@ use super::Settings;
 
 #[derive(Clone)]
 pub(super) struct Security {
-    pub(super) gate: Gate,
+    pub(super) authenticator: Authenticator,
     pub(super) tls: Option<Tls>,
     access_file: Option<PathBuf>,
 }
@@ -27,7 +27,7 @@ impl Security {
         };
         let rules = settings.access.as_deref().map(Rules::load).transpose()?;
         Ok(Self {
-            gate: rules.map(Gate::guarded).unwrap_or_default(),
+            authenticator: rules.map(Authenticator::guarded).unwrap_or_default(),
             tls,
             access_file: settings.access.clone(),
         })
@@ -50,7 +50,7 @@ impl Security {
             Some(Err(error)) => error!(%error, "keeping the old access rules"),
             Some(Ok(rules)) => {
                 let (users, policies) = (rules.users().count(), rules.statements().len());
-                self.gate.replace(rules);
+                self.authenticator.replace(rules);
                 broker.review_access();
                 info!(users, policies, "reloaded the access rules");
             }

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use clap::builder::RangedU64ValueParser;
 use clap::{Parser, ValueEnum};
 use fanq_broker::Config;
-use fanq_engine::Limits;
+use fanq_client::Endpoint;
 use fanq_filter::Syntax;
+use fanq_model::Limits;
 
 use super::listener::Listen;
 use super::logging::{LogFormat, LogLevel};
-use crate::client::Endpoint;
 use crate::units::{Seconds, Size};
 
 const TAGS: &str = "Tags";
@@ -196,7 +196,7 @@ pub(super) enum TagMatch {
     Contains,
 }
 
-impl From<TagMatch> for fanq_engine::TagMatch {
+impl From<TagMatch> for fanq_model::TagMatch {
     fn from(how: TagMatch) -> Self {
         match how {
             TagMatch::Word => Self::Word,

@@ -10,9 +10,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clap::builder::PossibleValue;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, CommandFactory, Parser, ValueHint};
+use fanq_model::closest;
 
 use super::{Settings, file};
-use crate::suggest;
 
 impl Settings {
     pub(crate) fn gather(flags: &ArgMatches) -> Result<Self> {
@@ -101,7 +101,7 @@ fn from_file<'a>(command: &'a Command, path: &Path, text: &str) -> Result<Values
         let spelling = key.to_ascii_lowercase().replace('_', "-");
         ensure!(spelling != "config", "{place}: a configuration file cannot name another one");
         let Some(setting) = settings().find(|setting| name(setting) == spelling) else {
-            match suggest::closest(&spelling, settings().map(name)) {
+            match closest(&spelling, settings().map(name)) {
                 Some(meant) => bail!("{place}: unknown key {key:?}; did you mean {meant:?}?"),
                 None => bail!(
                     "{place}: unknown key {key:?}; the keys are the flags of `fanq serve --help`, \

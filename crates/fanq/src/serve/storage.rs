@@ -9,6 +9,7 @@ use fanq_broker::{Broker, Cell, Config};
 use fanq_cluster::{Cluster, Node, Protocol, Setup};
 use fanq_journal::{FileOptions, FileStore, OsDisk};
 use fanq_postgres::DatabaseUrl;
+use fanq_service::Applier;
 use fanq_topology::{ApplyError, Topology};
 
 use super::Settings;
@@ -23,6 +24,10 @@ pub(super) struct Wanted {
 pub(super) fn in_file(file: Option<&Path>, error: impl Into<ApplyError>) -> anyhow::Error {
     match (file, error.into()) {
         (Some(path), ApplyError::Mistake(mistake)) => anyhow!("{}, {mistake}", path.display()),
+        (Some(path), ApplyError::Service(error @ fanq_service::Error::Unconfirmed(..))) => anyhow!(
+            "{}: {error}; start with the setting as it was, and change it with `fanq apply --yes`",
+            path.display()
+        ),
         (_, error) => error.into(),
     }
 }
@@ -33,9 +38,10 @@ pub(super) async fn open_directory(data: &Path, config: Config, wanted: Wanted) 
     let broker = Broker::start(Arc::new(store.fitted_to_disk()?), config)?;
     let (cluster, topology) = (Cluster::embedded(broker.clone()), &wanted.topology);
     let applying = async {
-        topology.plan(&broker.cells()).await?;
-        Topology::create_missing(&cluster, topology.plan_missing(&broker)?, None).await?;
-        topology.apply(&broker.cells(), None).await
+        let by = Applier::default();
+        topology.plan(&by, &broker.cells(), false).await?;
+        Topology::create_missing(&by, &cluster, topology.plan_missing(&broker)?).await?;
+        topology.apply(&by, &broker.cells()).await
     };
     if let Err(error) = applying.await {
         broker.stop()?;
@@ -63,7 +69,7 @@ pub(super) async fn join(
     let cluster = Cluster::join(url, node, config, setup).await?;
     let creating = async {
         let missing = wanted.topology.plan_missing(cluster.broker())?;
-        Topology::create_missing(&cluster, missing, None).await
+        Topology::create_missing(&Applier::default(), &cluster, missing).await
     };
     if let Err(error) = creating.await {
         cluster.hand_over().await;
@@ -73,7 +79,9 @@ pub(super) async fn join(
 }
 
 async fn apply_part(wanted: Arc<Wanted>, cell: Cell) {
-    if let Err(error) = wanted.topology.apply(std::slice::from_ref(&cell), None).await {
+    if let Err(error) =
+        wanted.topology.apply(&Applier::default(), std::slice::from_ref(&cell)).await
+    {
         let error = in_file(wanted.file.as_deref(), error);
         tracing::error!(cell = ?cell.name(), %error, "the configuration's topology is not applied");
     }

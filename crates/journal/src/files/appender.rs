@@ -8,7 +8,7 @@ use std::io::IoSlice;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::archive::{Extent, FileArchive};
+use super::archive::{Extent, FileReader};
 use super::directory::{File, Name};
 use super::format::{BatchHeader, FileHeader, MAX_RECORDS_BYTES, RawBatchHeader, Seal};
 use super::landmark::Landmark;
@@ -20,7 +20,7 @@ const STRIDE_BYTES: u32 = 256 * 1024;
 const WRITES_IN_A_STRIDE: u64 = 16;
 
 pub(super) struct FileAppender {
-    archive: Arc<FileArchive>,
+    archive: Arc<FileReader>,
     segment: Segment,
     seal: File,
     extent: Extent,
@@ -32,7 +32,7 @@ pub(super) struct FileAppender {
 impl FileAppender {
     /// `segment` ends at `next`, and all of it is synced.
     pub(super) fn new(
-        archive: Arc<FileArchive>,
+        archive: Arc<FileReader>,
         segment: Segment,
         next: Cursor,
     ) -> Result<Self, JournalError> {

@@ -15,7 +15,7 @@ use super::format::{JournalId, Seal};
 use super::landmark::Landmark;
 use super::{FileOptions, checkpoint, reserve};
 use crate::{
-    Archive, Cursor, JournalError, Position, RETAINED_CHECKPOINTS, SegmentId, Sequence, Usage,
+    Cursor, JournalError, JournalReader, Position, RETAINED_CHECKPOINTS, SegmentId, Sequence, Usage,
 };
 
 const MAX_READ_HANDLES: usize = 8;
@@ -83,7 +83,7 @@ impl Catalog {
     }
 }
 
-pub(super) struct FileArchive {
+pub(super) struct FileReader {
     pub(super) dir: Directory,
     pub(super) journal: JournalId,
     pub(super) options: FileOptions,
@@ -101,7 +101,7 @@ pub(super) struct FileArchive {
     _directory_lock: Arc<dyn Send + Sync>,
 }
 
-impl FileArchive {
+impl FileReader {
     pub(super) fn new(
         dir: Directory,
         journal: JournalId,
@@ -184,7 +184,7 @@ impl FileArchive {
     }
 }
 
-impl Archive for FileArchive {
+impl JournalReader for FileReader {
     fn read(&self, from: Position, needed: u32, wanted: u32) -> Result<Bytes, JournalError> {
         let (id, offset) = (from.segment(), u64::from(from.offset()));
         let extent = self.extent(id)?;

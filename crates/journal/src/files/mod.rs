@@ -19,4 +19,4 @@ mod torn;
 pub use backup::back_up;
 pub use stopped::StoppedStore;
 pub use store::{FileOptions, FileStore, UNFINISHED_MIGRATION};
-pub use survey::{Fault, Salvager, Survey};
+pub use survey::{Damage, Salvager, Survey};

@@ -10,10 +10,10 @@ use crate::Usage;
 
 const NAME: &str = "reserve";
 /// For the leases and deletes that empty the first segments, which then make room for the rest.
-const MOST_FOR_RECORDS: u64 = 16 << 20;
+const MAX_FOR_RECORDS: u64 = 16 << 20;
 const STEP_BYTES: u64 = 256 << 10;
 /// Keeps one call short.
-const MOST_STEPS_AT_ONCE: u64 = 16;
+const MAX_STEPS_AT_ONCE: u64 = 16;
 
 pub(super) fn tend(dir: &Directory, usage: &Usage, checkpoint_bytes: Option<u64>) {
     if let Err(cause) = resize(dir, wanted_bytes(usage, checkpoint_bytes), usage.free_bytes) {
@@ -24,7 +24,7 @@ pub(super) fn tend(dir: &Directory, usage: &Usage, checkpoint_bytes: Option<u64>
 /// No segment can be trimmed until two checkpoints have passed it.
 fn wanted_bytes(usage: &Usage, checkpoint_bytes: Option<u64>) -> u64 {
     let in_use = usage.stored_bytes - usage.spare_bytes;
-    let for_records = (in_use / 4).min(MOST_FOR_RECORDS).min(usage.capacity_bytes / 16);
+    let for_records = (in_use / 4).min(MAX_FOR_RECORDS).min(usage.capacity_bytes / 16);
     // Until there is one, assume the size that messages of 100 bytes give it.
     let checkpoint_bytes = checkpoint_bytes.unwrap_or(in_use / 16);
     let wanted = (for_records + 2 * checkpoint_bytes).min(usage.capacity_bytes / 8);
@@ -48,7 +48,7 @@ fn resize(dir: &Directory, wanted: u64, free: u64) -> io::Result<()> {
         file.truncate(wanted)?;
     } else if held < wanted && has_plenty {
         let zeros = vec![0; STEP_BYTES as usize];
-        let steps = (wanted - held).div_ceil(STEP_BYTES).min(MOST_STEPS_AT_ONCE);
+        let steps = (wanted - held).div_ceil(STEP_BYTES).min(MAX_STEPS_AT_ONCE);
         file.write_at(held, &mut vec![IoSlice::new(&zeros); steps as usize])?;
     }
     Ok(())

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::appender::FileAppender;
-use super::archive::{Catalog, Extent, FileArchive};
+use super::archive::{Catalog, Extent, FileReader};
 use super::directory::Directory;
 use super::format::{JournalId, Seal};
 use super::roster::Roster;
@@ -102,7 +102,7 @@ impl StoppedStore {
         let extent = Extent::exact(next.position.offset().into());
         let catalog = Catalog::new([(id, extent)].into(), Vec::new(), synced);
         let (options, lock) = (FileOptions::default(), Arc::clone(&self.lock));
-        let archive = Arc::new(FileArchive::new(dir, journal, options, catalog, lock));
+        let archive = Arc::new(FileReader::new(dir, journal, options, catalog, lock));
         Ok(Opened {
             appender: Box::new(FileAppender::new(Arc::clone(&archive), segment, next)?),
             archive,

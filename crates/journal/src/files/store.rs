@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::appender::FileAppender;
-use super::archive::{Catalog, FileArchive};
+use super::archive::{Catalog, FileReader};
 use super::directory::Directory;
 use super::format::{JournalId, Seal};
 use super::recovery;
@@ -49,7 +49,7 @@ impl Default for FileOptions {
 type Slot = Arc<Mutex<Option<Latest>>>;
 
 struct Latest {
-    archive: Weak<FileArchive>,
+    archive: Weak<FileReader>,
     journal: JournalId,
     catalog: Arc<Mutex<Catalog>>,
 }
@@ -196,7 +196,7 @@ impl Store for FileStore {
         self.roster.enter(name)?;
         let catalog = found.settle(&dir, self.options.max_spares)?;
         let lock = Arc::clone(&self.directory_lock);
-        let mut archive = FileArchive::new(dir, found.journal, self.options, catalog, lock);
+        let mut archive = FileReader::new(dir, found.journal, self.options, catalog, lock);
         archive.keeps_reserve = self.keeps_reserves;
         let archive = Arc::new(archive);
         *latest = Some(Latest {

@@ -71,7 +71,7 @@ fn a_failed_checkpoint_leaves_nothing_behind() {
 }
 
 #[test]
-fn a_reopened_journal_is_safe_from_its_old_archive() {
+fn a_reopened_journal_is_safe_from_its_old_reader() {
     let disk = SimDisk::new(1);
     let store = open_store(&disk, 100).unwrap();
     let mut cell = Cell::open(&store, &[]).unwrap();

@@ -47,7 +47,7 @@ fn journal(seed: u64) -> SimDisk {
     disk
 }
 
-fn survey(disk: &SimDisk, dir: &str) -> (Vec<Fault>, Salvaged) {
+fn survey(disk: &SimDisk, dir: &str) -> (Vec<Damage>, Salvaged) {
     let store = StoppedStore::open_to_read(Arc::new(disk.clone()), Path::new(dir)).unwrap();
     let mut salvaged = Salvaged::default();
     (store.survey("main", &mut salvaged).unwrap().faults, salvaged)

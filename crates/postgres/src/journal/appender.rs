@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fanq_journal::{Appender, Batch, Cursor, JournalError};
 
-use super::archive::PostgresArchive;
+use super::archive::PostgresReader;
 use super::frames;
 use super::part::Part;
 use crate::database::Value;
@@ -15,7 +15,7 @@ use crate::database::Value;
 const ROW_BYTES: usize = 8 << 20;
 
 pub(super) struct PostgresAppender {
-    archive: Arc<PostgresArchive>,
+    archive: Arc<PostgresReader>,
     segment_bytes: u32,
     committed: Cursor,
     next: Cursor,
@@ -24,7 +24,7 @@ pub(super) struct PostgresAppender {
 }
 
 impl PostgresAppender {
-    pub(super) fn new(archive: Arc<PostgresArchive>, segment_bytes: u32, next: Cursor) -> Self {
+    pub(super) fn new(archive: Arc<PostgresReader>, segment_bytes: u32, next: Cursor) -> Self {
         Self { archive, segment_bytes, committed: next, next, row: Vec::new() }
     }
 }

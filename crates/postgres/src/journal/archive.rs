@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use fanq_journal::{
-    Archive, Cursor, JournalError, Position, RETAINED_CHECKPOINTS, SEGMENT_HEADER_BYTES, SegmentId,
-    Usage,
+    Cursor, JournalError, JournalReader, Position, RETAINED_CHECKPOINTS, SEGMENT_HEADER_BYTES,
+    SegmentId, Usage,
 };
 use parking_lot::Mutex;
 
@@ -53,13 +53,13 @@ impl Catalog {
     }
 }
 
-pub(super) struct PostgresArchive {
+pub(super) struct PostgresReader {
     pub(super) opening: Opening,
     /// Never held across a request.
     pub(super) catalog: Mutex<Catalog>,
 }
 
-impl PostgresArchive {
+impl PostgresReader {
     /// `segment` now ends at `end`, and the next batch goes to `next`.
     pub(super) fn note_commit(
         &self,
@@ -110,7 +110,7 @@ impl PostgresArchive {
     }
 }
 
-impl Archive for PostgresArchive {
+impl JournalReader for PostgresReader {
     fn check(&self) -> Result<(), JournalError> {
         Ok(self.opening.check()?)
     }

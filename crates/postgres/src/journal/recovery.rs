@@ -10,7 +10,7 @@ use fanq_journal::{
 };
 
 use super::appender::PostgresAppender;
-use super::archive::{Catalog, Checkpoint, PostgresArchive};
+use super::archive::{Catalog, Checkpoint, PostgresReader};
 use super::frames::Frames;
 use super::opening::Opening;
 use super::part::Part;
@@ -39,7 +39,7 @@ pub(super) fn recover(
 
     let last = head.next.position.segment();
     let has_last = catalog.segments.contains_key(&last);
-    let archive = Arc::new(PostgresArchive { opening, catalog: catalog.into() });
+    let archive = Arc::new(PostgresReader { opening, catalog: catalog.into() });
     if !has_last {
         archive.start_segment(last, "")?;
     }

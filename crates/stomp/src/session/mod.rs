@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, watch};
 use crate::Options;
 use crate::batch::Batch;
 use crate::destination::{Destination, Found, Place};
-use crate::fault::{Cause, Fault, Origin};
+use crate::fault::{Cause, ErrorFrame, FrameRef};
 use crate::handshake::Terms;
 use crate::input::Input;
 use crate::outbox::{Kind, Outbox};
@@ -37,7 +37,7 @@ pub(crate) struct Session {
     subscriptions: Vec<Subscription>,
     /// Of the latest subscriptions that were ended, whose messages can still be acknowledged.
     former: VecDeque<Place>,
-    faults: (mpsc::Sender<Fault>, mpsc::Receiver<Fault>),
+    faults: (mpsc::Sender<ErrorFrame>, mpsc::Receiver<ErrorFrame>),
     batch: Option<Batch>,
     /// Good until the batch is committed.
     found: Vec<Found>,
@@ -73,7 +73,7 @@ impl Session {
         mut self,
         input: &mut Input,
         stopping: watch::Receiver<()>,
-    ) -> Result<Option<Elsewhere>, Fault> {
+    ) -> Result<Option<Elsewhere>, ErrorFrame> {
         let outcome = self.converse(input, stopping).await;
         self.end_subscriptions().await;
         outcome
@@ -83,7 +83,7 @@ impl Session {
         &mut self,
         input: &mut Input,
         mut stopping: watch::Receiver<()>,
-    ) -> Result<Option<Elsewhere>, Fault> {
+    ) -> Result<Option<Elsewhere>, ErrorFrame> {
         loop {
             let flow = self.act_on_all(input).await;
             // The frames before a bad one still count, and a fault among them came first.
@@ -98,9 +98,9 @@ impl Session {
             };
             let is_open = tokio::select! {
                 biased;
-                _ = stopping.changed() => Err(Fault::stopping()),
+                _ = stopping.changed() => Err(ErrorFrame::stopping()),
                 () = terms.caller.revoked(|_| true) => {
-                    Err(Fault::new("the user's access has been withdrawn; sign in again"))
+                    Err(ErrorFrame::new("the user's access has been withdrawn; sign in again"))
                 }
                 Some(fault) = self.faults.1.recv() => Err(fault),
                 is_open = reading => is_open,
@@ -114,9 +114,9 @@ impl Session {
     async fn act_on_all(
         &mut self,
         input: &mut Input,
-    ) -> Result<ControlFlow<Option<Elsewhere>>, Fault> {
+    ) -> Result<ControlFlow<Option<Elsewhere>>, ErrorFrame> {
         while let Some(frame) = input.frame()? {
-            let origin = Origin::of(&frame);
+            let origin = FrameRef::of(&frame);
             if !self.cluster.is_embedded()
                 && let Some(elsewhere) = self.locate(&frame).await.map_err(|it| origin.fault(it))?
             {
@@ -160,7 +160,7 @@ impl Session {
         }
     }
 
-    async fn commit(&mut self) -> Result<(), Fault> {
+    async fn commit(&mut self) -> Result<(), ErrorFrame> {
         self.found.clear();
         self.arena = BytesMut::new();
         let Some(batch) = self.batch.take() else { return Ok(()) };
@@ -170,7 +170,7 @@ impl Session {
         outcome
     }
 
-    async fn act_alone(&mut self, frame: &Frame, origin: &Origin) -> Result<(), Cause> {
+    async fn act_alone(&mut self, frame: &Frame, origin: &FrameRef) -> Result<(), Cause> {
         let mut wish = None;
         match frame.command {
             Command::Subscribe => wish = Some(self.wish(frame).await?),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fanq_access::Operation;
 use fanq_broker::Cell;
-use fanq_engine::Side;
+use fanq_model::Side;
 
 use super::{NO_TRANSACTIONS, Session};
 use crate::batch::{Settlement, Step};

@@ -3,10 +3,10 @@
 use super::Session;
 use crate::fault::{Cause, required};
 use crate::handshake::Terms;
-use crate::subscription::Wish;
+use crate::subscription::SubscribeRequest;
 use crate::wire::{Frame, Version};
 
-const MOST_SUBSCRIPTIONS: usize = 64;
+const MAX_SUBSCRIPTIONS: usize = 64;
 
 impl Session {
     /// In 1.0 the destination can stand in for the id.
@@ -15,17 +15,18 @@ impl Session {
         required(frame, "id").or_else(|missing| stand_in.ok_or(missing))
     }
 
-    pub(super) async fn wish(&self, frame: &Frame) -> Result<Wish, Cause> {
+    pub(super) async fn wish(&self, frame: &Frame) -> Result<SubscribeRequest, Cause> {
         let id = self.subscription_id(frame)?;
         if self.subscriptions.iter().any(|subscription| subscription.id == id) {
             return Err("a subscription has this id already; choose another".into());
         }
-        if self.subscriptions.len() >= MOST_SUBSCRIPTIONS {
-            let limit = format!("a connection has at most {MOST_SUBSCRIPTIONS} subscriptions");
+        if self.subscriptions.len() >= MAX_SUBSCRIPTIONS {
+            let limit = format!("a connection has at most {MAX_SUBSCRIPTIONS} subscriptions");
             return Err(format!("{limit}; end one, or open another connection").into());
         }
         let Terms { version, caller, .. } = &self.terms;
-        Wish::checked(frame, id, *version, self.cluster.broker(), caller, &self.options).await
+        SubscribeRequest::checked(frame, id, *version, self.cluster.broker(), caller, &self.options)
+            .await
     }
 
     pub(super) async fn unsubscribe(&mut self, frame: &Frame) -> Result<(), Cause> {
@@ -35,7 +36,7 @@ impl Session {
         let subscription = self.subscriptions.swap_remove(at);
         self.former.retain(|place| *place != subscription.place);
         self.former.push_front(subscription.place.clone());
-        self.former.truncate(MOST_SUBSCRIPTIONS);
+        self.former.truncate(MAX_SUBSCRIPTIONS);
         subscription.end().await;
         Ok(())
     }

@@ -1,13 +1,12 @@
 //! Reads an `amqp://` or `amqps://` URL.
 
 use anyhow::{Context, Result};
-use hyper::Uri;
+use fanq_client::Client;
+use fanq_client::tls::Tls;
+use http::Uri;
 use percent_encoding::percent_decode_str;
 
-use crate::client::Client;
-use crate::client::tls::Tls;
-
-pub(super) struct Address {
+pub(super) struct AmqpUrl {
     pub(super) socket: String,
     pub(super) user: String,
     pub(super) password: String,
@@ -15,7 +14,7 @@ pub(super) struct Address {
     pub(super) tls: Option<Tls>,
 }
 
-impl Address {
+impl AmqpUrl {
     /// A URL without a login takes the client's.
     pub(super) fn parse(url: &str, client: &Client) -> Result<Self> {
         // The URL is not repeated, because it may hold a password.
@@ -69,7 +68,7 @@ mod tests {
             ("http://localhost", None),
         ];
         for (url, expected) in cases {
-            let read = Address::read(url, None)
+            let read = AmqpUrl::read(url, None)
                 .map(|(at, _)| [at.socket, at.user, at.password, at.vhost].join(" "));
             assert_eq!(read.as_deref(), expected, "{url}");
         }

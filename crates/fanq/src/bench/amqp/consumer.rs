@@ -12,7 +12,7 @@ use super::schedule::Schedule;
 use crate::bench::Run;
 
 /// Once everything is confirmed, a message that stays away this long is lost.
-const PATIENCE: Duration = Duration::from_secs(5);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn consume(
     mut link: Link,
@@ -27,7 +27,7 @@ pub(super) fn consume(
     Method::BasicConsume { queue, consumer: name, no_local, no_ack, exclusive, no_wait, arguments }
         .write(&mut link.output, CHANNEL);
     link.flush()?;
-    link.set_patience(PATIENCE)?;
+    link.set_patience(IDLE_TIMEOUT)?;
 
     let kinds = (0..run.workload.messages).map(|sequence| route.kind_of(sequence));
     let due = kinds.filter(|&kind| kind == consumer.kind).count() as u64;
@@ -42,7 +42,7 @@ pub(super) fn consume(
     // The answer shows that the acks were taken, and anything sent twice comes before it.
     Method::BasicCancel { consumer: name, no_wait: false }.write(&mut link.output, CHANNEL);
     link.flush()?;
-    link.set_patience(PATIENCE * 10)?;
+    link.set_patience(IDLE_TIMEOUT * 10)?;
     while !receiver.state.is_cancelled {
         link.expect_more()?;
         receiver.take_frames(&mut link)?;

@@ -12,8 +12,8 @@ use fanq_amqp::wire::{Frame, FrameKind, Long, Method, MethodId, PROTOCOL_HEADER}
 use fanq_message::Table;
 use rustls::{ClientConnection, Stream};
 
-use super::address::Address;
-use crate::client::tls::{Tls, handshake_failure};
+use super::address::AmqpUrl;
+use fanq_client::tls::{Tls, handshake_failure};
 
 pub(super) const CHANNEL: u16 = 1;
 const FRAME_MAX: u32 = 128 * 1024;
@@ -31,8 +31,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) fn open(address: &Address) -> Result<Self> {
-        let Address { socket, user, password, vhost, tls } = address;
+    pub(super) fn open(address: &AmqpUrl) -> Result<Self> {
+        let AmqpUrl { socket, user, password, vhost, tls } = address;
         let mut stream = TcpStream::connect(socket).map_err(|cause| {
             anyhow!(
                 "cannot connect to {socket}: {cause}; start a broker, or name yours with --amqp"

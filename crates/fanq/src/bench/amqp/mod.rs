@@ -13,16 +13,16 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use fanq_amqp::wire::Method;
+use fanq_client::Client;
 use serde::Serialize;
 use tokio::task::JoinSet;
 
-use self::address::Address;
+use self::address::AmqpUrl;
 use self::link::Link;
 use self::scenario::{Consumer, Plan, Route, Scenario};
 use self::schedule::Schedule;
 use super::bodies::Alphabet;
 use super::{Run, Workload};
-use crate::client::Client;
 use crate::output::note;
 use crate::signals::Stop;
 
@@ -94,7 +94,7 @@ impl Options {
 
 /// Uses queues named after `kept`, or else ones that exist only for the run.
 pub(super) async fn run(
-    client: &mut Client,
+    client: &Client,
     workload: Workload,
     options: &Options,
     kept: Option<&str>,
@@ -104,7 +104,7 @@ pub(super) async fn run(
         !is_wide || options.width() <= MAX_CONSUMERS,
         "this scenario has a consumer for each of --width; give at most {MAX_CONSUMERS}"
     );
-    let address = Address::parse(&options.amqp, client)?;
+    let address = AmqpUrl::parse(&options.amqp, client)?;
     let mut control = Link::open(&address)?;
     let mut driver = Driver { address, options, stop: Stop::on_signal()? };
     let name = kept.map_or_else(super::scratch_name, str::to_owned);
@@ -126,7 +126,7 @@ pub(super) async fn run(
 }
 
 struct Driver<'a> {
-    address: Address,
+    address: AmqpUrl,
     options: &'a Options,
     stop: Stop,
 }

@@ -3,12 +3,15 @@
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use fanq_amqp::wire::Method;
+use fanq_client::types::{InCell, NewGroup};
+use fanq_client::{Client, routes};
 use fanq_message::{Properties, Property, Table, TableWriter};
+use fanq_model::PRIMARY;
+use fanq_model::settings::{Patch, Value};
 use serde::Serialize;
 
 use super::link::Link;
 use super::{Options, QueueType};
-use crate::client::{Client, GroupFields};
 
 /// The header that tells kinds of messages apart.
 const KIND: &str = "kind";
@@ -82,7 +85,7 @@ impl Plan {
         name: &str,
         options: &Options,
         link: &mut Link,
-        client: &mut Client,
+        client: &Client,
     ) -> Result<()> {
         let (width, queue_type) = (options.width(), options.queue_type);
         let mut arguments = TableWriter::default();
@@ -216,28 +219,32 @@ fn bind(link: &mut Link, queue: &str, exchange: &str, arguments: Table<'_>) -> R
 
 /// Disables the primary group. A kept queue has its groups from an earlier run.
 async fn create_groups(
-    client: &mut Client,
+    client: &Client,
     name: &str,
     count: u64,
     filter: impl Fn(u64) -> Option<String>,
 ) -> Result<()> {
-    let queue = client.find_queue(name).await?;
-    if queue.has_groups() {
-        let found = client.groups(&queue).await?.len() as u64 - 1;
+    let any_cell = &InCell::default();
+    let existing = client.ask(&routes::LIST_GROUPS, &[name], any_cell).await?;
+    if existing.has_consumer_groups {
+        let found = existing.items.len() as u64 - 1;
         ensure!(found == count, "the queue {name:?} has {found} groups; give --width {found}");
         return Ok(());
     }
-    let disabled = GroupFields { is_enabled: Some(false), ..GroupFields::default() };
-    let disable = async |client: &mut Client| client.update_group(&queue.id, &disabled).await;
-    client.with_groups_on(&queue, disable).await?;
+    let disabled = Patch::default().with("enabled", Value::Flag(false));
+    client.call(&routes::CHANGE_GROUP, &[name, PRIMARY], any_cell, &(&disabled).into()).await?;
     for number in 0..count {
-        let fields = GroupFields {
-            queue_id: Some(queue.id.clone()),
-            display_name: Some(kind_name(number)),
-            filter: filter(number),
-            ..GroupFields::default()
-        };
-        client.create_group(&fields).await?;
+        let named = Patch::default().with("name", Value::Text(kind_name(number)));
+        let settings =
+            (&named.with("filter", Value::Text(filter(number).unwrap_or_default()))).into();
+        client
+            .call(
+                &routes::CREATE_GROUP,
+                &[name],
+                any_cell,
+                &NewGroup { queue_id: None, backfill: None, settings },
+            )
+            .await?;
     }
     Ok(())
 }

@@ -4,13 +4,14 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use fanq_access::{Denied, Operation, Rules, Scope, Target, Verdict};
-use fanq_engine::{DEFAULT_PRIMARY_NAME, Ocid};
+use fanq_client::types::InCell;
+use fanq_client::{ClientError, routes};
+use fanq_model::{DEFAULT_CELL, DEFAULT_PRIMARY_NAME, Ocid, PRIMARY, closest};
 use serde::Serialize;
 
 use super::user::unknown;
-use crate::client::{ClientError, DEFAULT_COMPARTMENT, Options, PRIMARY};
+use crate::connection::Options;
 use crate::output::{Format, note, printable};
-use crate::suggest;
 
 /// Say which statement allows an operation, or why each does not; exits with 1 on a denial
 ///
@@ -63,7 +64,7 @@ struct Place {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Answer {
+struct Decision {
     is_allowed: bool,
     operation: &'static str,
     permission: &'static str,
@@ -103,7 +104,7 @@ impl Check {
                     .collect(),
             ),
         };
-        let answer = Answer {
+        let answer = Decision {
             is_allowed,
             operation: operation.name(),
             permission: operation.permission().name(),
@@ -119,7 +120,7 @@ impl Check {
 
     async fn place(&self, options: &Options) -> Result<Place> {
         let operation = self.operation;
-        let cell = self.cell.clone().unwrap_or(DEFAULT_COMPARTMENT.into());
+        let cell = self.cell.clone().unwrap_or(DEFAULT_CELL.into());
         ensure!(
             self.group.is_none() || operation.scope() == Scope::Group,
             "{operation} is not done to a group; leave --group out"
@@ -182,26 +183,27 @@ impl Check {
     }
 
     async fn look_up(&self, options: &Options, typed: &str) -> Result<Place> {
-        let mut client = options.client()?;
-        let queue = client.find_queue_in(self.cell.as_deref(), typed).await?;
-        let view = client.queue_view(&queue.id).await?;
+        let (client, in_cell) = (options.client()?, InCell { cell: self.cell.clone() });
+        let view = client.ask(&routes::SHOW_QUEUE, &[typed], &in_cell).await?;
         let mut group = Known::default();
         if self.operation.scope() == Scope::Group
             && self.operation != Operation::CreateConsumerGroup
         {
-            let id = match &self.group {
-                Some(name) => client.find_group(&queue, name).await?,
-                None => queue.id.clone(),
+            let found = match &self.group {
+                Some(name) => Some(
+                    client.ask(&routes::SHOW_GROUP, &[&view.resource.id, name], &in_cell).await?,
+                ),
+                None => view.backlogs.into_iter().next(),
             };
-            let name =
-                view.backlogs.into_iter().find(|it| it.group_id == id).map(|it| it.group_name);
-            group = Known { id: Ocid::parse(&id), name };
+            group = found
+                .map(|it| Known { id: Ocid::parse(&it.group_id), name: Some(it.group_name) })
+                .unwrap_or_default();
         }
         Ok(Place {
             cell: view.cell,
-            compartment: self.compartment.clone().unwrap_or(queue.compartment_id),
+            compartment: self.compartment.clone().unwrap_or(view.settings.spell("compartment")),
             // Policies go by the name that the queue was made with.
-            queue: Known { id: Ocid::parse(&queue.id), name: Some(view.amqp.name) },
+            queue: Known { id: Ocid::parse(&view.resource.id), name: Some(view.amqp.name) },
             group,
         })
     }
@@ -221,7 +223,7 @@ impl Judged {
 
 fn operation(text: &str) -> Result<Operation, String> {
     let names = || Operation::ALL.iter().map(|operation| operation.name());
-    Operation::named(text).ok_or_else(|| match suggest::closest(text, names()) {
+    Operation::named(text).ok_or_else(|| match closest(text, names()) {
         Some(meant) => format!("did you mean {meant}?"),
         None => format!("use one of {}", names().collect::<Vec<_>>().join(", ")),
     })

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
 use fanq_access::Rules;
-use fanq_text::read_text;
+use fanq_model::text::read_text;
 use toml_edit::DocumentMut;
 
-use crate::client::variable;
+use crate::connection::variable;
 
 pub(super) const RELOAD: &str = "A running server reads the file again on SIGHUP.";
 

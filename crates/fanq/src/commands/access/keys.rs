@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Result, anyhow, ensure};
 use fanq_access::PublicKey;
-use fanq_text::read_text;
+use fanq_model::text::read_text;
 use serde::Serialize;
 use tempfile::TempPath;
 

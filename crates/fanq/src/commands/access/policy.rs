@@ -8,7 +8,7 @@ use toml_edit::{Array, DocumentMut, RawString, Value};
 
 use super::check::Check;
 use super::file::{AccessFile, RELOAD};
-use crate::client::Options;
+use crate::connection::Options;
 use crate::output::Format;
 use crate::table::Table;
 

@@ -1,7 +1,6 @@
 //! `fanq user`: adds, removes and lists the users in the access file.
 
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
@@ -163,7 +162,7 @@ impl Add {
             set(entry, "password_hash", hash.map(Value::from));
             set(entry, "public_keys", list(&keys));
             // Without it, a server would take a user who was removed and added for one with a new password.
-            let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+            let now = format!("{:.3}", jiff::Timestamp::now());
             set(entry, "added", (!self.update).then(|| now.into()));
             Ok(pair)
         })?;

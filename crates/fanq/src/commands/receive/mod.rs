@@ -9,7 +9,10 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, value_parser};
-use hyper::StatusCode;
+use fanq_client::types::{InCell, Message, Receipts, Receive, Received, Settled};
+use fanq_client::{Client, ClientError, routes};
+use fanq_model::PRIMARY;
+use http::StatusCode;
 use roaring::RoaringTreemap;
 use tokio::time::{Instant, sleep};
 
@@ -17,16 +20,16 @@ use self::printer::Printer;
 use super::filter::check_syntax;
 use super::hints;
 use super::queue_name::QueueName;
-use crate::client::{Client, ClientError, Message, Messages, PRIMARY, Poll, Source};
+use crate::commands::pick::side;
 use crate::output::{Format, note};
 use crate::signals::Stop;
 use crate::units::Seconds;
 
 const AFTER_AN_OUTAGE: Duration = Duration::from_secs(1);
-/// The server does not publish its limit, so these are tried in turn. 20 is OCI's.
-const BATCH_SIZES: [u64; 3] = [100, 20, 1];
+/// The server gives fewer if its own limit is lower.
+const BATCH: u64 = 100;
 /// Within OCI's 30 s, and within what proxies let a request idle.
-const LONGEST_POLL: Duration = Duration::from_secs(20);
+const MAX_POLL: Duration = Duration::from_secs(20);
 
 const EXAMPLES: &str = r#"Examples:
   fanq receive orders
@@ -71,73 +74,61 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
         check_syntax(self.filter.as_deref())?;
-        let (queue, source) = self.source(client).await?;
-        let source = source.selecting(self.filter.clone());
-        let source = if self.dead { source.dead_letters() } else { source };
-        let printed = self.drain(client, &source, Printer::new(format, self.no_ack)).await?;
+        if !client.signs_in() {
+            self.say_if_disabled(client).await;
+        }
+        let printed = self.drain(client, Printer::new(format, self.no_ack)).await?;
         if printed == 0 && format == Format::Table && !self.follow {
             note("No messages.");
             if self.group.is_none() {
-                hints::other_groups(client, &queue, self.dead).await;
+                hints::other_groups(client, &self.queue, self.dead).await;
             }
         }
         Ok(())
     }
 
-    /// With the queue's OCID.
-    async fn source(&self, client: &mut Client) -> Result<(String, Source)> {
-        // Somebody who signs in may have no right to read the queue or the group.
-        if client.signs_in() {
-            let queue = self.queue.find_id(client).await?;
-            let source = match &self.group {
-                Some(name) => Source::new(&queue, &client.find_group_id(&queue, name).await?),
-                None => Source::primary(&queue),
-            };
-            return Ok((queue, source));
-        }
-        let queue = self.queue.find(client).await?;
-        let group = match &self.group {
-            Some(name) => client.find_group(&queue, name).await?,
-            None => queue.id.clone(),
-        };
-        if queue.has_groups() && !client.group(&group).await?.is_enabled() {
-            let group = self.group.as_deref().unwrap_or(PRIMARY);
-            let words = [&queue.display_name, group].map(hints::shell_word).join(" ");
+    async fn say_if_disabled(&self, client: &Client) {
+        let (queue, group) = (&self.queue, self.group.as_deref().unwrap_or(PRIMARY));
+        let view = client.ask(&routes::SHOW_GROUP, &[&queue.queue, group], &queue.in_cell()).await;
+        if view.is_ok_and(|it| it.resource.lifecycle_state == "INACTIVE") {
+            let words = [queue.words(), hints::shell_word(group)].join(" ");
             note(format_args!(
                 "The group is disabled, and delivers nothing until `fanq group update {words} --enable`."
             ));
         }
-        let source = Source::new(&queue.id, &group);
-        Ok((queue.id, source))
     }
 
-    async fn drain(&self, client: &mut Client, source: &Source, mut out: Printer) -> Result<u64> {
+    async fn drain(&self, client: &Client, mut out: Printer) -> Result<u64> {
+        // Their OCIDs after the first answer, so that a rename does not change what is received.
+        let (mut queue, mut group) = (self.queue.queue.clone(), self.group.clone());
         let mut stop = Stop::on_signal()?;
         let deadline = Instant::now() + self.wait.unwrap_or_default().into();
         let limit = self.limit.unwrap_or(u64::MAX);
-        let mut batch = BATCH_SIZES[0];
         let mut seen = Seen::default();
         let mut total = 0;
         while total < limit {
             let patience = match total {
-                _ if self.follow => LONGEST_POLL,
-                0 => deadline.saturating_duration_since(Instant::now()).min(LONGEST_POLL),
+                _ if self.follow => MAX_POLL,
+                0 => deadline.saturating_duration_since(Instant::now()).min(MAX_POLL),
                 _ => Duration::ZERO,
             };
-            let mut poll = Poll {
-                limit: batch.min(limit - total),
-                wait: Seconds(patience.as_secs_f64().ceil() as u32),
-                visibility: self.visibility,
-                channel: self.channel.as_deref(),
+            let poll = Receive {
+                consumer_group_id: group,
+                from: Some(side(false, self.dead)),
+                limit: Some(BATCH.min(limit - total) as u32),
+                timeout_in_seconds: Some(patience.as_secs_f64().ceil() as u32),
+                visibility_in_seconds: self.visibility.map(|seconds| seconds.0),
+                channel_id: self.channel.clone(),
+                filter: self.filter.clone(),
             };
-            let mut messages = tokio::select! {
+            let Received { queue_id, consumer_group_id, mut messages } = tokio::select! {
                 biased;
                 () = stop.requested() => break,
-                messages = self.receive(client, source, &mut poll) => messages?,
+                received = self.receive(client, &queue, &poll) => received?,
             };
-            batch = poll.limit;
+            (queue, group) = (queue_id, Some(consumer_group_id));
             if messages.is_empty() && patience.is_zero() {
                 break;
             }
@@ -148,7 +139,7 @@ impl Command {
                 }
             }
             let (printed, outcome) = out.print(&messages);
-            match self.settle(client, source, &messages, printed).await {
+            match self.settle(client, (&queue, &group), &messages, printed).await {
                 Err(error) if error.downcast_ref().is_some_and(|error| self.outlasts(error)) => {
                     note(format_args!("warning: the last messages may come again: {error}"));
                 }
@@ -162,12 +153,12 @@ impl Command {
 
     async fn receive(
         &self,
-        client: &mut Client,
-        source: &Source,
-        poll: &mut Poll<'_>,
-    ) -> Result<Vec<Message>, ClientError> {
+        client: &Client,
+        queue: &str,
+        poll: &Receive,
+    ) -> Result<Received, ClientError> {
         loop {
-            match receive_within_limit(client, source, poll).await {
+            match client.call(&routes::RECEIVE, &[queue], &self.queue.in_cell(), poll).await {
                 Err(error) if self.outlasts(&error) => note(format_args!("warning: {error}")),
                 received => return received,
             }
@@ -183,15 +174,30 @@ impl Command {
     /// Deletes the first `printed` messages, and hands the others back.
     async fn settle(
         &self,
-        client: &mut Client,
-        source: &Source,
+        client: &Client,
+        (queue, group): (&str, &Option<String>),
         messages: &[Message],
         printed: usize,
     ) -> Result<()> {
-        let receipts: Vec<_> = messages.iter().map(|message| message.receipt.as_str()).collect();
-        let (printed, unprinted) = receipts.split_at(printed);
+        let failures = async |route, messages: &[Message], visibility_in_seconds| {
+            let receipts = messages.iter().filter_map(|message| message.receipt.clone()).collect();
+            let given = Receipts {
+                consumer_group_id: group.clone(),
+                from: Some(side(false, self.dead)),
+                receipts,
+                visibility_in_seconds,
+            };
+            match messages {
+                [] => Ok(0),
+                _ => client
+                    .call(&route, &[queue], &InCell::default(), &given)
+                    .await
+                    .map(|it: Settled| it.failures),
+            }
+        };
+        let (printed, unprinted) = messages.split_at(printed);
         if !self.no_ack {
-            let kept = client.delete(source, printed).await?;
+            let kept = failures(routes::DELETE, printed, None).await?;
             if kept > 0 {
                 note(format_args!(
                     "warning: {kept} of the printed messages could not be deleted, and may be \
@@ -199,25 +205,8 @@ impl Command {
                 ));
             }
         }
-        client.release(source, unprinted).await?;
+        failures(routes::EXTEND, unprinted, Some(0)).await?;
         Ok(())
-    }
-}
-
-/// Lowers `poll.limit` until the server accepts it.
-async fn receive_within_limit(
-    client: &mut Client,
-    source: &Source,
-    poll: &mut Poll<'_>,
-) -> Result<Vec<Message>, ClientError> {
-    loop {
-        let smaller = BATCH_SIZES.into_iter().find(|&size| size < poll.limit);
-        match (client.receive(source, poll).await, smaller) {
-            (Err(error), Some(size)) if error.has_status(StatusCode::BAD_REQUEST) => {
-                poll.limit = size;
-            }
-            (reply, _) => return Ok(reply?.json::<Messages<Message>>()?.messages),
-        }
     }
 }
 

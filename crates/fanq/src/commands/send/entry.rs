@@ -1,64 +1,45 @@
-//! Turns a message of a file, in fanq's form or in OCI's, into an entry of PutMessages.
+//! Turns a message of a file, in fanq's form or in OCI's, into one of `/v1`.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::Serialize;
+use fanq_client::types::NewMessage;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 /// The values stay as they were written, since parsing would round a long number.
 type Object = BTreeMap<String, Box<RawValue>>;
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Entry {
-    pub(super) content: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) content_encoding: Option<String>,
-    pub(super) metadata: Metadata,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Metadata {
-    pub(super) channel_id: Option<String>,
-    /// The server judges the values.
-    pub(super) custom_properties: Object,
-}
-
-impl Entry {
-    pub(super) fn read(message: &RawValue, defaults: &Metadata) -> Result<Self> {
-        let Some(mut fields) = parse_if(message, '{')? else {
-            bail!(r#"it is not an object; write a message as {{"content": "text"}}"#);
-        };
-        let content = take_text(&mut fields, &["content"])?
-            .context(r#"it has no "content"; write a message as {"content": "text"}"#)?;
-        let content_encoding = take_text(&mut fields, &["contentEncoding"])?;
-        let mut channel_id = take_text(&mut fields, &["channelId"])?;
-        let mut attributes = take_object(&mut fields, &["attributes"])?;
-        if let Some(mut metadata) = take_object(&mut fields, &["metadata"])? {
-            ensure!(
-                channel_id.is_none() && attributes.is_none(),
-                r#"it has "metadata" beside "attributes" or "channelId"; use one form"#
-            );
-            // OCI's CLI takes both spellings, and prints the second.
-            channel_id = take_text(&mut metadata, &["channelId", "channel-id"])?;
-            attributes = take_object(&mut metadata, &["customProperties", "custom-properties"])?;
-            refuse_others(&metadata, "channelId and customProperties")?;
-        }
-        // A message that was printed has an id, among other fields that tell of its past.
-        let was_printed = ["createdAt", "deliveryCount", "delivery-count"]
-            .iter()
-            .any(|it| fields.contains_key(*it));
-        if !(was_printed && fields.contains_key("id")) {
-            refuse_others(&fields, "content, contentEncoding, attributes, channelId and metadata")?;
-        }
-        let mut custom_properties = defaults.custom_properties.clone();
-        custom_properties.extend(attributes.unwrap_or_default());
-        let channel_id = channel_id.or_else(|| defaults.channel_id.clone());
-        Ok(Self { content, content_encoding, metadata: Metadata { channel_id, custom_properties } })
+/// `defaults` fill in the attributes and the channel.
+pub(super) fn read(message: &RawValue, defaults: &NewMessage) -> Result<NewMessage> {
+    let Some(mut fields) = parse_if(message, '{')? else {
+        bail!(r#"it is not an object; write a message as {{"content": "text"}}"#);
+    };
+    let content = take_text(&mut fields, &["content"])?
+        .context(r#"it has no "content"; write a message as {"content": "text"}"#)?;
+    let content_encoding = take_text(&mut fields, &["contentEncoding"])?;
+    let mut channel_id = take_text(&mut fields, &["channelId"])?;
+    let mut attributes = take_object(&mut fields, &["attributes"])?;
+    if let Some(mut metadata) = take_object(&mut fields, &["metadata"])? {
+        ensure!(
+            channel_id.is_none() && attributes.is_none(),
+            r#"it has "metadata" beside "attributes" or "channelId"; use one form"#
+        );
+        // OCI's CLI takes both spellings, and prints the second.
+        channel_id = take_text(&mut metadata, &["channelId", "channel-id"])?;
+        attributes = take_object(&mut metadata, &["customProperties", "custom-properties"])?;
+        refuse_others(&metadata, "channelId and customProperties")?;
     }
+    // A message that was printed has an id, among other fields that tell of its past.
+    let was_printed =
+        ["createdAt", "deliveryCount", "delivery-count"].iter().any(|it| fields.contains_key(*it));
+    if !(was_printed && fields.contains_key("id")) {
+        refuse_others(&fields, "content, contentEncoding, attributes, channelId and metadata")?;
+    }
+    let mut all = defaults.attributes.clone();
+    all.extend(attributes.unwrap_or_default());
+    let channel_id = channel_id.or_else(|| defaults.channel_id.clone());
+    Ok(NewMessage { content, content_encoding, attributes: all, channel_id })
 }
 
 /// A null is absent, as it is to the API.

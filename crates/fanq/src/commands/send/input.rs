@@ -10,11 +10,12 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use fanq_client::types::NewMessage;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
-use super::entry::{Entry, Metadata};
+use super::entry;
 use crate::units::Size;
 
 /// What a server takes in one call unless it is told otherwise.
@@ -39,8 +40,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// An entry of PutMessages, as JSON.
-pub(super) type Item = (Place, String);
+pub(super) type Item = (Place, NewMessage);
 
 pub(super) struct Input {
     source: Box<dyn Read + Send>,
@@ -73,7 +73,7 @@ impl Input {
     }
 
     /// Reads on a thread of its own, so that an idle pipe does not hide a Ctrl-C.
-    pub(super) fn batches(self, defaults: Metadata) -> mpsc::Receiver<Result<Vec<Item>>> {
+    pub(super) fn batches(self, defaults: NewMessage) -> mpsc::Receiver<Result<Vec<Item>>> {
         let (out, batches) = mpsc::channel(1);
         std::thread::spawn(move || {
             let mut batcher = Batcher { defaults, items: Vec::new(), bytes: 0, out };
@@ -88,7 +88,7 @@ impl Input {
 }
 
 struct Batcher {
-    defaults: Metadata,
+    defaults: NewMessage,
     items: Vec<Item>,
     bytes: usize,
     out: mpsc::Sender<Result<Vec<Item>>>,
@@ -141,10 +141,9 @@ impl Batcher {
 
     fn add(&mut self, place: Place, message: &RawValue) -> Result<()> {
         let entry =
-            Entry::read(message, &self.defaults).map_err(|cause| anyhow!("{place}: {cause}"))?;
-        let json = serde_json::to_string(&entry)?;
-        self.bytes += json.len();
-        self.items.push((place, json));
+            entry::read(message, &self.defaults).map_err(|cause| anyhow!("{place}: {cause}"))?;
+        self.bytes += message.get().len();
+        self.items.push((place, entry));
         if self.items.len() == BATCH_MESSAGES || self.bytes >= BATCH_BYTES {
             self.flush()?;
         }
@@ -174,7 +173,7 @@ fn not_json(
         return unreadable(cause);
     }
     let advice = match cause.line() {
-        1 => fanq_text::lookalike_advice(&String::from_utf8_lossy(first_line), 0),
+        1 => fanq_model::text::lookalike_advice(&String::from_utf8_lossy(first_line), 0),
         _ => "",
     };
     let (line, column) = (number + cause.line().saturating_sub(1) as u64, cause.column());

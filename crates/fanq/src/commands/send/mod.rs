@@ -1,30 +1,34 @@
 //! `fanq send`: publishes a message, or a file of them.
 
-mod entry;
-mod input;
-mod upload;
-
+use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use data_encoding::BASE64;
+use fanq_client::types::{NewMessage, NewMessages, Outcome};
+use fanq_client::{Client, routes};
 use fanq_message::{DEDUP_ID, DELAY};
-use serde::{Deserialize, Serialize};
+use fanq_model::Limits;
 
-use self::entry::{Entry, Metadata};
 use self::input::Input;
 use super::attributes;
 use super::queue_name::QueueName;
-use crate::client::{Client, Messages};
+use crate::commands::hints::how_to_keep;
 use crate::output::{Format, note};
-use crate::table::{Table, or_dash};
-use crate::units::Millis;
+use crate::table::Table;
+use crate::units::{Millis, Size};
+
+mod entry;
+mod input;
+mod upload;
 
 const EXAMPLES: &str = r#"Examples:
   fanq send orders 'order 17'
   fanq send orders '{"order": 17}' -a region=eu -a amount=250 --channel tenant-7
   fanq send orders 'remind 17' --delay 3s --dedup-id reminder-17
+  fanq send orders - < invoice.pdf
   fanq send orders --file orders.jsonl
   echo '{"content": "order 18", "attributes": {"region": "eu"}}' | fanq send orders"#;
 
@@ -34,7 +38,8 @@ const EXAMPLES: &str = r#"Examples:
 pub(crate) struct Command {
     #[command(flatten)]
     queue: QueueName,
-    /// The message's content [default: messages from standard input, as for --file]
+    /// The message's content, or - for all of standard input as one message [default: messages from
+    /// standard input, as for --file]
     #[arg(allow_negative_numbers = true)]
     body: Option<String>,
     /// Send these messages: JSON Lines as `receive --json` prints them, or the JSON array that
@@ -56,56 +61,75 @@ pub(crate) struct Command {
     dedup_id: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Answer {
-    messages: [Confirmation; 1],
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Confirmation {
-    id: u64,
-    expire_after: Option<String>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_repeat: bool,
-}
-
 impl Command {
-    pub(crate) async fn run(self, client: &mut Client, format: Format) -> Result<()> {
-        let metadata = self.metadata()?;
-        let Some(content) = self.body else {
-            let input = Input::open(self.file.as_deref())?;
-            let queue = self.queue.find_id(client).await?;
-            return upload::run(client, format, &queue, input, metadata).await;
-        };
-        let queue = self.queue.find_id(client).await?;
-        let put = Messages { messages: vec![Entry { content, content_encoding: None, metadata }] };
-        let Answer { messages: [sent] } =
-            client.put(&queue, serde_json::to_vec(&put)?.into()).await?.json()?;
+    pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
+        let mut message = self.without_content()?;
+        match self.body.as_deref() {
+            None => {
+                return upload::run(
+                    client,
+                    format,
+                    &self.queue,
+                    Input::open(self.file.as_deref())?,
+                    message,
+                )
+                .await;
+            }
+            Some("-") => read_content(&mut message)?,
+            Some(body) => message.content = body.into(),
+        }
+        let mut sent = self
+            .queue
+            .call(client, &routes::SEND, &NewMessages { messages: vec![message] })
+            .await?;
+        let Some(sent) = sent.messages.pop() else { bail!("the server confirmed no message") };
         if sent.is_repeat && format == Format::Table {
             note(
                 "The queue has seen this dedup id, so it stored nothing; this is the first message:",
             );
         }
         format.print(&sent, |sent| {
-            let expires = match sent.expire_after.as_deref().unwrap_or_default() {
-                // OCI's API has no word for it, so the server gives the last year that it can.
-                time if time.starts_with("9999-") => "never".to_owned(),
-                time => or_dash(time),
-            };
-            Table::new(["ID", "EXPIRES"], [[sent.id.to_string(), expires]])
-        })
+            let expires =
+                if sent.expire_after.starts_with("9999-") { "never" } else { &sent.expire_after };
+            Table::new(["ID", "EXPIRES"], [[sent.id.to_string(), expires.into()]])
+        })?;
+        match sent.outcome {
+            Outcome::Accepted => {}
+            Outcome::Kept => note("No group took the message, so the queue keeps it as unmatched."),
+            Outcome::Dropped => note(format_args!(
+                "warning: no group took the message, so it was dropped. {}",
+                how_to_keep(&self.queue)
+            )),
+        }
+        Ok(())
     }
 
-    fn metadata(&self) -> Result<Metadata> {
+    fn without_content(&self) -> Result<NewMessage> {
         let delay = self.delay.map(|delay| (DELAY.to_owned(), delay.0.to_string()));
         let dedup_id = self.dedup_id.clone().map(|id| (DEDUP_ID.to_owned(), id));
-        let all = attributes::by_key(self.attributes.iter().cloned().chain(delay).chain(dedup_id))?;
-        if self.body.is_none() && all.contains_key(DEDUP_ID) {
+        let attributes =
+            attributes::as_json(self.attributes.iter().cloned().chain(delay).chain(dedup_id))?;
+        if self.body.is_none() && attributes.contains_key(DEDUP_ID) {
             bail!("one {DEDUP_ID} would make all but one message repeats; give each its own");
         }
-        let as_json = |(key, text)| Ok((key, serde_json::value::to_raw_value(&text)?));
-        let custom_properties = all.into_iter().map(as_json).collect::<Result<_>>()?;
-        Ok(Metadata { channel_id: self.channel.clone(), custom_properties })
+        Ok(NewMessage { attributes, channel_id: self.channel.clone(), ..NewMessage::default() })
     }
+}
+
+/// Byte for byte.
+fn read_content(message: &mut NewMessage) -> Result<()> {
+    let (mut bytes, ceiling) = (Vec::new(), u64::from(Limits::MESSAGE_BYTES_CEILING));
+    if io::Read::read_to_end(&mut io::Read::take(io::stdin(), ceiling + 1), &mut bytes)? as u64
+        > ceiling
+    {
+        bail!(
+            "standard input has over {}, which no server takes as one message; for many, leave the - out",
+            Size(ceiling)
+        );
+    }
+    message.content = String::from_utf8(bytes).unwrap_or_else(|binary| {
+        message.content_encoding = Some("base64".into());
+        BASE64.encode(binary.as_bytes())
+    });
+    Ok(())
 }

@@ -3,13 +3,16 @@
 //! Invariant: what has been sent is a beginning of the input, so the user can go on from there.
 
 use anyhow::{Result, anyhow, bail};
+use fanq_client::types::Outcome;
+use fanq_client::types::{Confirmation, NewMessage, NewMessages};
+use fanq_client::{Client, ClientError, routes};
+use http::StatusCode;
 use serde::Serialize;
 
-use super::Confirmation;
-use super::entry::Metadata;
 use super::input::{BATCH_MESSAGES, Input, Item, Place};
-use crate::client::{Client, ClientError, Messages};
-use crate::output::Format;
+use crate::commands::hints::how_to_keep;
+use crate::commands::send::QueueName;
+use crate::output::{Format, note};
 use crate::signals::Stop;
 
 #[derive(Default, Serialize)]
@@ -17,11 +20,18 @@ struct Account {
     /// The repeats included.
     sent: u64,
     repeats: u64,
+    /// No group took them, and the queue does not keep such messages.
+    #[serde(skip_serializing_if = "is_zero")]
+    dropped: u64,
     #[serde(skip)]
     last: Option<Place>,
     /// The end of a batch that got no clear answer.
     #[serde(skip)]
     doubtful: Option<Place>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Account {
@@ -49,24 +59,29 @@ impl Account {
 }
 
 struct Upload<'a> {
-    client: &'a mut Client,
-    queue: &'a str,
+    client: &'a Client,
+    /// Its OCID after the first answer, so that a rename does not change where the rest goes.
+    queue: QueueName,
     batch_messages: usize,
     account: Account,
 }
 
 pub(super) async fn run(
-    client: &mut Client,
+    client: &Client,
     format: Format,
-    queue: &str,
+    queue: &QueueName,
     input: Input,
-    defaults: Metadata,
+    defaults: NewMessage,
 ) -> Result<()> {
     let mut stop = Stop::on_signal()?;
     let progress = input.progress.clone();
     let mut batches = input.batches(defaults);
-    let mut upload =
-        Upload { client, queue, batch_messages: BATCH_MESSAGES, account: Account::default() };
+    let mut upload = Upload {
+        client,
+        queue: queue.clone(),
+        batch_messages: BATCH_MESSAGES,
+        account: Account::default(),
+    };
     let all = async {
         loop {
             let batch = tokio::select! {
@@ -83,7 +98,15 @@ pub(super) async fn run(
     progress.finish_and_clear();
     let account = upload.account;
     outcome.map_err(|error| anyhow!("{error}. {}.", account.after_failure()))?;
-    format.confirm(&account, &format!("Sent {}.", account.count()))
+    format.confirm(&account, &format!("Sent {}.", account.count()))?;
+    if account.dropped > 0 {
+        note(format_args!(
+            "warning: {} of them matched no group and were dropped. {}",
+            account.dropped,
+            how_to_keep(queue)
+        ));
+    }
+    Ok(())
 }
 
 impl Upload<'_> {
@@ -96,20 +119,34 @@ impl Upload<'_> {
                     self.account.sent += batch.len() as u64;
                     self.account.repeats +=
                         confirmations.iter().filter(|it| it.is_repeat).count() as u64;
+                    self.account.dropped +=
+                        confirmations.iter().filter(|it| it.outcome == Outcome::Dropped).count()
+                            as u64;
                     self.account.last = Some(last);
                     items = rest;
                 }
                 // A refused call stores nothing, so halving finds the server's limit on a batch, or
                 // else the one message that it will not take.
-                Err(ClientError::Refused { status, message }) if status.is_client_error() => {
+                Err(error)
+                    if error.has_status(StatusCode::NOT_FOUND)
+                        || error.has_status(StatusCode::CONFLICT) =>
+                {
+                    return Err(error.into());
+                }
+                Err(ClientError::Refused { status, body }) if status.is_client_error() => {
                     if batch.len() == 1 {
-                        bail!("{last}: {}", message.replacen("messages[0]", "message", 1));
+                        bail!("{last}: {}", body.message.replacen("messages[0]", "message", 1));
                     }
                     self.batch_messages = batch.len() / 2;
                 }
                 // A server's own failure may come after it has written the batch.
                 Err(error) => {
-                    let never_left = matches!(error, ClientError::Unreachable { .. });
+                    let never_left = matches!(
+                        error,
+                        ClientError::Unreachable { .. }
+                            | ClientError::Handshake { .. }
+                            | ClientError::NotSignedIn(_)
+                    );
                     self.account.doubtful = (!never_left).then_some(last);
                     return Err(error.into());
                 }
@@ -118,9 +155,10 @@ impl Upload<'_> {
     }
 
     async fn put(&mut self, batch: &[Item]) -> Result<Vec<Confirmation>, ClientError> {
-        let entries: Vec<_> = batch.iter().map(|(_, json)| json.as_str()).collect();
-        let body = format!(r#"{{"messages":[{}]}}"#, entries.join(","));
-        let reply = self.client.put(self.queue, body.into()).await?;
-        Ok(reply.json::<Messages<Confirmation>>()?.messages)
+        let messages =
+            NewMessages { messages: batch.iter().map(|(_, message)| message.clone()).collect() };
+        let sent = self.queue.call(self.client, &routes::SEND, &messages).await?;
+        self.queue.queue = sent.queue_id;
+        Ok(sent.messages)
     }
 }

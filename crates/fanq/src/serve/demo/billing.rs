@@ -5,9 +5,10 @@ use std::convert::Infallible;
 use anyhow::{Context, Result};
 use bytes::BytesMut;
 use fanq_broker::Cell;
-use fanq_engine::{Engine, Poll, QueueId, Side, Source};
+use fanq_engine::{Engine, Poll};
 use fanq_filter::Value;
 use fanq_message::{Draft, Field};
+use fanq_model::{QueueId, Side, Source};
 use serde_json::json;
 use tokio::task::JoinSet;
 

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use anyhow::{Context, Result};
 use bytes::BytesMut;
-use fanq_broker::{Cell, Client, Mailbox};
+use fanq_broker::{Cell, Client, NoticeReceiver};
 use fanq_engine::{Call, Consume, Notice, Origin, Profile, Publish, QosScope, Request};
 use fanq_message::{Draft, Envelope, Properties, Property, TableWriter};
 
@@ -21,11 +21,11 @@ fn call(request: Request) -> Call {
     Call { session: 1, origin: Origin::default(), no_wait: true, request }
 }
 
-async fn connect(cell: &Cell, name: String) -> Result<(Client, Mailbox)> {
-    let (client, mailbox) =
+async fn connect(cell: &Cell, name: String) -> Result<(Client, NoticeReceiver)> {
+    let (client, receiver) =
         cell.connect(Profile { address: "the demo".into(), user: "guest".into(), name })?;
     client.submit(vec![call(Request::Open)]).await?;
-    Ok((client, mailbox))
+    Ok((client, receiver))
 }
 
 async fn publish(cell: &Cell) -> Result<Infallible> {
@@ -48,7 +48,7 @@ async fn publish(cell: &Cell) -> Result<Infallible> {
 }
 
 async fn consume(cell: &Cell, tag: &str) -> Result<Infallible> {
-    let (client, mut mailbox) = connect(cell, format!("{tag} sender")).await?;
+    let (client, mut receiver) = connect(cell, format!("{tag} sender")).await?;
     let tag = format!("{tag}-{:04x}", fastrand::u16(..));
     let consume = Consume { queue: "notifications".into(), tag, ..Consume::default() };
     let requests = [
@@ -57,7 +57,7 @@ async fn consume(cell: &Cell, tag: &str) -> Result<Infallible> {
     ];
     client.submit(requests.map(call).into()).await?;
     loop {
-        let mail = mailbox.recv().await.context("the server has stopped")?;
+        let mail = receiver.recv().await.context("the server has stopped")?;
         for (_, notice) in mail.open().await.context("the server has stopped")?.0 {
             if let Notice::Delivered(delivered) = &notice {
                 pause(200.0).await;

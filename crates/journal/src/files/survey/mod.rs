@@ -18,7 +18,7 @@ use crate::{
 
 /// A place where a file is not as it was written. A missing file has one at offset 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault {
+pub struct Damage {
     pub file: PathBuf,
     pub offset: u64,
     pub reason: String,
@@ -31,7 +31,7 @@ pub trait Salvager: Replay {
 }
 
 pub struct Survey {
-    pub faults: Vec<Fault>,
+    pub faults: Vec<Damage>,
     pub intact_batches: u64,
     /// What a crash left half written. It was never confirmed, so it is no fault.
     pub torn_bytes: u64,
@@ -113,7 +113,7 @@ impl Survey {
     }
 
     fn note(&mut self, name: Name, offset: u64, reason: impl Into<String>) {
-        self.faults.push(Fault { file: self.dir.path_of(name), offset, reason: reason.into() });
+        self.faults.push(Damage { file: self.dir.path_of(name), offset, reason: reason.into() });
     }
 
     /// Turns damage into a fault, and passes any other error on.
@@ -127,7 +127,7 @@ impl Survey {
             }
             Err(error) => return Err(error),
         };
-        self.faults.push(Fault { file, offset, reason });
+        self.faults.push(Damage { file, offset, reason });
         Ok(None)
     }
 

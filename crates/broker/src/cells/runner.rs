@@ -1,0 +1,218 @@
+//! The threads and the clock of a cell: the writer loop, the appender, and two for jobs.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant, SystemTime};
+
+use fanq_journal::{Appender, Store};
+use fanq_model::{Identity, Timestamp};
+
+use crate::cells::names::new_identity;
+use crate::cells::replay::CellRecipe;
+use crate::config::Config;
+use crate::error::StartError;
+use crate::handle::cell::Cell;
+use crate::jobs::job::Job;
+use crate::reading::bodies::Bodies;
+use crate::writer::appending::{Appending, Write};
+use crate::writer::barrier::SyncBarrier;
+use crate::writer::inbox::Inbox;
+use crate::writer::{Effect, Event, Status, Writer};
+
+const BETWEEN_RECOVERIES: Duration = Duration::from_secs(1);
+
+fn wall_time() -> Timestamp {
+    Timestamp(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
+/// Wall time as of the start, and monotonic time from there, so that setting the system's clock
+/// neither ends a lease early nor expires a message.
+struct Clock {
+    started_at: Timestamp,
+    started: Instant,
+}
+
+impl Clock {
+    fn now(&self) -> Timestamp {
+        self.started_at + self.started.elapsed()
+    }
+
+    fn instant(&self, at: Option<Timestamp>) -> Instant {
+        const MAX_SLEEP: Duration = Duration::from_secs(60);
+        let latest = self.now() + MAX_SLEEP;
+        self.started + at.map_or(latest, |at| at.min(latest)).since(self.started_at)
+    }
+}
+
+/// Serves one cell until it is stopped.
+pub struct Runner {
+    cell: Cell,
+    stopping: Arc<AtomicBool>,
+    thread: JoinHandle<Result<(), StartError>>,
+}
+
+impl Runner {
+    /// Serves an idle cell from `journal`, and blocks until it is recovered.
+    pub fn resume(
+        cell: &Cell,
+        store: Arc<dyn Store>,
+        journal: String,
+        config: Config,
+    ) -> Result<Self, StartError> {
+        let identity = Identity { id: cell.id(), ..new_identity(cell.name())? };
+        let origin =
+            CellRecipe { store, journal, identity, config, gauges: Arc::clone(cell.gauges()) };
+        Self::start(origin, |stored| {
+            if stored.identity.id != cell.id() {
+                return Err(StartError::OtherCell(stored.journal.clone()));
+            }
+            cell.learn_secret(stored.identity.secret);
+            Ok(cell.clone())
+        })
+    }
+
+    /// Recovers the cell on this thread, and then serves it on its own.
+    pub(crate) fn start(
+        origin: CellRecipe,
+        handle: impl FnOnce(&CellRecipe) -> Result<Cell, StartError>,
+    ) -> Result<Self, StartError> {
+        let opened = origin.open(wall_time)?;
+        let origin = CellRecipe { identity: opened.0.engine().identity().clone(), ..origin };
+        let (cell, stopping) = (handle(&origin)?, Arc::new(AtomicBool::new(false)));
+        cell.inbox().open();
+        let thread = named("writer").spawn({
+            let (inbox, stopping) = (Arc::clone(cell.inbox()), Arc::clone(&stopping));
+            move || supervise(&origin, opened, &inbox, &stopping)
+        });
+        let thread = thread.inspect_err(|_| cell.inbox().close()).map_err(StartError::Thread)?;
+        Ok(Self { cell, stopping, thread })
+    }
+
+    pub(crate) fn cell(&self) -> &Cell {
+        &self.cell
+    }
+
+    /// Blocks until everything is synced and answered.
+    pub fn stop(self) -> Result<(), StartError> {
+        self.stopping.store(true, Ordering::SeqCst);
+        // A cell that is recovering sees the flag instead.
+        _ = self.cell.inbox().send(Event::Stop);
+        self.thread.thread().unpark();
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+fn named(job: &str) -> thread::Builder {
+    thread::Builder::new().name(format!("fanq-{job}"))
+}
+
+/// Where a panic unwinds, an inbox left open would keep callers waiting on a cell that looks healthy.
+struct CloseOnExit<'a>(&'a Inbox);
+
+impl Drop for CloseOnExit<'_> {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+/// After a failed write nothing in memory can be trusted to be on the disk, so the cell drops all
+/// that it has not answered and starts again from the journal.
+fn supervise(
+    origin: &CellRecipe,
+    first: (Writer, Box<dyn Appender>),
+    inbox: &Inbox,
+    stopping: &AtomicBool,
+) -> Result<(), StartError> {
+    let _close = CloseOnExit(inbox);
+    let mut opened = Ok(first);
+    let mut pause = Duration::ZERO;
+    loop {
+        let since = Instant::now();
+        let error = match opened.map_err(StartError::from).and_then(|cell| serve(cell, inbox)) {
+            Ok(()) => return Ok(()),
+            Err(error) => error,
+        };
+        tracing::error!(cell = ?origin.identity.name, %error, "storage failed; recovering");
+        // Joining the scope parks too, so the wake-up of a stop may be spent, or a stray one left.
+        while !stopping.load(Ordering::SeqCst) && since.elapsed() < pause {
+            thread::park_timeout(pause.saturating_sub(since.elapsed()));
+        }
+        pause = BETWEEN_RECOVERIES;
+        if stopping.load(Ordering::SeqCst) {
+            return Err(error);
+        }
+        opened = origin.open(wall_time);
+        if opened.is_ok() {
+            inbox.open();
+            if stopping.load(Ordering::SeqCst) {
+                _ = inbox.send(Event::Stop);
+            }
+        }
+    }
+}
+
+fn serve(
+    (mut writer, appender): (Writer, Box<dyn Appender>),
+    inbox: &Inbox,
+) -> Result<(), StartError> {
+    let bodies = Arc::clone(writer.scheduler().bodies());
+    let served = thread::scope(|scope| -> io::Result<_> {
+        let (to_appender, appends) = mpsc::channel();
+        let barrier = Arc::clone(writer.barrier());
+        let appending = named("appender")
+            .spawn_scoped(scope, move || append(appender, appends, &barrier, inbox))?;
+        let job_thread = |job| {
+            let (to_thread, jobs) = mpsc::channel();
+            named(job).spawn_scoped(scope, || run(&bodies, jobs, inbox)).map(|_| to_thread)
+        };
+        let (to_long, to_short) = (job_thread("checkpoint")?, job_thread("jobs")?);
+        let clock = Clock { started_at: writer.engine().now(), started: Instant::now() };
+        let mut events = Vec::new();
+        // A thread that has gone has sent the event that says why.
+        let mut carry_out = move |effect| match effect {
+            Effect::Write(write) => _ = to_appender.send(write),
+            Effect::Run(job) if job.is_long() => _ = to_long.send(job),
+            Effect::Run(job) => _ = to_short.send(job),
+        };
+        let status = loop {
+            if let Err(error) = bodies.archive().check() {
+                break Status::Failed(error);
+            }
+            let status = writer.turn(clock.now(), events.drain(..), &mut carry_out);
+            if !matches!(status, Status::Serving) {
+                break status;
+            }
+            inbox.take(&mut events, clock.instant(writer.next_turn()));
+        };
+        inbox.close();
+        drop((writer, events, carry_out));
+        Ok((status, appending.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+    });
+    inbox.close();
+    match served.map_err(StartError::Thread)? {
+        (Status::Failed(error), _) => Err(error.into()),
+        (_, appender) => Ok(appender.close()?),
+    }
+}
+
+fn append(
+    appender: Box<dyn Appender>,
+    writes: Receiver<Write>,
+    barrier: &SyncBarrier,
+    inbox: &Inbox,
+) -> Appending {
+    let mut appending = Appending::new(appender);
+    while let Ok(first) = writes.recv()
+        && appending.write(&writes.try_iter().fold(first, Write::joined), barrier, inbox)
+    {}
+    appending
+}
+
+fn run(bodies: &Bodies, jobs: Receiver<Job>, inbox: &Inbox) {
+    for job in jobs {
+        _ = inbox.send(Event::Ran(job.run(bodies.archive())));
+    }
+}

@@ -1,0 +1,183 @@
+//! Peeking and redriving: walks over a backlog in slices, with the reading and the filter off the
+//! writer loop, so that a million messages hold nobody up.
+
+use fanq_engine::{Candidate, Listed, Scope, Selection};
+use fanq_filter::Filter;
+use fanq_message::{Head, Payload};
+use fanq_model::{GroupId, MessageId, QueueId, Side, Source};
+
+use crate::error::{CallError, Unavailable};
+use crate::handle::cell::Cell;
+
+const SLICE: usize = 4096;
+/// A page ends early once its messages are this large.
+const PAGE_BYTES: u64 = 16 * 1024 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct Peek {
+    pub scope: Scope,
+    pub filter: Filter,
+    /// Only messages with a higher id.
+    pub after: MessageId,
+    pub limit: usize,
+    /// Go on to the end once the page is full, so that the counts cover the whole scope.
+    pub count_all: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    /// Each with its payload, or why that cannot be read.
+    pub messages: Vec<(Listed, Result<Payload, String>)>,
+    /// The `after` of the next page, if more messages may match.
+    pub next: Option<MessageId>,
+    pub examined: u64,
+    pub matched: u64,
+    /// Whether some messages were not examined.
+    pub is_partial: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Redriven {
+    pub moved: u64,
+    /// Those that the filter passed over, or that still match no group.
+    pub stayed: u64,
+}
+
+/// A walk over what a scope held when it began.
+struct Walk<'a> {
+    cell: &'a Cell,
+    scope: Scope,
+    filter: Filter,
+    selection: Selection,
+    after: MessageId,
+    examined: u64,
+}
+
+impl<'a> Walk<'a> {
+    async fn begin(
+        cell: &'a Cell,
+        scope: Scope,
+        filter: Filter,
+        after: MessageId,
+    ) -> Result<Self, CallError> {
+        let selection = cell.run(move |engine| engine.select(scope)).await??;
+        Ok(Self { cell, scope, filter, selection, after, examined: 0 })
+    }
+
+    fn next_slice(&mut self, size: usize) -> Option<Vec<MessageId>> {
+        let ids = self.selection.after(self.after, size);
+        self.after = *ids.last()?;
+        self.examined += ids.len() as u64;
+        Some(ids)
+    }
+
+    /// What `keep` makes of each of `ids` that is still there and matches.
+    async fn matching<T: Send + 'static>(
+        &self,
+        ids: Vec<MessageId>,
+        keep: impl Fn(MessageId, &Head<'_>) -> T + Send + 'static,
+    ) -> Result<Vec<T>, CallError> {
+        let (scope, filter) = (self.scope, self.filter.clone());
+        let locate = move |engine: &_| {
+            Ok(fanq_engine::Engine::heads(engine, scope, &ids)?.into_iter().unzip())
+        };
+        let (ids, reading): (Vec<MessageId>, _) = self.cell.read(locate).await?;
+        let judge = move || {
+            let mut ids = ids.into_iter();
+            let (judged, failure) = reading.map_heads(|head| {
+                let id = ids.next()?;
+                filter.matches(&head.attributes()).then(|| keep(id, head))
+            });
+            reading.check()?;
+            match failure {
+                Some(why) => Err(CallError::Damaged(why)),
+                None => Ok(judged.into_iter().flatten().collect()),
+            }
+        };
+        tokio::task::spawn_blocking(judge).await.map_err(|_| Unavailable)?
+    }
+
+    /// The ids of the next slice that match. Without a filter nothing needs to be read.
+    async fn next_matches(&mut self, size: usize) -> Result<Option<Vec<MessageId>>, CallError> {
+        match self.next_slice(size) {
+            Some(ids) if !self.filter.is_empty() => self.matching(ids, |id, _| id).await.map(Some),
+            ids => Ok(ids),
+        }
+    }
+}
+
+impl Cell {
+    /// Takes no lease and counts no delivery.
+    pub async fn peek(&self, peek: Peek) -> Result<Page, CallError> {
+        self.peek_within(peek, u64::MAX).await
+    }
+
+    /// Gives up after about `most_examined` messages, for a caller that must answer promptly.
+    pub async fn peek_within(&self, peek: Peek, most_examined: u64) -> Result<Page, CallError> {
+        let Peek { scope, filter, after, limit, count_all } = peek;
+        let mut walk = Walk::begin(self, scope, filter, after).await?;
+        let (mut ids, mut matched) = (Vec::new(), 0);
+        // One more than the page holds, to tell whether another follows.
+        let wanted = limit.saturating_add(1);
+        while (count_all || ids.len() < wanted)
+            && walk.examined < most_examined
+            && let Some(found) = walk.next_matches(SLICE).await?
+        {
+            matched += found.len() as u64;
+            ids.extend(found.into_iter().take(wanted - ids.len()));
+            tokio::task::yield_now().await;
+        }
+        let is_partial = !walk.selection.after(walk.after, 1).is_empty();
+        let unexamined = is_partial.then_some(walk.after);
+        let mut next =
+            ids.split_off(limit.min(ids.len())).first().and(ids.last().copied()).or(unexamined);
+        let list = move |engine: &fanq_engine::Engine| {
+            let mut listed = engine.list(scope, &ids)?;
+            let mut bytes = 0;
+            let fits = |it: &&Listed| {
+                let before = bytes;
+                bytes += u64::from(it.location.len);
+                before < PAGE_BYTES
+            };
+            let fitting = listed.iter().take_while(fits).count();
+            if !listed.split_off(fitting).is_empty() {
+                next = listed.last().map(|last| last.id);
+            }
+            let locations = listed.iter().map(|it| it.location).collect();
+            Ok(((listed, next), locations))
+        };
+        let ((listed, next), reading) = self.read(list).await?;
+        let messages = listed.into_iter().zip(reading.load().await?).collect();
+        Ok(Page { messages, next, examined: walk.examined, matched, is_partial })
+    }
+
+    /// Returns the group's dead letters that match to that group, with a fresh count. One that dies
+    /// again meanwhile is not taken twice.
+    pub async fn redrive(
+        &self,
+        queue: QueueId,
+        group: GroupId,
+        filter: Filter,
+    ) -> Result<Redriven, CallError> {
+        let scope = Scope::Backlog(Source { queue, group, side: Side::Dead });
+        let mut walk = Walk::begin(self, scope, filter, MessageId::default()).await?;
+        let mut moved = 0;
+        while let Some(ids) = walk.next_matches(SLICE).await? {
+            moved += self.run(move |engine| engine.redrive(queue, group, &ids)).await??;
+        }
+        Ok(Redriven { moved, stayed: walk.examined - moved })
+    }
+
+    /// Runs the queue's unmatched messages that match `filter` through its groups' filters again.
+    pub async fn rematch(&self, queue: QueueId, filter: Filter) -> Result<Redriven, CallError> {
+        let scope = Scope::Backlog(Source { queue, group: queue.primary(), side: Side::Unmatched });
+        let mut walk = Walk::begin(self, scope, filter, MessageId::default()).await?;
+        let mut moved = 0;
+        // Smaller slices, since each message may go to many groups.
+        while let Some(ids) = walk.next_slice(SLICE / 4) {
+            let candidates = walk.matching(ids, Candidate::new).await?;
+            moved += self.run(move |engine| engine.rematch(queue, &candidates)).await??;
+        }
+        Ok(Redriven { moved, stayed: walk.examined - moved })
+    }
+}

@@ -1,0 +1,99 @@
+//! Blocking work that the writer loop hands to another thread, and what comes back.
+
+use std::time::Duration;
+
+use fanq_engine::{PendingDeadLetter, Scan, Snapshot};
+use fanq_journal::{Cursor, JournalError, JournalReader, SegmentId, Usage};
+use fanq_message::Draft;
+use fanq_model::{Location, MessageId};
+
+use crate::reading::bodies::{Loaded, Reading};
+
+pub(crate) enum Job {
+    Checkpoint {
+        next: Cursor,
+        snapshot: Box<Snapshot>,
+    },
+    /// Lets go of dead segments, then looks at what is left.
+    Survey {
+        dead: Vec<SegmentId>,
+        drop_spares: bool,
+    },
+    ReadSurvivors {
+        messages: Vec<(MessageId, Location)>,
+        reading: Reading,
+    },
+    Scan {
+        scan: Scan,
+        reading: Reading,
+    },
+    CopyDeadLetters {
+        condemned: Vec<PendingDeadLetter>,
+        reading: Reading,
+    },
+}
+
+pub(crate) enum Outcome {
+    /// Its size.
+    Checkpointed(Result<u64, JournalError>),
+    Surveyed(Result<Usage, JournalError>),
+    Survivors(Vec<((MessageId, Location), Loaded)>),
+    /// What `Scan::judge` made of each head, and why the next could not be read if that ended it.
+    Scanned(Scan, Vec<Option<Duration>>, Option<String>),
+    /// Each with its copy, if its payload could be read.
+    DeadLetters(Vec<(PendingDeadLetter, Option<Draft>)>),
+}
+
+impl Job {
+    /// Whether it can take seconds, so that other jobs should not queue behind it.
+    pub(crate) fn is_long(&self) -> bool {
+        matches!(self, Self::Checkpoint { .. })
+    }
+
+    pub(crate) fn run(self, archive: &dyn JournalReader) -> Outcome {
+        match self {
+            Self::Checkpoint { next, snapshot } => Outcome::Checkpointed(
+                archive.write_checkpoint(next, &mut |out| snapshot.write_to(out)),
+            ),
+            Self::Survey { dead, drop_spares } => {
+                Outcome::Surveyed(survey(archive, &dead, drop_spares))
+            }
+            Self::ReadSurvivors { messages, reading } => {
+                Outcome::Survivors(messages.into_iter().zip(reading.load_blocking()).collect())
+            }
+            Self::Scan { scan, reading } => {
+                let (judgements, failure) = reading.map_heads(|head| scan.judge(head));
+                if let Some(error) = &failure {
+                    tracing::error!(error, "a selector or a backfill waits for a message");
+                }
+                Outcome::Scanned(scan, judgements, failure)
+            }
+            Self::CopyDeadLetters { condemned, reading } => {
+                let payloads = reading.load_blocking();
+                if let Some(error) = payloads.iter().find_map(|loaded| loaded.as_ref().err()) {
+                    tracing::error!(error, "a dead letter waits, since it cannot be read");
+                }
+                let copy = |(condemned, loaded): (PendingDeadLetter, Loaded)| {
+                    let copy = loaded.ok().map(|payload| condemned.copy_of(&payload));
+                    (condemned, copy)
+                };
+                Outcome::DeadLetters(condemned.into_iter().zip(payloads).map(copy).collect())
+            }
+        }
+    }
+}
+
+fn survey(
+    archive: &dyn JournalReader,
+    dead: &[SegmentId],
+    drop_spares: bool,
+) -> Result<Usage, JournalError> {
+    if !dead.is_empty() {
+        archive.trim(dead)?;
+    }
+    if drop_spares {
+        archive.drop_spares()?;
+    }
+    archive.tend_reserve()?;
+    archive.usage()
+}

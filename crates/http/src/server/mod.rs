@@ -1,0 +1,152 @@
+//! Speaks HTTP on each connection.
+//!
+//! Invariant: no request reaches a route without the check of `Site`, and no answer leaves without
+//! a request id.
+
+pub(crate) mod call;
+pub(crate) mod error;
+pub(crate) mod limits;
+pub(crate) mod reply;
+mod request_ids;
+pub(crate) mod routes;
+mod site;
+mod stall;
+
+use std::convert::Infallible;
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::Request;
+use axum::response::{IntoResponse, Response};
+use fanq_access::{Authenticator, Peer};
+use fanq_listen::{Connection, Listener};
+use fanq_service::Service;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::time::timeout;
+use tower_service::Service as _;
+
+use crate::Options;
+use crate::forward::ProxyContext;
+use crate::metrics::traffic::Traffic;
+use crate::server::limits::RequestLimits;
+use crate::server::request_ids::{REQUEST_ID, RequestIds};
+use crate::server::site::Site;
+use crate::server::stall::StallLimited;
+
+const LINGER: Duration = Duration::from_secs(2);
+/// For a request's head, and so also for a connection to stay idle. It is longer than the minute
+/// after which proxies and clients commonly let a connection go, so that they are the first to.
+const HEAD_TIME: Duration = Duration::from_secs(75);
+/// For a client to take any more of its answer.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_HEAD_BYTES: usize = 256 * 1024;
+
+/// What all requests share.
+pub(crate) struct Api {
+    pub(crate) service: Service,
+    pub(crate) authenticator: Authenticator,
+    pub(crate) site: Site,
+    pub(crate) limits: RequestLimits,
+    pub(crate) traffic: Traffic,
+}
+
+/// The server's URL as the client knows it, as an extension of each request for one of the `pages`.
+#[derive(Clone)]
+pub struct Endpoint(pub String);
+
+/// Serves until `stop` resolves, then gives the requests under way a few seconds to finish.
+/// Have `stop` call `Broker::begin_stop`, so that long polls are answered rather than cut off.
+/// `pages` are further routes to serve beside the API.
+///
+/// Fails at once if `options.public_url` is not a scheme, a host and an optional port.
+pub async fn serve(
+    listener: Listener,
+    service: Service,
+    authenticator: Authenticator,
+    options: Options,
+    pages: Router,
+    stop: impl Future<Output = ()> + Send + 'static,
+) -> io::Result<()> {
+    let api = Arc::new(Api {
+        service,
+        site: Site::new(&options, listener.socket.local_addr()?)?
+            .secured(listener.tls.is_some(), !authenticator.is_open()),
+        authenticator,
+        limits: RequestLimits::new(&options),
+        traffic: Traffic::new(&options),
+    });
+    let router = pages.merge(routes::router(&api));
+    let front = Arc::new(Front { router, api, ids: RequestIds::new() });
+    listener.serve("HTTP", stop, move |connection| converse(connection, front.clone())).await;
+    Ok(())
+}
+
+async fn converse(connection: Connection, front: Arc<Front>) {
+    let Connection { mut stream, peer, is_relayed, mut stopping } = connection;
+    let hop = (!front.api.service.cluster().is_embedded())
+        .then(|| ProxyContext::new(peer, is_relayed, stopping.clone()));
+    {
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            if let Some(hop) = &hop {
+                request.extensions_mut().insert(hop.clone());
+            }
+            front.clone().answer(request, Peer(peer.ip()))
+        });
+        // Without half-close, a client that hangs up drops its handler, which cancels a long poll.
+        let connection = http1::Builder::new()
+            .half_close(false)
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIME)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(StallLimited::new(&mut stream, WRITE_TIMEOUT)), service);
+        let mut connection = pin!(connection);
+        tokio::select! {
+            biased;
+            _ = &mut connection => {}
+            _ = stopping.changed() => {
+                connection.as_mut().graceful_shutdown();
+                let _ = connection.await;
+                return;
+            }
+        }
+    }
+    // Closing over unread bytes resets the connection, and a client that is still sending a
+    // refused body would never read the refusal.
+    let mut nowhere = tokio::io::sink();
+    let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut nowhere)).await;
+}
+
+struct Front {
+    api: Arc<Api>,
+    router: Router,
+    ids: RequestIds,
+}
+
+impl Front {
+    async fn answer(
+        self: Arc<Self>,
+        mut request: Request<Incoming>,
+        peer: Peer,
+    ) -> Result<Response, Infallible> {
+        if !self.api.authenticator.is_open() {
+            request.extensions_mut().insert(peer);
+        }
+        if request.uri().path().starts_with("/console") {
+            let endpoint = Endpoint(self.api.site.endpoint(request.headers()));
+            request.extensions_mut().insert(endpoint);
+        }
+        let id = self.ids.for_request(request.headers());
+        let mut response = match self.api.site.admit(request.headers()) {
+            Ok(()) => self.router.clone().call(request).await?,
+            Err(refusal) => refusal.into_response(),
+        };
+        response.headers_mut().insert(REQUEST_ID, id);
+        Ok(response)
+    }
+}

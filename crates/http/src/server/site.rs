@@ -1,0 +1,196 @@
+//! Knows the names that this server goes by, and refuses requests that were meant for another.
+//!
+//! A web page can make a browser call a developer's loopback port. It then shows as a foreign
+//! `Origin`, or, after DNS rebinding, as a foreign `Host`.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+
+use axum::http::header::{HOST, ORIGIN};
+use axum::http::{HeaderMap, HeaderValue, Uri};
+use fanq_model::text::quoted;
+
+use crate::Options;
+use crate::server::error::{ApiError, Code};
+
+pub(crate) struct Site {
+    public: Option<PublicUrl>,
+    any_origin: bool,
+    any_host: bool,
+    scheme: &'static str,
+    listening_on: SocketAddr,
+}
+
+struct PublicUrl {
+    /// Without a trailing slash, because clients append the base path.
+    url: String,
+    host: String,
+    /// As a browser writes it, without a default port.
+    origin: String,
+}
+
+impl PublicUrl {
+    fn parse(text: &str) -> Option<Self> {
+        let url = text.trim_end_matches('/');
+        let uri: Uri = url.parse().ok()?;
+        let (scheme, authority) = (uri.scheme_str()?, uri.authority()?.as_str());
+        let default_port = match scheme {
+            "http" => ":80",
+            "https" => ":443",
+            _ => return None,
+        };
+        let origin = format!("{scheme}://{authority}");
+        origin.eq_ignore_ascii_case(url).then_some(())?;
+        Some(Self {
+            url: url.to_owned(),
+            host: host_of(authority)?.to_owned(),
+            origin: origin.strip_suffix(default_port).unwrap_or(&origin).to_owned(),
+        })
+    }
+}
+
+impl Site {
+    pub(crate) fn new(options: &Options, listening_on: SocketAddr) -> io::Result<Self> {
+        let parse = |url: &str| {
+            PublicUrl::parse(url).ok_or_else(|| {
+                let message = format!(
+                    "--public-url {} must be a scheme, a host and at most a port, \
+                     such as https://queue.example.com",
+                    quoted(url)
+                );
+                io::Error::new(io::ErrorKind::InvalidInput, message)
+            })
+        };
+        let public = options.public_url.as_deref().map(parse).transpose()?;
+        let (any_origin, any_host) = (options.insecure, options.insecure);
+        Ok(Self { public, any_origin, any_host, scheme: "http", listening_on })
+    }
+
+    /// Where callers must prove who they are, a rebound name gains a web page nothing.
+    pub(crate) fn secured(self, has_tls: bool, has_users: bool) -> Self {
+        let scheme = if has_tls { "https" } else { "http" };
+        Self { scheme, any_host: self.any_host || has_users, ..self }
+    }
+
+    pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<(), ApiError> {
+        if self.any_origin {
+            return Ok(());
+        }
+        let host = headers.get(HOST).map(text);
+        if let Some(host) = host.filter(|host| !self.any_host && !self.goes_by(host)) {
+            return Err(Code::NotAllowed.because(format!(
+                "the Host {} is not a local name; give it to the server as --public-url, \
+                 or allow any with --insecure",
+                quoted(host)
+            )));
+        }
+        match headers.get(ORIGIN).map(text) {
+            Some(origin) if !self.is_own_origin(origin, host) => {
+                Err(Code::NotAllowed.because(format!(
+                    "the Origin {} is another site's; call the server from a program, \
+                     or allow any web page to with --insecure",
+                    quoted(origin)
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The value of `messagesEndpoint` for the client that sent these headers.
+    pub(crate) fn endpoint(&self, headers: &HeaderMap) -> String {
+        let host = headers.get(HOST).map(text).filter(|host| host_of(host).is_some());
+        match (&self.public, host) {
+            (Some(public), _) => public.url.clone(),
+            (None, Some(host)) => format!("{}://{host}", self.scheme),
+            (None, None) => format!("{}://{}", self.scheme, self.listening_on),
+        }
+    }
+
+    fn goes_by(&self, authority: &str) -> bool {
+        host_of(authority).is_some_and(|host| {
+            host.parse().is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
+                || host.rsplit('.').next().is_some_and(|top| top.eq_ignore_ascii_case("localhost"))
+                || self.public.as_ref().is_some_and(|public| public.host.eq_ignore_ascii_case(host))
+        })
+    }
+
+    fn is_own_origin(&self, origin: &str, host: Option<&str>) -> bool {
+        let authority = origin.strip_prefix("http://").or_else(|| origin.strip_prefix("https://"));
+        authority.zip(host).is_some_and(|(authority, host)| authority.eq_ignore_ascii_case(host))
+            || self.public.as_ref().is_some_and(|public| public.origin.eq_ignore_ascii_case(origin))
+    }
+}
+
+/// Bytes that are not ASCII read as nothing, which names no site.
+fn text(value: &HeaderValue) -> &str {
+    value.to_str().unwrap_or_default()
+}
+
+/// The name or address in `host[:port]`, without the brackets of IPv6.
+fn host_of(authority: &str) -> Option<&str> {
+    let host = match authority.rsplit_once(':') {
+        Some((host, port)) if port.parse::<u16>().is_ok() => host,
+        _ => authority,
+    };
+    if let Some(bracketed) = host.strip_prefix('[') {
+        return bracketed.strip_suffix(']').filter(|address| address.parse::<IpAddr>().is_ok());
+    }
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
+    (!host.is_empty() && host.bytes().all(plain)).then_some(host)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn site(public_url: Option<&str>) -> io::Result<Site> {
+        let options = Options { public_url: public_url.map(Into::into), ..Options::default() };
+        Site::new(&options, ([127, 0, 0, 1], 7780).into())
+    }
+
+    fn headers(host: &'static str, origin: Option<&'static str>) -> HeaderMap {
+        let given = [(HOST, host)].into_iter().chain(origin.map(|origin| (ORIGIN, origin)));
+        given.map(|(name, value)| (name, HeaderValue::from_static(value))).collect()
+    }
+
+    #[test]
+    fn only_local_and_public_names_are_admitted() {
+        let site = site(Some("https://Queue.example:443/")).unwrap();
+        let cases = [
+            ("127.0.0.1:7780", None, true),
+            ("[::1]:7780", None, true),
+            ("[::1]", None, true),
+            ("LocalHost", None, true),
+            ("fanq.localhost:80", None, true),
+            ("queue.example", None, true),
+            ("other.example:7780", None, false),
+            ("localhost.other.example", None, false),
+            ("127.0.0.1.other.example", None, false),
+            ("other.example/.localhost", None, false),
+            ("", None, false),
+            ("localhost:7780", Some("http://localhost:7780"), true),
+            ("localhost:7780", Some("https://queue.example"), true),
+            ("localhost:7780", Some("http://localhost:3000"), false),
+            ("localhost:7780", Some("https://other.example"), false),
+            ("localhost:7780", Some("null"), false),
+        ];
+        for (host, origin, admitted) in cases {
+            assert_eq!(site.admit(&headers(host, origin)).is_ok(), admitted, "{host} {origin:?}");
+        }
+    }
+
+    #[test]
+    fn the_endpoint_is_the_public_url_or_what_the_client_used() {
+        let used = headers("localhost:9", None);
+        assert_eq!(site(None).unwrap().endpoint(&used), "http://localhost:9");
+        assert_eq!(site(None).unwrap().endpoint(&HeaderMap::new()), "http://127.0.0.1:7780");
+        assert_eq!(site(Some("https://q.example/")).unwrap().endpoint(&used), "https://q.example");
+    }
+
+    #[test]
+    fn a_public_url_has_nothing_but_scheme_host_and_port() {
+        for url in ["q.example", "ftp://q.example", "http://q.example/a", "http://me@q.example"] {
+            assert!(site(Some(url)).is_err(), "{url}");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Looking at stored messages, trying filters and messages out, and redriving.
+
+use fanq_access::{Caller, Operation as Need};
+use fanq_broker::{Cell, Page, Peek, Redriven};
+use fanq_engine::{Forecast, Scope};
+use fanq_filter::Filter;
+use fanq_message::Draft;
+use fanq_model::{MessageId, Side};
+
+use crate::change::detached;
+use crate::{Address, ErrorKind, Found, Result, Service};
+
+pub(crate) const NO_GROUP_OF_UNMATCHED: &str =
+    "unmatched messages are in no group; leave consumerGroupId out";
+
+pub struct Search {
+    pub filter: Filter,
+    /// Only messages with a higher id.
+    pub after: MessageId,
+    pub limit: usize,
+    /// After about so many it gives up, for a caller that must answer promptly.
+    pub max_examined: u64,
+}
+
+impl Service {
+    async fn find_side(
+        &self,
+        caller: &Caller,
+        need: Need,
+        at: Address<'_>,
+        side: Side,
+    ) -> Result<Found> {
+        if side != Side::Unmatched {
+            return self.find(caller, need, at).await;
+        }
+        let found = self.find_whole_queue(caller, need, at.group(None)).await?;
+        if at.names_a_group() {
+            Err(ErrorKind::Invalid.because(NO_GROUP_OF_UNMATCHED))
+        } else {
+            Ok(found)
+        }
+    }
+
+    /// Takes no lease and counts no delivery.
+    pub async fn peek(
+        &self,
+        caller: &Caller,
+        at: Address<'_>,
+        side: Side,
+        search: Search,
+    ) -> Result<Page> {
+        let found = self.find_side(caller, Need::PeekMessages, at, side).await?;
+        search.run(&found.cell, Scope::Backlog(found.source(side)), false).await
+    }
+
+    /// Counts the matches among all that the queue holds, and gives the oldest.
+    pub async fn try_filter(
+        &self,
+        caller: &Caller,
+        at: Address<'_>,
+        search: Search,
+    ) -> Result<Page> {
+        let found = self.find_whole_queue(caller, Need::PeekMessages, at).await?;
+        search.run(&found.cell, Scope::Queue(found.queue.id), true).await
+    }
+
+    /// What the queue's groups would make of a message. Nothing is stored.
+    pub async fn explain(
+        &self,
+        caller: &Caller,
+        at: Address<'_>,
+        draft: Draft,
+    ) -> Result<(Found, Forecast)> {
+        let found = self.find(caller, Need::ExplainMessage, at).await?;
+        let forecast = found.cell.explain(found.queue.id, draft).await?;
+        Ok((found, forecast))
+    }
+
+    /// Returns dead letters to their group, or runs unmatched messages through today's filters.
+    pub async fn redrive(
+        &self,
+        caller: &Caller,
+        at: Address<'_>,
+        side: Side,
+        filter: Filter,
+    ) -> Result<Redriven> {
+        let need = match side {
+            Side::Live => return Err(ErrorKind::Invalid.because("from must be dead or unmatched")),
+            Side::Dead => Need::RedriveDeadLetters,
+            Side::Unmatched => Need::RedriveUnmatched,
+        };
+        let found = self.find_side(caller, need, at, side).await?;
+        detached(caller, |user| async move {
+            let (Found { cell, queue, group }, is_of_a_group) = (&found, side == Side::Dead);
+            let done = match is_of_a_group {
+                true => cell.redrive(queue.id, group.id, filter).await?,
+                false => cell.rematch(queue.id, filter).await?,
+            };
+            tracing::info!(
+                user,
+                operation = "REDRIVE",
+                queue = ?queue.settings.display_name,
+                queue_id = %found.queue_ocid(),
+                group = is_of_a_group.then(|| debug(&group.settings.name)),
+                group_id = is_of_a_group.then(|| display(found.group_ocid())),
+                from = if is_of_a_group { "dead" } else { "unmatched" },
+                moved = done.moved,
+                "administrative change"
+            );
+            Ok(done)
+        })
+        .await
+    }
+}
+
+impl Search {
+    async fn run(self, cell: &Cell, scope: Scope, count_all: bool) -> Result<Page> {
+        let Self { filter, after, limit, max_examined } = self;
+        Ok(cell.peek_within(Peek { scope, filter, after, limit, count_all }, max_examined).await?)
+    }
+}

@@ -1,0 +1,155 @@
+//! Exchanges and bindings, for callers without an AMQP session. The engine's rules are those of a declare.
+
+use std::sync::Arc;
+
+use fanq_access::{Caller, Operation as Need, Target};
+use fanq_engine::{Engine, canonical_binding};
+use fanq_model::bounds::MAX_NAME_BYTES;
+use fanq_model::settings::Patch;
+use fanq_model::text::quoted;
+use fanq_model::{Bind, ExchangeInfo, ExchangeKind, closest};
+
+use crate::change::{detached, log_change};
+use crate::names::remedy;
+use crate::{Address, ErrorKind, Result, Service};
+
+fn existing(engine: &Engine, name: &str) -> Result<Arc<ExchangeInfo>> {
+    engine.exchange(name).cloned().ok_or_else(|| {
+        let all = engine.catalog().exchanges;
+        let remedy =
+            remedy(closest(name, all.iter().map(|it| it.name.as_str())), "fanq exchange list");
+        ErrorKind::NotFound.because(format!("there is no exchange {}; {remedy}", quoted(name)))
+    })
+}
+
+/// Keeps what the exchange's clients declare, so that they can go on doing so.
+pub(crate) fn change_exchange(
+    engine: &mut Engine,
+    old: &ExchangeInfo,
+    new: ExchangeInfo,
+) -> Result<()> {
+    let mut declared = old.declared.clone();
+    declared.note_change(old, &new);
+    Ok(engine.save_exchange(ExchangeInfo { declared, ..new })?)
+}
+
+impl Service {
+    pub async fn exchange(
+        &self,
+        caller: &Caller,
+        cell: &str,
+        name: String,
+    ) -> Result<Arc<ExchangeInfo>> {
+        caller.check(Need::GetCell, &Target::cell(cell))?;
+        self.cells_named(caller, Some(cell))?[0].run(move |engine| existing(engine, &name)).await?
+    }
+
+    pub async fn create_exchange(
+        &self,
+        caller: &Caller,
+        cell: &str,
+        name: String,
+        settings: Patch<ExchangeInfo>,
+    ) -> Result<Arc<ExchangeInfo>> {
+        caller.check(Need::ChangeExchange, &Target::cell(cell))?;
+        ExchangeInfo::check_name(&name).map_err(|why| ErrorKind::Invalid.because(why))?;
+        let info = settings.over(ExchangeInfo::new(&name, ExchangeKind::default()))?;
+        self.change_routes(caller, cell, "CREATE_EXCHANGE", name, |engine, name| {
+            if engine.exchange(name).is_some() {
+                let why = format!("the exchange {name:?} already exists; choose another name");
+                return Err(ErrorKind::Conflict.because(why));
+            }
+            engine.save_exchange(info)?;
+            existing(engine, name)
+        })
+        .await
+    }
+
+    pub async fn update_exchange(
+        &self,
+        caller: &Caller,
+        cell: &str,
+        name: String,
+        change: Patch<ExchangeInfo>,
+    ) -> Result<Arc<ExchangeInfo>> {
+        caller.check(Need::ChangeExchange, &Target::cell(cell))?;
+        self.change_routes(caller, cell, "UPDATE_EXCHANGE", name, move |engine, name| {
+            let old = existing(engine, name)?;
+            if old.is_built_in() {
+                return Err(ErrorKind::Invalid
+                    .because("a built-in exchange cannot be changed; create one of your own"));
+            }
+            change_exchange(engine, &old, change.applied_to(&old)?)?;
+            existing(engine, name)
+        })
+        .await
+    }
+
+    /// With its bindings. Gives it as it last was.
+    pub async fn delete_exchange(
+        &self,
+        caller: &Caller,
+        cell: &str,
+        name: String,
+    ) -> Result<Arc<ExchangeInfo>> {
+        caller.check(Need::ChangeExchange, &Target::cell(cell))?;
+        self.change_routes(caller, cell, "DELETE_EXCHANGE", name, |engine, name| {
+            let old = existing(engine, name)?;
+            engine.remove_exchange(name)?;
+            Ok(old)
+        })
+        .await
+    }
+
+    /// Creates a binding unless it exists, or deletes one that does. A queue may be given by any of
+    /// its names, and is answered by its AMQP name.
+    pub async fn set_binding(
+        &self,
+        caller: &Caller,
+        cell: &str,
+        bind: Bind,
+        is_bound: bool,
+    ) -> Result<Bind> {
+        let located = match bind.to_exchange {
+            true => caller.check(Need::ChangeExchange, &Target::cell(cell)).map(|()| None)?,
+            false => Some(
+                self.locate(caller, Need::BindQueue, Address::named(&bind.destination, Some(cell)))
+                    .await?,
+            ),
+        };
+        let operation = if is_bound { "CREATE_BINDING" } else { "DELETE_BINDING" };
+        let name = format!("{} -> {}", bind.source, bind.destination);
+        self.change_routes(caller, cell, operation, name, move |engine, _| {
+            let mut bind = canonical_binding(bind);
+            if let Some(located) = located {
+                bind.destination.clone_from(&located.authorize(engine)?.queue.name);
+            }
+            if bind.key.len() > MAX_NAME_BYTES {
+                return Err(ErrorKind::Invalid.because(format!("key must have at most {MAX_NAME_BYTES} bytes")));
+            }
+            match engine.set_binding(bind.clone(), is_bound)? || is_bound {
+                true => Ok(bind),
+                false => Err(ErrorKind::NotFound.because(
+                    "there is no such binding; its key and arguments must be as `fanq binding list` shows them",
+                )),
+            }
+        })
+        .await
+    }
+
+    async fn change_routes<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        cell: &str,
+        operation: &'static str,
+        name: String,
+        change: impl FnOnce(&mut Engine, &str) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let cell = self.cells_named(caller, Some(cell))?.remove(0);
+        detached(caller, |user| async move {
+            let (done, name) = cell.run(move |engine| (change(engine, &name), name)).await?;
+            done.inspect(|_| log_change(user.as_deref(), operation, cell.name(), Some(&name)))
+        })
+        .await
+    }
+}

@@ -1,0 +1,167 @@
+//! Creating, changing and listing a queue's consumer groups.
+
+use fanq_access::{Caller, Denied, Operation as Need};
+use fanq_engine::{GroupReport, Operation};
+use fanq_filter::{Filter, WarningKind};
+use fanq_model::settings::{Patch, Settings};
+use fanq_model::{GroupInfo, GroupSettings, PRIMARY};
+
+use crate::change::commit;
+use crate::{Address, Conditions, Done, ErrorKind, Found, Result, Service};
+
+pub struct NewGroup {
+    pub settings: Patch<GroupSettings>,
+    /// Whether it also gets the matching messages that the queue still holds.
+    pub backfill: bool,
+}
+
+impl Service {
+    pub async fn create_group(
+        &self,
+        caller: &Caller,
+        queue: Address<'_>,
+        new: NewGroup,
+        conditions: Conditions,
+    ) -> Result<Done> {
+        let settings = new.settings.over(GroupSettings::new(""))?;
+        check_name(&settings.name, &conditions)?;
+        let warnings = filter_warnings(&settings.filter);
+        let located = self.locate(caller, Need::CreateConsumerGroup, queue).await?;
+        commit(
+            located.cell.clone(),
+            caller,
+            Operation::CreateGroup,
+            conditions,
+            move |engine, conditions| {
+                let (found, caller) = (located.find(engine)?, &located.caller);
+                caller.check(located.need, &found.queue_target().new_group(&settings.name))?;
+                if let Some(earlier) = Done::earlier(engine, &found.cell, conditions)? {
+                    return Ok(earlier);
+                }
+                if may_turn_groups_on(caller, &found, conditions)? {
+                    engine.allow_groups_for(found.queue.id, None, &settings)?;
+                }
+                let id = match new.backfill {
+                    true => engine.create_backfilled_group(found.queue.id, settings)?,
+                    false => engine.create_group(found.queue.id, settings)?,
+                };
+                Ok(Done::new(Found::in_engine(engine, &found.cell, id)?).noting(warnings))
+            },
+        )
+        .await
+    }
+
+    pub async fn update_group(
+        &self,
+        caller: &Caller,
+        at: Address<'_>,
+        change: Patch<GroupSettings>,
+        conditions: Conditions,
+    ) -> Result<Done> {
+        let warnings = filter_warnings(&change.over(GroupSettings::new(""))?.filter);
+        let located = self.locate(caller, Need::UpdateConsumerGroup, at).await?;
+        commit(
+            located.cell.clone(),
+            caller,
+            Operation::UpdateGroup,
+            conditions,
+            move |engine, conditions| {
+                let (found, caller) = (located.authorize(engine)?, &located.caller);
+                let (id, old) = (found.group.id, &found.group.settings);
+                conditions.check_revision(found.group.revision)?;
+                let new = change.applied_to(old)?;
+                if new.name != old.name {
+                    authorize_rename(caller, &found, &new.name)?;
+                    check_name(&new.name, conditions)?;
+                }
+                // Retries concern a plain queue as much as one with groups.
+                let is_only_backoff = (!change.is_empty() || !conditions.has_oci_rules)
+                    && change.iter().all(|(row, _)| row.name == "backoff");
+                if is_only_backoff && new == *old {
+                    return Ok(Done::new(found));
+                }
+                if !is_only_backoff && may_turn_groups_on(caller, &found, conditions)? {
+                    engine.allow_groups_for(found.queue.id, Some(id), &new)?;
+                }
+                engine.update_group(id, new)?;
+                Ok(Done::new(Found::in_engine(engine, &found.cell, id)?).noting(warnings))
+            },
+        )
+        .await
+    }
+
+    /// The queue with the groups that the caller may list or consume, the primary first.
+    pub async fn groups_of(
+        &self,
+        caller: &Caller,
+        queue: Address<'_>,
+    ) -> Result<(Found, Vec<GroupReport>)> {
+        let located = self.locate(caller, Need::ListConsumerGroups, queue).await?;
+        let found = located.cell.clone().run(move |engine| located.find(engine)).await??;
+        let mut groups = found.queue_report().await?.groups;
+        groups.retain(|group| found.shows_group(caller, &group.info));
+        if groups.is_empty() {
+            caller.check(Need::ListConsumerGroups, &found.queue_target())?;
+        }
+        Ok((found, groups))
+    }
+
+    /// Whoever may consume a group may also read its settings.
+    pub async fn group(&self, caller: &Caller, at: Address<'_>) -> Result<Found> {
+        let located = self.locate(caller, Need::GetConsumerGroup, at).await?;
+        let found = located.cell.clone().run(move |engine| located.find(engine)).await??;
+        if !caller.may(Need::GetMessages, &found.group_target()) {
+            caller.check(Need::GetConsumerGroup, &found.group_target())?;
+        }
+        Ok(found)
+    }
+}
+
+impl Found {
+    pub fn shows_group(&self, caller: &Caller, group: &GroupInfo) -> bool {
+        self.may_or_consumes(caller, Need::ListConsumerGroups, group)
+    }
+
+    pub fn shows_counts(&self, caller: &Caller, group: &GroupInfo) -> bool {
+        self.may_or_consumes(caller, Need::GetStats, group)
+    }
+
+    fn may_or_consumes(&self, caller: &Caller, need: Need, group: &GroupInfo) -> bool {
+        [need, Need::GetMessages]
+            .iter()
+            .any(|&it| caller.may(it, &self.queue_target().group(group)))
+    }
+}
+
+/// Sentences on why a filter that is being saved can never match.
+pub fn filter_warnings(filter: &Filter) -> Vec<String> {
+    let never = filter.warnings().into_iter().filter(|it| it.kind == WarningKind::NeverMatches);
+    never.map(|warning| format!("Warning: {warning}")).collect()
+}
+
+/// Policies go by names, so the caller needs the group under its new name too.
+pub(crate) fn authorize_rename(caller: &Caller, found: &Found, name: &str) -> Result<(), Denied> {
+    caller.check(Need::UpdateConsumerGroup, &found.group_target())?;
+    caller.check(Need::UpdateConsumerGroup, &found.group_target().new_group(name))
+}
+
+fn may_turn_groups_on(caller: &Caller, found: &Found, conditions: &Conditions) -> Result<bool> {
+    let is_needed = !conditions.has_oci_rules && found.queue.settings.primary_options().is_none();
+    if is_needed {
+        caller.check(Need::UpdateQueue, &found.queue_target())?;
+    }
+    Ok(is_needed)
+}
+
+fn check_name(name: &str, conditions: &Conditions) -> Result<()> {
+    if name.is_empty() {
+        Err(GroupSettings::setting("name").invalid("is required").into())
+    } else if name.eq_ignore_ascii_case(PRIMARY) && !conditions.has_oci_rules {
+        let why = format!(
+            "the name {PRIMARY:?} already stands for the queue's primary group; choose another"
+        );
+        Err(ErrorKind::Invalid.because(why))
+    } else {
+        Ok(())
+    }
+}
