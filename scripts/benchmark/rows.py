@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from . import backlog, cluster, idle, security, speed, stress
+from . import backlog, cluster, idle, matching, security, speed, stress
 from .results import Result
 from .session import Session
 
@@ -13,6 +13,10 @@ ROWS: dict[str, Callable[[Session], Iterator[Result]]] = {
     "latency": speed.latency,
     "filters": speed.filters,
     "selectors": speed.selectors,
+    "filter-forms": matching.groups,
+    "consumers": matching.consumers,
+    "names": matching.names,
+    "neighbours": matching.neighbours,
     "rest": speed.rest,
     "access": security.access,
     "large": speed.large,

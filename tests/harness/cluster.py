@@ -164,7 +164,7 @@ class ThroughANode(Node):
         *,
         user: User | None = None,
     ) -> Response:
-        ask = self.owner.request if path == "/metrics" else super().request
+        ask = self.owner.request if path.startswith("/metrics") else super().request
         response = ask(method, path, body, headers, user=user)
         if (method, path) == ("POST", "/v1/cells"):
             self._pin_cells()

@@ -92,3 +92,23 @@ def test_the_manual_lists_every_metric(server, queue, is_through_a_node):
     of_nodes = {name for name in listed if name.startswith("fanq_cluster_")}
     of_disks = {"fanq_storage_free_bytes", "fanq_storage_capacity_bytes"}
     assert served == listed - (of_disks if is_through_a_node else of_nodes)
+
+
+def test_a_scrape_can_ask_for_some_queues_and_for_totals(server, sdk):
+    orders, other = sdk.create_queue("orders", groups=True), sdk.create_queue("other")
+    orders.add_group("eu", ":eu")
+    orders.put("plain", entry("european", eu=""))
+
+    def waiting(query):
+        lines = server.request("GET", f"/metrics?{query}").body.decode().splitlines()
+        return [line for line in lines if line.startswith("fanq_waiting_messages{")]
+
+    assert len(waiting("")) == 3
+    assert len(waiting("queue=orders")) == 2
+    assert len(waiting(f"queue=orders&queue={other.id}")) == 3
+    assert waiting("cell=elsewhere") == []
+    [total] = waiting("queue=orders&by=queue")
+    assert total.endswith(" 3")
+    assert "group" not in total
+    for mistake in ("queues=orders", "by=cell"):
+        assert server.request("GET", f"/metrics?{mistake}").status == 400

@@ -9,6 +9,7 @@ use fanq_model::{
 use foldhash::{HashMap, HashSet};
 
 use crate::authority::Authority;
+use crate::backlog::selector::SelectorId;
 use crate::delivery::dead_letters::DeadLetters;
 use crate::delivery::polls::{PollOutcome, WaitingPoll};
 use crate::delivery::stalls::Stall;
@@ -64,6 +65,7 @@ pub(crate) struct Scratch {
     pub(crate) queues: Vec<QueueId>,
     pub(crate) leased: Vec<Delivered>,
     pub(crate) groups: Vec<GroupId>,
+    pub(crate) selectors: Vec<SelectorId>,
     pub(crate) class: Vec<u8>,
 }
 
@@ -117,13 +119,18 @@ impl Engine {
 
     /// Ends a turn: hands out what can be handed out, and does a slice of deferred work.
     pub fn settle(&mut self) {
+        self.continue_returns();
+        self.resume_calls();
         self.dispatch();
         self.state.messages.run_due_jobs(SLICE);
     }
 
     /// When the next turn is due if no command comes.
     pub fn next_turn(&self) -> Option<Timestamp> {
-        if self.state.messages.has_jobs() || !self.state.groups.touched.is_empty() {
+        if self.state.messages.has_jobs()
+            || self.sessions.has_deferred_work()
+            || !self.state.groups.touched.is_empty()
+        {
             return Some(self.now());
         }
         self.timers.first().map(|&(due, _)| due)

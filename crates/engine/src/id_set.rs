@@ -201,6 +201,19 @@ impl IdSet {
         self.middle.take_if(|middle| middle.ids.is_empty());
     }
 
+    /// Which of the 64 ids from `index * 64` it holds, as bits.
+    pub(crate) fn word(&self, index: u64) -> u64 {
+        match (self.find(index), &self.middle) {
+            (Ok(at), _) => self.ends[at].bits,
+            (Err(_), None) => 0,
+            (Err(_), Some(middle)) => {
+                let mut ids = middle.ids.iter();
+                ids.advance_to(index * 64);
+                ids.take_while(|id| id / 64 == index).fold(0, |bits, id| bits | 1 << (id % 64))
+            }
+        }
+    }
+
     /// The ids from `from` upward.
     pub(crate) fn iter_from(&self, MessageId(from): MessageId) -> impl Iterator<Item = MessageId> {
         let split = self.middle.as_ref().map_or(0, |middle| middle.words_below);
@@ -282,6 +295,7 @@ mod tests {
                 }
                 prop_assert_eq!(set.contains(id(offset / 2)), model.contains(&id(offset / 2)));
                 prop_assert_eq!((set.first(), set.len()), (model.first().copied(), model.len() as u64));
+                prop_assert_eq!(set.word(id(offset).0 / 64) >> (id(offset).0 % 64) & 1 == 1, model.contains(&id(offset)));
                 prop_assert!(set.ends.len() <= MAX_WORDS);
             }
             prop_assert!(std::iter::from_fn(|| set.pop_first()).eq(model));

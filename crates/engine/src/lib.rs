@@ -47,13 +47,13 @@ pub use format::snapshot::Snapshot;
 pub use insight::activity::{Activity, QueueActivity, Totals};
 pub use insight::browse::{Listed, Scope, Selection, Status};
 pub use insight::explain::{Audience, Forecast, GroupForecast, Outcome};
-pub use insight::report::{BacklogReport, GroupReport, QueueReport, TagReport};
+pub use insight::report::{BacklogReport, GroupReport, QueueReport, TagReport, TagSummary};
 pub use publishing::Published;
 pub use record::Cause;
 pub use recovery::salvage::{LostRun, Salvage};
 pub use recovery::{Recovery, Start};
 pub use refusal::Refusal;
-pub use scan::Scan;
+pub use scan::{Judgement, Scan};
 pub use sessions::{
     Call, ClientId, ClientReport, Consume, ConsumerReport, DeclareQueue, Delivered, Fault,
     FaultKind, Notice, Origin, Profile, Publish, QosScope, REPLY_TO, Recipient, Reply, Request,

@@ -1,24 +1,28 @@
 //! Passes over stored messages' attributes, which only the caller can read. They go a slice at a
 //! time, and take turns. A pass waits at a message that cannot be read, and never skips it.
 
+use std::ops::Range;
+use std::sync::OnceLock;
 use std::time::Duration;
 
-use fanq_filter::Filter;
+use fanq_filter::{Filter, FilterIndex};
 use fanq_message::Head;
 use fanq_model::{BacklogId, GroupId, Location, MessageId, Side};
 
+use crate::backlog::selector::SelectorId;
 use crate::engine::Engine;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Pass {
-    Selector(BacklogId, Filter),
+    /// One for all the selectors of a backlog.
+    Selectors(BacklogId),
     Backfill(GroupId),
 }
 
 impl Pass {
     fn backlog(&self) -> BacklogId {
         match *self {
-            Self::Selector(backlog, _) => backlog,
+            Self::Selectors(backlog) => backlog,
             Self::Backfill(group) => group.side(Side::Live),
         }
     }
@@ -28,16 +32,37 @@ impl Pass {
 #[derive(Debug)]
 pub struct Scan {
     pass: Pass,
-    filter: Filter,
+    filters: Vec<(SelectorId, Filter)>,
+    /// Built by whoever judges, so not on the writer loop.
+    index: OnceLock<Box<FilterIndex<SelectorId>>>,
     ids: Vec<MessageId>,
+    /// The range of which `ids` are all the members.
+    covers: Option<Range<MessageId>>,
     /// The payloads without their bodies.
     pub heads: Vec<Location>,
 }
 
+/// Of a message that matches.
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    delay: Duration,
+    pub(crate) matching: Vec<SelectorId>,
+}
+
 impl Scan {
-    /// The message's delay, if it matches.
-    pub fn judge(&self, head: &Head<'_>) -> Option<Duration> {
-        self.filter.matches(&head.attributes()).then(|| head.directives().delay)
+    pub fn judge(&self, head: &Head<'_>) -> Option<Judgement> {
+        let index = self.index.get_or_init(|| {
+            let mut index = Box::<FilterIndex<_>>::default();
+            self.filters.iter().for_each(|(id, filter)| index.insert(*id, filter.clone()));
+            index
+        });
+        let mut matching = Vec::new();
+        index.matching(&head.attributes(), &mut matching);
+        (!matching.is_empty()).then(|| Judgement { delay: head.directives().delay, matching })
+    }
+
+    pub(crate) fn covering(self, covers: Option<Range<MessageId>>) -> Self {
+        Self { covers, ..self }
     }
 }
 
@@ -45,7 +70,7 @@ impl Engine {
     pub fn next_scan(&mut self) -> Option<Scan> {
         loop {
             let slice = match self.scans.pop_front()? {
-                Pass::Selector(backlog, filter) => self.next_selector_slice(backlog, filter),
+                Pass::Selectors(backlog) => self.next_selector_slice(backlog),
                 Pass::Backfill(group) => self.next_backfill_slice(group),
             };
             if slice.is_some() {
@@ -54,28 +79,48 @@ impl Engine {
         }
     }
 
-    pub(crate) fn scan_of(&self, pass: Pass, filter: Filter, ids: Vec<MessageId>) -> Scan {
+    pub(crate) fn scan_of(
+        &self,
+        pass: Pass,
+        filters: Vec<(SelectorId, Filter)>,
+        ids: Vec<MessageId>,
+    ) -> Scan {
         let heads = ids.iter().map(|&id| self.state.messages.held(id).stored.head()).collect();
-        Scan { pass, filter, ids, heads }
+        Scan { pass, filters, index: OnceLock::new(), ids, covers: None, heads }
     }
 
     /// `judgements` has an entry for each head, or for those before the one that gave `failure`.
     pub fn finish_scan(
         &mut self,
         scan: &Scan,
-        judgements: &[Option<Duration>],
+        judgements: &[Option<Judgement>],
         failure: Option<String>,
     ) {
-        let judged = scan.ids.iter().copied().zip(judgements.iter().copied());
-        match &scan.pass {
-            Pass::Selector(backlog, filter) => self.finish_selector_slice(*backlog, filter, judged),
-            Pass::Backfill(group) => self.finish_backfill_slice(*group, judged),
+        let judged = scan.ids.iter().copied().zip(judgements);
+        match scan.pass {
+            Pass::Selectors(backlog) => {
+                let unread = scan.ids.get(judgements.len()).copied();
+                let seen =
+                    scan.covers.clone().map(|range| range.start..unread.unwrap_or(range.end));
+                self.finish_selector_slice(
+                    backlog,
+                    judged,
+                    scan.filters.iter().map(|&(id, _)| id),
+                    seen,
+                );
+            }
+            Pass::Backfill(group) => {
+                self.finish_backfill_slice(
+                    group,
+                    judged.map(|(id, it)| (id, it.as_ref().map(|it| it.delay))),
+                );
+            }
         }
         let backlog = scan.pass.backlog();
         match (failure, &scan.pass) {
             _ if self.state.groups.get(backlog.group).is_none() => {}
             (Some(why), pass) => self.stall(backlog, why).passes.push(pass.clone()),
-            (None, Pass::Selector(_, filter)) => self.end_selector_slice(backlog, filter),
+            (None, Pass::Selectors(_)) => self.end_selector_slice(backlog),
             (None, pass @ Pass::Backfill(_)) => self.scans.push_back(pass.clone()),
         }
     }

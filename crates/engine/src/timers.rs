@@ -40,7 +40,7 @@ impl Engine {
             budget -= 1;
             match timer {
                 Timer::Backlog(id) => self.catch_up(id, &mut budget),
-                Timer::Poll(id) => self.takers_of(self.polls[&id].backlog).overdue.push(id),
+                Timer::Poll(id) => self.consumers_of(self.polls[&id].backlog).overdue.push(id),
                 Timer::Queue(id) => self.expire_if_unused(id),
                 Timer::Acknowledgement(id) => self.check_acknowledgements(id),
                 Timer::DeadLetters(id) => self.begin_retry(id),

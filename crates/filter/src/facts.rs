@@ -57,7 +57,7 @@ fn points_up(order: Order) -> bool {
     matches!(order, Order::Greater | Order::GreaterOrEqual)
 }
 
-fn opposite(order: Order) -> Order {
+pub(crate) fn opposite(order: Order) -> Order {
     match order {
         Order::Less => Order::GreaterOrEqual,
         Order::LessOrEqual => Order::Greater,

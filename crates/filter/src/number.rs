@@ -34,6 +34,11 @@ pub(crate) struct Number {
 impl Number {
     const ZERO: Self = Self { sign: 0, exponent: 0, digits: 0, truncated: false };
 
+    /// Below every number that can be written.
+    pub(crate) const BOTTOM: Self = Self { sign: -2, ..Self::ZERO };
+    /// Above every number that can be written.
+    pub(crate) const TOP: Self = Self { sign: 2, ..Self::ZERO };
+
     /// `value` divided by ten to the power of `scale`; `value` has at most `MAX_DIGITS` digits.
     pub(crate) fn scaled(value: i128, scale: u8) -> Self {
         let magnitude = value.unsigned_abs();

@@ -80,7 +80,8 @@ fn resembles(given: &str, right: &str) -> bool {
         4..=8 => 1,
         _ => 2,
     };
-    // The lengths come first, so that a long name costs nothing.
+    // Every request passes here, so what is cheap comes first: an error brings one strange letter at most.
     given.chars().count().abs_diff(right.len()) <= max_errors
+        && given.chars().filter(|&letter| !right.contains(letter)).nth(max_errors).is_none()
         && strsim::osa_distance(given, right) <= max_errors
 }

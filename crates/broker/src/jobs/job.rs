@@ -1,7 +1,5 @@
 //! Blocking work that the writer loop hands to another thread, and what comes back.
 
-use std::time::Duration;
-
 use fanq_engine::{PendingDeadLetter, Scan, Snapshot};
 use fanq_journal::{Cursor, JournalError, JournalReader, SegmentId, Usage};
 use fanq_message::Draft;
@@ -39,7 +37,7 @@ pub(crate) enum Outcome {
     Surveyed(Result<Usage, JournalError>),
     Survivors(Vec<((MessageId, Location), Loaded)>),
     /// What `Scan::judge` made of each head, and why the next could not be read if that ended it.
-    Scanned(Scan, Vec<Option<Duration>>, Option<String>),
+    Scanned(Scan, Vec<Option<fanq_engine::Judgement>>, Option<String>),
     /// Each with its copy, if its payload could be read.
     DeadLetters(Vec<(PendingDeadLetter, Option<Draft>)>),
 }

@@ -110,7 +110,7 @@ async fn channels(
 
 fn tags(report: &QueueReport) -> Vec<Share> {
     let of_groups = report.groups.iter().flat_map(|group| {
-        group.tags(SHARE_ROWS).into_iter().map(|tag| Share {
+        group.tags.listed.iter().map(|tag| Share {
             name: tag.tag.to_string(),
             group: words::group_name(&group.info).into(),
             backlog: tag.waiting,

@@ -9,7 +9,6 @@ use crate::history::{CellHistory, SPAN};
 
 /// A backlog that is older than this, with nobody to take it, is worth a look.
 const STALLED_AFTER: Duration = Duration::from_secs(300);
-const TAGS_LOOKED_AT: usize = 20;
 
 /// The gravest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -43,10 +42,7 @@ impl Concern {
             (Self::Dropping, last_drop.is_some_and(|at| history.latest < at + SPAN)),
             (Self::DeadLetters, any(|group| group.dead.stats.held() > 0)),
             (Self::Unmatched, report.unmatched.stats.held() > 0),
-            (
-                Self::UnclaimedTag,
-                any(|it| it.tags(TAGS_LOOKED_AT).iter().any(|tag| tag.consumers == 0)),
-            ),
+            (Self::UnclaimedTag, any(|it| it.tags.unclaimed_messages > 0)),
             (Self::Stalled, any(is_stalled)),
         ];
         found.into_iter().filter(|&(_, applies)| applies).map(|(concern, _)| concern).collect()

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use fanq_model::{BacklogId, GroupId, GroupSettings, MessageId, QueueId, Side};
 
+use crate::backlog::selector::SelectorId;
 use crate::engine::{Engine, SLICE};
 use crate::record::{Fate, Record, Step};
 use crate::refusal::Refusal;
@@ -29,7 +30,7 @@ impl Engine {
         let ids = self.state.messages.claim_of(group)?.iter().take(SLICE).collect();
         Some(self.scan_of(
             Pass::Backfill(group),
-            self.group(group).ok()?.settings.filter.clone(),
+            vec![(SelectorId::default(), self.group(group).ok()?.settings.filter.clone())],
             ids,
         ))
     }

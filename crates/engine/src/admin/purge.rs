@@ -40,7 +40,10 @@ impl Engine {
         let count = |id: BacklogId| {
             let tally = &self.group_of(id).backlog(id.side).tally;
             match &channels {
-                Some(channels) => channels.iter().map(|channel| tally.of(channel).held()).sum(),
+                Some(channels) => channels
+                    .iter()
+                    .map(|channel| tally.of(channel, &self.state.messages).held())
+                    .sum(),
                 None => tally.total().held(),
             }
         };

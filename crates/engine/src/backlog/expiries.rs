@@ -117,9 +117,21 @@ impl Backlog {
 
     /// After a change of the retention or the TTL, which apply to the members too.
     pub(crate) fn reschedule(&mut self, placing: Placing, messages: &Messages) {
-        if std::mem::replace(&mut self.placing, placing) == placing {
+        if std::mem::replace(&mut self.placing.tag_match, placing.tag_match) != placing.tag_match {
+            self.claim_anew(messages);
+        }
+        if self.placing == placing {
             return;
         }
+        // A repair learns a queue's priorities late, if the record that created it is lost.
+        let moving = if self.placing.has_lanes_of(&placing) {
+            IdSet::default()
+        } else {
+            self.members.iter().filter(|&id| self.is_ready(id)).collect()
+        };
+        moving.iter().for_each(|id| self.unshelve(&messages.held(id)));
+        self.placing = placing;
+        moving.iter().for_each(|id| self.shelve(&messages.held(id)));
         let renewals = self.renewals();
         self.expiries = Expiries::default();
         if !renewals.is_empty() {

@@ -20,7 +20,6 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fanq_filter::Filter;
 use fanq_model::{MessageId, Timestamp};
 use foldhash::HashMap;
 
@@ -30,12 +29,13 @@ use self::expiries::Expiries;
 use self::histories::{Histories, History};
 use self::parking::Parked;
 use self::ready::Ready;
-use self::selector::Selector;
-use self::tags::SeenTags;
 use self::tally::{Ledger, Standing, Tally};
+use crate::backlog::consumers::Interest;
+use crate::backlog::selector::Selectors;
 use crate::format::codec::{BadRecord, Decoded};
 use crate::id_set::IdSet;
-use crate::messages::Message;
+use crate::messages::name::Name;
+use crate::messages::{Message, Messages};
 use crate::record::{Cause, Fate};
 
 pub(crate) use self::placing::Placing;
@@ -65,9 +65,9 @@ pub(crate) struct Backlog {
     /// How many members have stopped waiting for their first delivery, since the last purge.
     pub(crate) departures: u64,
     pub(crate) consumers: Consumers,
-    pub(crate) selectors: HashMap<Filter, Selector>,
-    pub(crate) seen_tags: SeenTags,
-    pub(crate) parked: HashMap<Arc<str>, Vec<Parked>>,
+    /// `None` until the first is asked for.
+    pub(crate) selectors: Option<Box<Selectors>>,
+    pub(crate) parked: HashMap<Name, Vec<Parked>>,
     /// Whether the backlog is listed for the next dispatch.
     pub(crate) touched: bool,
     /// When its timer is set for.
@@ -97,7 +97,7 @@ impl Backlog {
     /// Many members may be held ahead of it, and there may be many lanes. It takes the shorter of
     /// the two searches, and the next call goes on from its answer.
     pub(crate) fn oldest_ready(&self) -> Option<MessageId> {
-        let lanes = self.ready.all.lane_count();
+        let lanes = self.ready.all.set_count();
         if lanes <= 1 {
             return self.ready.all.oldest();
         }
@@ -107,10 +107,22 @@ impl Backlog {
     }
 
     #[inline]
-    fn for_each_selector(&mut self, visit: impl FnMut(&mut Selector)) {
-        // Most backlogs have none, and starting on an empty table costs more than this test.
-        if !self.selectors.is_empty() {
-            self.selectors.values_mut().for_each(visit);
+    pub(crate) fn has_selectors(&self) -> bool {
+        self.selectors.as_ref().is_some_and(|selectors| selectors.len() > 0)
+    }
+
+    /// Whether any message of this interest is ready, be it parked.
+    pub(crate) fn has_ready(&self, interest: &Interest, messages: &Messages) -> bool {
+        match interest {
+            Interest::Tag(tag) => {
+                self.ready.has_tag(tag.as_ref().map_or(&[], Name::as_bytes), messages)
+            }
+            Interest::Channel(channel) => {
+                self.tally.of(channel.as_ref().map_or("", Name::as_str), messages).waiting > 0
+            }
+            Interest::Selector(id) => {
+                self.selectors.as_ref().is_some_and(|it| !it.get(*id).ready.all.is_empty())
+            }
         }
     }
 
@@ -137,9 +149,16 @@ impl Backlog {
         if self.ready.insert(&place, message.id)
             && let Some(tag) = place.tag
         {
-            self.seen_tags.note(tag, &self.ready);
+            self.note_tag(tag);
         }
-        self.for_each_selector(|selector| selector.shelve(&place, message.id));
+        self.consumers.stir(|| Interest::Tag(place.tag.clone()));
+        self.consumers.stir(|| Interest::Channel(place.lane.channel.clone()));
+        if let Some(selectors) = &mut self.selectors {
+            selectors.for_each_match(message.id, |selector, ready| {
+                ready.insert(&place, message.id);
+                self.consumers.stir(|| Interest::Selector(selector));
+            });
+        }
     }
 
     #[inline]
@@ -147,7 +166,9 @@ impl Backlog {
         let place = self.placing.of(message);
         self.end_wait(message);
         self.ready.remove(&place, message.id);
-        self.for_each_selector(|selector| selector.unshelve(&place, message.id));
+        if let Some(selectors) = &mut self.selectors {
+            selectors.for_each_match(message.id, |_, ready| ready.remove(&place, message.id));
+        }
     }
 
     /// Adds a member without counting it in the ledger.
@@ -156,7 +177,9 @@ impl Backlog {
         if !self.members.insert(message.id) {
             return Err(BadRecord::Inconsistent("a group gets a message twice"));
         }
-        self.for_each_selector(|selector| _ = selector.unseen.insert(message.id));
+        if let Some(selectors) = self.selectors.as_mut().filter(|it| it.len() > 0) {
+            selectors.unjudged.insert(message.id);
+        }
         self.start_retention(message);
         self.moved(message, None, Some(Standing::Waiting));
         Ok(())
@@ -240,7 +263,9 @@ impl Backlog {
             self.deaths.remove(&id);
         }
         self.moved(message, Some(from), None);
-        self.for_each_selector(|selector| selector.forget(id));
+        if let Some(selectors) = &mut self.selectors {
+            selectors.forget(id);
+        }
         self.ledger.delivered += u64::from(fate == Fate::Consumed);
         *match fate {
             Fate::Deleted | Fate::Consumed => &mut self.ledger.deleted,

@@ -3,45 +3,38 @@
 //! A lane is parked when a consumer first runs into it, so turning order on or off moves no
 //! message, and a busy channel is skipped once rather than at every delivery.
 
-use std::sync::Arc;
-
-use fanq_filter::Filter;
-
 use super::Backlog;
 use super::ready::Ready;
 use super::shelf::LaneKey;
+use crate::backlog::selector::SelectorId;
 use crate::messages::Message;
-use crate::messages::class::Label;
+use crate::messages::name::{Label, Name};
 
 /// Which of a channel's lanes is parked.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Parked {
-    selector: Option<Filter>,
+    selector: Option<SelectorId>,
     tag: Label,
     priority: u8,
 }
 
 impl Backlog {
-    fn ready_of(&mut self, selector: Option<&Filter>) -> Option<&mut Ready> {
+    fn ready_of(&mut self, selector: Option<SelectorId>) -> Option<&mut Ready> {
         match selector {
-            Some(filter) => self.selectors.get_mut(filter).map(|selector| &mut selector.ready),
+            Some(id) => self.selectors.as_mut()?.ready_mut(id),
             None => Some(&mut self.ready),
         }
     }
 
     /// Parks the lane in which a consumer with this selector found `message`.
-    pub(crate) fn park(&mut self, selector: Option<&Filter>, message: &Message<'_>) {
+    pub(crate) fn park(&mut self, selector: Option<SelectorId>, message: &Message<'_>) {
         let place = self.placing.of(message);
         let (Some(channel), Some(ready)) = (&place.lane.channel, self.ready_of(selector)) else {
             return;
         };
         ready.shelves_of(place.tag).for_each(|shelf| shelf.park(&place.lane));
-        let parked = Parked {
-            selector: selector.cloned(),
-            tag: place.tag.clone(),
-            priority: place.lane.priority,
-        };
-        let lanes = self.parked.entry(Arc::clone(channel)).or_default();
+        let parked = Parked { selector, tag: place.tag.clone(), priority: place.lane.priority };
+        let lanes = self.parked.entry(channel.clone()).or_default();
         if !lanes.contains(&parked) {
             lanes.push(parked);
         }
@@ -63,10 +56,11 @@ impl Backlog {
         channels.iter().for_each(|channel| self.unpark(channel));
     }
 
-    fn unpark(&mut self, channel: &Arc<str>) {
+    fn unpark(&mut self, channel: &Name) {
         for Parked { selector, tag, priority } in self.parked.remove(channel).unwrap_or_default() {
-            let lane = LaneKey { priority, channel: Some(Arc::clone(channel)) };
-            if let Some(ready) = self.ready_of(selector.as_ref()) {
+            self.consumers.has_unparked = true;
+            let lane = LaneKey { priority, channel: Some(channel.clone()) };
+            if let Some(ready) = self.ready_of(selector) {
                 ready.shelves_of(&tag).for_each(|shelf| shelf.unpark(&lane));
             }
         }

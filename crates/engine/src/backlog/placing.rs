@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use fanq_model::{QUORUM_NORMAL_PRIORITY, QueueId, QueueInfo, Side, Timestamp};
+use fanq_model::{QUORUM_NORMAL_PRIORITY, QueueId, QueueInfo, Side, TagMatch, Timestamp};
 
 use super::ready::Place;
 use super::shelf::{LaneKey, Order};
@@ -14,6 +14,8 @@ pub(crate) struct Placing {
     pub(crate) top_level: u8,
     pub(crate) is_quorum: bool,
     order: Order,
+    /// `None` if the queue has no tag header.
+    pub(crate) tag_match: Option<TagMatch>,
     pub(crate) retention: Option<Duration>,
     /// Only a group's live messages have TTLs.
     is_live: bool,
@@ -28,18 +30,24 @@ impl Placing {
             top_level: declaration.top_level(),
             is_quorum: declaration.quorum,
             order: if settings.is_declared { Order::Arrival } else { Order::ChannelsInTurn },
+            tag_match: settings.tag_header.as_ref().map(|_| settings.tag_match.unwrap_or_default()),
             retention: settings.retention,
             is_live: side == Side::Live,
             message_ttl: declaration.message_ttl,
         }
     }
 
+    pub(super) fn has_lanes_of(&self, other: &Self) -> bool {
+        (self.top_level, self.is_quorum, self.order)
+            == (other.top_level, other.is_quorum, other.order)
+    }
+
     #[inline]
     pub(crate) fn of<'a>(&self, message: &Message<'a>) -> Place<'a> {
         let class = message.class;
         let priority = match self.is_quorum {
-            true => (class.priority > QUORUM_NORMAL_PRIORITY).into(),
-            false => class.priority.min(self.top_level),
+            true => (class.priority.unwrap_or_default() > QUORUM_NORMAL_PRIORITY).into(),
+            false => class.priority.unwrap_or_default().min(self.top_level),
         };
         Place {
             lane: LaneKey { priority, channel: class.channel.clone() },

@@ -9,7 +9,7 @@ use super::ready::Ready;
 use super::tally::Standing;
 use crate::id_set::IdSet;
 use crate::messages::Messages;
-use crate::messages::class::{Label, label};
+use crate::messages::name::{Label, Name, label};
 use crate::record::PurgeScope;
 
 impl Backlog {
@@ -23,10 +23,7 @@ impl Backlog {
             }
             PurgeScope::Channels(names) => self.purge_channels(names, messages),
         };
-        for selector in self.selectors.values_mut() {
-            selector.matched.subtract(&purged);
-            selector.unseen.subtract(&purged);
-        }
+        self.selectors.iter_mut().for_each(|selectors| selectors.subtract(&purged));
         match self.members.is_empty() {
             true => self.deaths = HashMap::default(),
             false => self.deaths.retain(|&id, _| !purged.contains(id)),
@@ -38,7 +35,10 @@ impl Backlog {
 
     fn purge_all_but(&mut self, leased: Vec<(MessageId, History)>, messages: &Messages) -> IdSet {
         (self.ready, self.histories, self.deadlines, self.delays, self.tally) = Default::default();
-        self.selectors.values_mut().for_each(|selector| selector.ready = Ready::default());
+        self.selectors
+            .iter_mut()
+            .flat_map(|it| it.readies())
+            .for_each(|ready| *ready = Ready::default());
         let renewals: Vec<_> = leased.iter().map(|&(id, _)| self.renewal(id)).collect();
         (self.expiries, self.departures) = Default::default();
         let mut purged = std::mem::take(&mut self.members);
@@ -59,9 +59,11 @@ impl Backlog {
 
     fn purge_channels(&mut self, names: &[String], messages: &Messages) -> IdSet {
         let channels: HashSet<Label> = names.iter().map(|name| label(name)).collect();
-        let mut purged = self.ready.remove_channels(|channel| channels.contains(channel));
-        for selector in self.selectors.values_mut() {
-            selector.ready.remove_channels(|channel| channels.contains(channel));
+        let stored = names.iter().filter_map(|name| messages.classes.channels.get(name.as_bytes()));
+        let founders = stored.map(Name::founder).collect();
+        let mut purged = self.ready.remove_channels(&channels, &founders);
+        for ready in self.selectors.iter_mut().flat_map(|it| it.readies()) {
+            ready.remove_channels(&channels, &founders);
         }
         let doomed = |id: &MessageId| channels.contains(&messages.held(*id).class.channel);
         for id in self.histories.iter().map(|(id, _)| id).filter(doomed).collect::<Vec<_>>() {
@@ -73,7 +75,7 @@ impl Backlog {
         let delayed: IdSet = self.delays.ids.iter().filter(doomed).collect();
         self.delays.subtract(&delayed);
         let purged = IdSet::union([purged, delayed]);
-        channels.iter().for_each(|channel| self.tally.forget(channel));
+        names.iter().for_each(|name| self.tally.forget(name, messages));
         self.members.subtract(&purged);
         self.expiries.subtract(&purged);
         purged

@@ -1,11 +1,11 @@
 //! The exact figures of a backlog: what it holds now, by channel, and all that has left it.
 
-use std::collections::BTreeMap;
-use std::ops::Bound;
-use std::sync::Arc;
+use fanq_model::MessageId;
+use foldhash::HashMap;
 
-use crate::messages::Message;
-use crate::messages::class::Label;
+use crate::backlog::{BTreeSet, IdSet};
+use crate::messages::name::Name;
+use crate::messages::{Message, Messages};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stats {
@@ -33,6 +33,10 @@ pub(crate) enum Standing {
     Delayed,
     /// After a delivery that failed.
     BackingOff,
+}
+
+impl Standing {
+    const ALL: [Self; 4] = [Self::Waiting, Self::Leased, Self::Delayed, Self::BackingOff];
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -112,10 +116,62 @@ impl Ledger {
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
     total: Counts,
+    /// `None` until a message with a channel comes.
+    named: Option<Box<Named>>,
+}
+
+#[derive(Debug, Default)]
+struct Named {
     /// Kept in place of its complement, so that a message without a channel is counted only once.
-    all_named: Counts,
-    /// Only channels that hold messages.
-    named: BTreeMap<Arc<str>, Counts>,
+    all: Counts,
+    /// The members that founded their channels, by standing. They are counted when asked for.
+    founders: [IdSet; 4],
+    /// The others, for the channels that hold any.
+    others: HashMap<Name, Counts>,
+    channel_count: usize,
+}
+
+impl Named {
+    fn founder_standing(&self, name: &Name) -> Option<Standing> {
+        Standing::ALL
+            .into_iter()
+            .find(|&standing| self.founders[standing as usize].contains(name.founder()))
+    }
+
+    fn holds(&self, name: &Name) -> bool {
+        self.others.contains_key(name) || self.founder_standing(name).is_some()
+    }
+
+    fn counts(&self, name: &Name, messages: &Messages) -> Counts {
+        let mut counts = self.others.get(name).copied().unwrap_or_default();
+        if let Some(standing) = self.founder_standing(name) {
+            counts
+                .exchange(Counts::default(), Counts::of(&messages.held(name.founder()), standing));
+        }
+        counts
+    }
+
+    fn shift(
+        &mut self,
+        name: &Name,
+        id: MessageId,
+        [from, to]: [Option<Standing>; 2],
+        [less, more]: [Counts; 2],
+    ) {
+        self.all.exchange(less, more);
+        self.channel_count += usize::from(from.is_none() && !self.holds(name));
+        if id == name.founder() {
+            from.into_iter().for_each(|from| _ = self.founders[from as usize].remove(id));
+            to.into_iter().for_each(|to| _ = self.founders[to as usize].insert(id));
+        } else {
+            let counts = self.others.entry(name.clone()).or_default();
+            counts.exchange(less, more);
+            if counts.stats == Stats::default() {
+                self.others.remove(name);
+            }
+        }
+        self.channel_count -= usize::from(to.is_none() && !self.holds(name));
+    }
 }
 
 impl Tally {
@@ -129,51 +185,61 @@ impl Tally {
     ) {
         let counts =
             |at: Option<Standing>| at.map(|at| Counts::of(message, at)).unwrap_or_default();
-        self.exchange(&message.class.channel, counts(from), counts(to));
-    }
-
-    #[inline]
-    fn exchange(&mut self, channel: &Label, less: Counts, more: Counts) {
-        self.total.exchange(less, more);
-        if let Some(name) = channel {
-            self.exchange_named(name, less, more);
+        self.total.exchange(counts(from), counts(to));
+        if let Some(name) = &message.class.channel {
+            self.named.get_or_insert_default().shift(
+                name,
+                message.id,
+                [from, to],
+                [counts(from), counts(to)],
+            );
         }
     }
 
-    fn exchange_named(&mut self, name: &Arc<str>, less: Counts, more: Counts) {
-        self.all_named.exchange(less, more);
-        let counts = self.named.entry(Arc::clone(name)).or_default();
-        counts.exchange(less, more);
-        if counts.stats == Stats::default() {
-            self.named.remove(name);
+    pub(super) fn forget(&mut self, channel: &str, messages: &Messages) {
+        let counts = self.counts(channel, messages);
+        self.total.exchange(counts, Counts::default());
+        if let (Some(named), Some(name)) =
+            (&mut self.named, messages.classes.channels.get(channel.as_bytes()))
+        {
+            named.all.exchange(counts, Counts::default());
+            named.channel_count -= usize::from(named.holds(name));
+            named.others.remove(name);
+            named.founders.iter_mut().for_each(|ids| _ = ids.remove(name.founder()));
         }
     }
 
-    pub(super) fn forget(&mut self, channel: &Label) {
-        let counts = self.counts(channel.as_deref().unwrap_or_default());
-        self.exchange(channel, counts, Counts::default());
-    }
-
-    fn counts(&self, channel: &str) -> Counts {
-        match channel {
-            "" => {
-                let mut unnamed = self.total;
-                unnamed.exchange(self.all_named, Counts::default());
-                unnamed
-            }
-            name => self.named.get(name).copied().unwrap_or_default(),
+    fn counts(&self, channel: &str, messages: &Messages) -> Counts {
+        if channel.is_empty() {
+            let mut unnamed = self.total;
+            self.named.iter().for_each(|named| unnamed.exchange(named.all, Counts::default()));
+            return unnamed;
         }
+        let name = messages.classes.channels.get(channel.as_bytes());
+        self.named
+            .as_ref()
+            .zip(name)
+            .map(|(named, name)| named.counts(name, messages))
+            .unwrap_or_default()
     }
 
     /// The empty name means the messages without a channel.
-    pub(crate) fn of(&self, channel: &str) -> Stats {
-        self.counts(channel).stats
+    pub(crate) fn of(&self, channel: &str, messages: &Messages) -> Stats {
+        self.counts(channel, messages).stats
     }
 
     /// Whether the channel has a message out, or one that is to be tried again.
-    pub(crate) fn is_busy(&self, channel: &str) -> bool {
-        let counts = self.counts(channel);
-        counts.stats.leased + counts.backing_off > 0
+    pub(crate) fn is_busy(&self, channel: &Name) -> bool {
+        self.named.as_ref().is_some_and(|named| {
+            named
+                .others
+                .get(channel)
+                .is_some_and(|counts| counts.stats.leased + counts.backing_off > 0)
+                || matches!(
+                    named.founder_standing(channel),
+                    Some(Standing::Leased | Standing::BackingOff)
+                )
+        })
     }
 
     pub(crate) fn total(&self) -> Stats {
@@ -186,11 +252,30 @@ impl Tally {
     }
 
     pub(crate) fn channel_count(&self) -> usize {
-        self.named.len()
+        self.named.as_ref().map_or(0, |named| named.channel_count)
     }
 
-    pub(crate) fn channels_after(&self, after: Option<&str>) -> impl Iterator<Item = &Arc<str>> {
-        let from = after.map_or(Bound::Unbounded, Bound::Excluded);
-        self.named.range::<str, _>((from, Bound::Unbounded)).map(|(name, _)| name)
+    /// The first `limit` in order. It picks from the cell's sorted names, or sorts its own,
+    /// whichever looks at fewer.
+    pub(crate) fn channels_after<'a>(
+        &'a self,
+        after: &str,
+        limit: usize,
+        messages: &'a Messages,
+    ) -> Vec<&'a Name> {
+        let (Some(named), all) = (&self.named, &messages.classes.channels) else {
+            return Vec::new();
+        };
+        if named.channel_count.saturating_pow(2) > all.len().saturating_mul(limit) {
+            return all.after(after).filter(|name| named.holds(name)).take(limit).collect();
+        }
+        let founded = named
+            .founders
+            .iter()
+            .flat_map(IdSet::iter)
+            .filter_map(|id| messages.held(id).class.channel.as_ref());
+        let later =
+            founded.chain(named.others.keys()).filter(|name| name.as_bytes() > after.as_bytes());
+        BTreeSet::from_iter(later).into_iter().take(limit).collect()
     }
 }

@@ -80,10 +80,12 @@ impl Engine {
     /// Whether its channel is ordered, and has a message out.
     fn is_behind_a_lease(&self, id: BacklogId, message: MessageId) -> bool {
         let group = self.group_of(id);
-        let channel = self.state.messages.held(message).class.channel.as_deref();
+        let channel = self.state.messages.held(message).class.channel.as_ref();
         id.side == Side::Live
             && group.queue.settings.ordered
-            && channel.is_some_and(|channel| group.backlog(id.side).tally.of(channel).leased > 0)
+            && channel.is_some_and(|channel| {
+                group.backlog(id.side).tally.of(channel.as_str(), &self.state.messages).leased > 0
+            })
     }
 
     /// Returns the message's history, and when it expires.

@@ -9,7 +9,7 @@ use fanq_model::{BacklogId, Lease, LeaseSerial, Location, PollId, Source, Timest
 use super::dispatch::{MessageChoice, Next, Served};
 use crate::backlog::consumers::Consumer;
 use crate::engine::Engine;
-use crate::messages::class::label;
+use crate::messages::name::label;
 use crate::record::Step;
 use crate::refusal::Refusal;
 use crate::timers::Timer;
@@ -48,7 +48,7 @@ pub struct PollOutcome {
 #[derive(Debug)]
 pub(crate) struct WaitingPoll {
     pub(crate) backlog: BacklogId,
-    want: MessageChoice,
+    pub(super) want: MessageChoice,
     limit: usize,
     max_bytes: u64,
     visibility: Duration,
@@ -59,11 +59,10 @@ impl Engine {
     pub fn poll(&mut self, id: PollId, poll: Poll) {
         let selector = poll.selector.filter(|selector| !selector.is_empty());
         let joined = self.resolve_shared(poll.source).and_then(|backlog| {
-            selector.iter().try_for_each(|selector| self.use_selector(backlog, selector))?;
-            Ok(backlog)
+            Ok((backlog, selector.map(|filter| self.use_selector(backlog, &filter)).transpose()?))
         });
-        let backlog = match joined {
-            Ok(backlog) => backlog,
+        let (backlog, selector) = match joined {
+            Ok(joined) => joined,
             Err(refusal) => {
                 return self.answers.push(PollOutcome { poll: id, outcome: Err(refusal) });
             }
@@ -84,11 +83,12 @@ impl Engine {
             deadline,
         };
         self.polls.insert(id, waiting);
-        self.takers_of(backlog).enlist(0, Consumer::Poll(id));
+        self.consumers_of(backlog).polls.insert(id);
+        self.consumers_of(backlog).enlist(0, Consumer::Poll(id));
         if deadline > self.now() && !self.is_stopping {
             self.timers.insert((deadline, Timer::Poll(id)));
         } else {
-            self.takers_of(backlog).overdue.push(id);
+            self.consumers_of(backlog).overdue.push(id);
         }
     }
 
@@ -96,8 +96,9 @@ impl Engine {
     pub fn cancel_poll(&mut self, id: PollId) -> bool {
         let Some(poll) = self.polls.remove(&id) else { return false };
         self.timers.remove(&(poll.deadline, Timer::Poll(id)));
-        self.takers_of(poll.backlog).remove(Consumer::Poll(id));
-        if let Some(selector) = &poll.want.selector {
+        self.consumers_of(poll.backlog).remove(Consumer::Poll(id));
+        self.consumers_of(poll.backlog).polls.remove(&id);
+        if let Some(selector) = poll.want.selector {
             self.leave_selector(poll.backlog, selector);
         }
         true
@@ -112,7 +113,7 @@ impl Engine {
             // One that was overdue already needs its backlog looked at again, too.
             self.touch(backlog);
             if self.timers.remove(&(deadline, Timer::Poll(id))) {
-                self.takers_of(backlog).overdue.push(id);
+                self.consumers_of(backlog).overdue.push(id);
             }
         }
     }
@@ -130,12 +131,12 @@ impl Engine {
     pub(super) fn serve_poll(&mut self, id: PollId) -> Served {
         let poll = &self.polls[&id];
         let WaitingPoll { backlog, limit, max_bytes, visibility, .. } = *poll;
-        let mut want = poll.want.clone();
+        let want = poll.want.clone();
         let serial = LeaseSerial(self.state.last.lease.0 + 1);
         let until = self.now() + visibility;
         let (mut deliveries, mut bytes) = (Vec::new(), 0);
         while deliveries.len() < limit {
-            let offer = match self.next_for(backlog, &mut want) {
+            let offer = match self.next_for(backlog, &want) {
                 Next::Message(offer) => offer,
                 Next::Unknown if deliveries.is_empty() => return Served::Unknown,
                 Next::Unknown | Next::Nothing => break,

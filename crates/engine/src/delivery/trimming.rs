@@ -4,6 +4,7 @@ use fanq_model::{BacklogId, MessageId, Side, Timestamp};
 
 use super::dispatch::{MessageChoice, Next};
 use crate::engine::{Engine, SLICE};
+use crate::messages::Messages;
 use crate::record::{Cause, Fate, Step};
 use crate::state::group::Group;
 
@@ -43,7 +44,7 @@ impl Engine {
         if !group.is_one_line() {
             return Some(earliest);
         }
-        let head = head_of(group)?;
+        let head = head_of(group, messages)?;
         Some((backlog.placing.wait_ends(&messages.held(head))?, head))
     }
 
@@ -55,7 +56,11 @@ impl Engine {
             && group.is_over_length(0, 0)
         {
             let delayed = group.backlog(Side::Live).delays.ids.first();
-            let Some(oldest) = head_of(group).into_iter().chain(delayed).min() else { return };
+            let Some(oldest) =
+                head_of(group, &self.state.messages).into_iter().chain(delayed).min()
+            else {
+                return;
+            };
             self.evict(id, oldest, Cause::MaxLength);
         }
     }
@@ -75,12 +80,12 @@ impl Engine {
 }
 
 /// The ready message that goes out next, or the oldest where that depends on who asks.
-fn head_of(group: &Group) -> Option<MessageId> {
+fn head_of(group: &Group, messages: &Messages) -> Option<MessageId> {
     let backlog = group.backlog(Side::Live);
     if !group.is_one_line() {
         return backlog.oldest_ready();
     }
-    match MessageChoice::default().first_in(group, backlog) {
+    match MessageChoice::default().first_in(backlog, messages) {
         Next::Message(head) => Some(head),
         Next::Nothing | Next::Unknown => None,
     }

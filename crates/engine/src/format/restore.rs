@@ -48,7 +48,9 @@ pub(crate) fn restore(input: &mut dyn Read) -> Result<State, RestoreError> {
 #[derive(Default)]
 struct Restoring {
     state: State,
-    classes: Vec<Vec<u8>>,
+    /// Each is a range of `class_bytes`, since there may be one for every message.
+    classes: Vec<std::ops::Range<usize>>,
+    class_bytes: Vec<u8>,
 }
 
 impl Restoring {
@@ -71,7 +73,11 @@ impl Restoring {
                     }
                     record => self.state.apply(&record, 0),
                 }?,
-                CLASSES => self.classes.push(from.bytes()?.to_vec()),
+                CLASSES => {
+                    let start = self.class_bytes.len();
+                    self.class_bytes.extend_from_slice(from.bytes()?);
+                    self.classes.push(start..self.class_bytes.len());
+                }
                 QUEUE_COUNTS => {
                     let queue = self.state.queues.get_mut(&QueueId(from.u64()?));
                     let queue = queue.ok_or(BadRecord::Malformed)?;
@@ -109,7 +115,7 @@ impl Restoring {
             if id <= std::mem::replace(&mut self.state.last.message, id) || last.location.len == 0 {
                 return Err(BadRecord::Malformed);
             }
-            self.state.messages.push(id, last, class)?;
+            self.state.messages.push(id, last, &self.class_bytes[class.clone()])?;
         }
         Ok(())
     }

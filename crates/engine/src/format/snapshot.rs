@@ -19,6 +19,7 @@ use crate::backlog::tally::Ledger;
 use crate::engine::Engine;
 use crate::id_set::IdSet;
 use crate::messages::chunk::{Chunk, Stored};
+use crate::messages::class::ClassPages;
 use crate::messages::entries;
 use crate::record::Record;
 use crate::state::Counters;
@@ -61,7 +62,7 @@ struct BacklogCopy {
 pub struct Snapshot {
     catalog: Vec<Record<'static>>,
     last: Counters,
-    classes: Vec<Arc<[u8]>>,
+    classes: (ClassPages, usize),
     chunks: Vec<(u64, Arc<Chunk>)>,
     queue_counts: Vec<(QueueId, [u64; 3])>,
     dedup_entries: Vec<(QueueId, DedupEntries)>,
@@ -102,7 +103,7 @@ impl Engine {
         catalog.extend(declared.map(|exchange| Record::ExchangeSaved(Arc::clone(&exchange.info))));
         catalog.extend(exchanges.iter().flat_map(|it| &it.bindings).cloned().map(Record::Bound));
         catalog.extend(self.work_requests().cloned().map(Record::WorkDone));
-        let classes = state.messages.classes.encodings();
+        let classes = state.messages.classes.share_pages();
         let claims = state.messages.claims().clone();
         Snapshot {
             catalog,
@@ -162,7 +163,13 @@ impl Snapshot {
             .iter()
             .flat_map(|(queue, all)| all.iter().map(|&it| Record::Sighted(*queue, it)));
         write_sections(out, (RECORDS, &[]), dedup_entries, |to, (), record| record.encode(to))?;
-        write_sections(out, (CLASSES, &[]), &self.classes, |to, (), class| _ = to.bytes(class))?;
+        let (classes, mut encoded) =
+            (self.classes.0.iter().flat_map(|page| page.iter()), Vec::new());
+        write_sections(out, (CLASSES, &[]), classes.take(self.classes.1), |to, (), class| {
+            encoded.clear();
+            class.iter().for_each(|class| class.write(&mut encoded));
+            to.bytes(&encoded);
+        })?;
         let mut chunks: Vec<_> = self.chunks.iter().collect();
         chunks.sort_unstable_by_key(|(number, _)| number);
         let messages = chunks.into_iter().flat_map(|(number, chunk)| entries(*number, chunk));

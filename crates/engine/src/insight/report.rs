@@ -1,16 +1,20 @@
 //! Questions about what the queues hold. None of them changes anything.
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanq_model::{BacklogId, GroupId, GroupInfo, QueueId, QueueInfo, Side, Source, TagMatch};
+use fanq_model::bounds::MAX_NAME_BYTES;
+use fanq_model::{BacklogId, GroupId, GroupInfo, QueueId, QueueInfo, Side, Source};
 
 use crate::backlog::Backlog;
-use crate::backlog::tags::TagRule;
+use crate::backlog::consumers::Consumers;
 use crate::backlog::tally::{Ledger, Stats, Tally};
 use crate::engine::Engine;
 use crate::id_set::IdSet;
+use crate::messages::Messages;
+use crate::messages::name::Name;
 use crate::refusal::Refusal;
 use crate::state::queue::Queue;
 
@@ -34,10 +38,18 @@ pub struct GroupReport {
     pub dead: BacklogReport,
     /// How many messages a backfill has yet to judge.
     pub backfilling: u64,
-    /// What `tags` is worked out from, so that this need not be done on the writer loop.
-    waiting_by_tag: Vec<(Arc<str>, u64)>,
-    tag_rules: Vec<Option<TagRule>>,
-    tag_match: TagMatch,
+    pub tags: TagSummary,
+}
+
+/// Publishers choose the tags, so neither their number nor their length decides the size of this.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TagSummary {
+    /// The most frequent among the waiting messages first.
+    pub listed: Vec<TagReport>,
+    /// Waiting under the tags that are not listed.
+    pub other_messages: u64,
+    /// Waiting under any tag that no consumer takes, so that a rare one cannot go unnoticed.
+    pub unclaimed_messages: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,19 +60,45 @@ pub struct TagReport {
     pub consumers: usize,
 }
 
-impl GroupReport {
-    /// The tags of the waiting messages, the most frequent first, up to `limit` of them.
-    pub fn tags(&self, limit: usize) -> Vec<TagReport> {
-        let mut tags: Vec<_> = self.waiting_by_tag.iter().collect();
-        tags.sort_unstable_by_key(|(tag, waiting)| (Reverse(waiting), tag));
-        let report = |(tag, waiting): &(Arc<str>, u64)| {
-            let takes = |rule: &&Option<TagRule>| {
-                rule.as_ref().is_none_or(|rule| rule.takes(tag, self.tag_match))
-            };
-            let consumers = self.tag_rules.iter().filter(takes).count();
-            TagReport { tag: Arc::clone(tag), waiting: *waiting, consumers }
+const MAX_LISTED_TAGS: usize = 100;
+
+impl TagSummary {
+    fn of(backlog: &Backlog, messages: &Messages) -> Self {
+        let Consumers { claims, subscribers, polls, active, .. } = &backlog.consumers;
+        let claim_of = |id| claims.of(id).filter(|_| backlog.placing.tag_match.is_some());
+        let takes = |id, tag: &Name| {
+            claim_of(id).is_none_or(|(_, taken)| taken.iter().flatten().any(|it| it == tag))
         };
-        tags.into_iter().take(limit).map(report).collect()
+        let consumers_of = |tag: &Name| match (*active, backlog.placing.tag_match) {
+            (Some(active), _) => polls.len() + usize::from(takes(active, tag)),
+            (None, None) => polls.len() + subscribers.len(),
+            (None, Some(_)) => {
+                polls.len() + subscribers.len() - claims.len() + claims.claimants(tag)
+            }
+        };
+        // The least frequent of those kept so far is on top.
+        let (mut summary, mut kept) = (Self::default(), BinaryHeap::new());
+        for (tag, waiting) in backlog.ready.tags(&backlog.placing, messages) {
+            summary.other_messages += waiting;
+            summary.unclaimed_messages += if consumers_of(tag) == 0 { waiting } else { 0 };
+            let entry = (Reverse(waiting), tag);
+            // No consumer tag is longer than a short string.
+            if tag.as_bytes().len() <= MAX_NAME_BYTES
+                && (kept.len() < MAX_LISTED_TAGS || kept.peek().is_some_and(|last| entry < *last))
+            {
+                kept.push(entry);
+                _ = (kept.len() > MAX_LISTED_TAGS).then(|| kept.pop());
+            }
+        }
+        for (Reverse(waiting), tag) in kept.into_sorted_vec() {
+            summary.other_messages -= waiting;
+            summary.listed.push(TagReport {
+                tag: tag.as_str().into(),
+                waiting,
+                consumers: consumers_of(tag),
+            });
+        }
+        summary
     }
 }
 
@@ -80,7 +118,7 @@ impl Engine {
     /// The empty channel name means the messages without one.
     pub fn stats(&self, source: Source, channel: Option<&str>) -> Result<Stats, Refusal> {
         let tally = self.tally(source)?;
-        Ok(channel.map_or(tally.total(), |channel| tally.of(channel)))
+        Ok(channel.map_or(tally.total(), |channel| tally.of(channel, &self.state.messages)))
     }
 
     /// The named channels that hold messages, in order.
@@ -90,7 +128,12 @@ impl Engine {
         after: Option<&str>,
         limit: usize,
     ) -> Result<Vec<Arc<str>>, Refusal> {
-        Ok(self.tally(source)?.channels_after(after).take(limit).cloned().collect())
+        let names = self.tally(source)?.channels_after(
+            after.unwrap_or_default(),
+            limit,
+            &self.state.messages,
+        );
+        Ok(names.into_iter().map(|name| name.as_str().into()).collect())
     }
 
     pub fn report(&self) -> Vec<QueueReport> {
@@ -134,7 +177,7 @@ impl Engine {
             stats: backlog.tally.total(),
             ledger: backlog.ledger,
             oldest_age: backlog.members.first().map(age),
-            consumers: backlog.consumers.subscribers.len() + backlog.consumers.polls().count(),
+            consumers: backlog.consumers.subscribers.len() + backlog.consumers.polls.len(),
         }
     }
 
@@ -142,22 +185,12 @@ impl Engine {
         let group = self.group_of(id.side(Side::Live));
         let [live, dead] =
             [Side::Live, Side::Dead].map(|side| self.report_on_backlog(id.side(side)));
-        let Backlog { ready, consumers, .. } = group.backlog(Side::Live);
-        let waiting_by_tag: Vec<_> =
-            ready.tags().map(|(tag, shelf)| (Arc::clone(tag), shelf.message_count())).collect();
-        let by_tag = group.queue.settings.tag_header.is_some();
-        let active =
-            consumers.subscribers.iter().filter(|&&id| consumers.active.is_none_or(|it| it == id));
-        let rules = active.map(|&id| self.tag_rule_of(id).filter(|_| by_tag));
-        let rules = rules.chain(consumers.polls().map(|_| None));
         GroupReport {
             info: Arc::clone(&group.info),
             live,
             dead,
             backfilling: self.state.messages.claim_of(id).map_or(0, IdSet::len),
-            tag_rules: if waiting_by_tag.is_empty() { Vec::new() } else { rules.collect() },
-            waiting_by_tag,
-            tag_match: group.queue.settings.tag_match.unwrap_or_default(),
+            tags: TagSummary::of(group.backlog(Side::Live), &self.state.messages),
         }
     }
 }

@@ -1,35 +1,57 @@
 //! What decides a message's place in a backlog. Many messages agree on all of it, so each distinct
 //! class is kept once and a message holds only its number.
 
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
 use fanq_message::{Draft, Head};
-use fanq_model::{QUORUM_NORMAL_PRIORITY, QueueId, QueueInfo};
-use foldhash::HashMap;
+use fanq_model::{MessageId, QUORUM_NORMAL_PRIORITY, QueueId, QueueInfo};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use crate::format::codec::{Decoded, Decoder, Put, optional};
+use crate::messages::name::{Label, Name, Names};
 
-/// A channel id or a tag. `None` stands for having none.
-pub(crate) type Label = Option<Arc<str>>;
-
-pub(crate) fn label(name: &str) -> Label {
-    (!name.is_empty()).then(|| name.into())
-}
+const PAGE_CLASSES: usize = 1024;
+const RECENT_TRAITS: usize = 16;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ClassId(pub(crate) u32);
 
-#[derive(Debug, Default)]
+/// It is small, since each message may have a channel or a tag, and so a class, of its own.
+#[derive(Clone, Debug)]
 pub(crate) struct Class {
     pub(crate) channel: Label,
-    pub(crate) priority: u8,
+    /// The tag in each queue for which `Traits::tags` has none.
+    tag: Label,
+    traits: Arc<Traits>,
+}
+
+/// What classes with different channels and tags can share.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Traits {
+    /// `None` where none of its queues has priorities.
+    pub(crate) priority: Option<u8>,
     pub(crate) ttl: Option<Duration>,
     pub(crate) transient: bool,
     /// How long after its publish the message is due.
     pub(crate) delay: Duration,
-    /// In order of queue. Each queue reads the tag from a header of its own choice, at publish.
+    /// The queues in which it has a tag, in order. Each reads the tag from a header of its own
+    /// choice, at publish, but mostly they agree.
     tags: Vec<(QueueId, Label)>,
+}
+
+impl Deref for Class {
+    type Target = Traits;
+
+    #[inline]
+    fn deref(&self) -> &Traits {
+        &self.traits
+    }
 }
 
 impl Class {
@@ -57,94 +79,213 @@ impl Class {
                 };
             }
         }
-        optional(out, 1, Some(head.channel).filter(|name| !name.is_empty()), Put::bytes);
-        optional(out, 2, Some(draft.priority).filter(|_| prioritised), Put::number);
-        optional(out, 3, draft.ttl_ms, Put::number);
-        if draft.transient {
-            out.push(4);
-        }
-        // Also where nothing expires, since a queue can get a retention or a TTL later.
-        optional(out, 6, Some(delay).filter(|delay| !delay.is_zero()), Put::span);
-        out.push(0);
+        let channel = Some(head.channel.as_bytes()).filter(|name| !name.is_empty());
+        write_fields(
+            out,
+            channel,
+            Some(draft.priority).filter(|_| prioritised),
+            draft.ttl_ms,
+            draft.transient,
+            delay,
+        );
     }
 
     #[inline]
     pub(crate) fn tag(&self, queue: QueueId) -> &Label {
         let at = self.tags.binary_search_by_key(&queue, |&(queue, _)| queue);
-        at.map_or(&None, |at| &self.tags[at].1)
+        at.map_or(&None, |at| self.tag_at(at))
     }
 
-    fn decode(encoded: &[u8]) -> Decoded<Self> {
-        let mut class = Self::default();
-        Decoder(encoded).fields("message field", |code, from| {
-            match code {
-                1 => class.channel = Some(from.text()?.into()),
-                2 => class.priority = from.number()?,
-                3 => class.ttl = Some(from.span()?),
-                4 => class.transient = true,
-                5 => class.tags.push((QueueId(from.u64()?), Some(from.text()?.into()))),
-                6 => class.delay = from.span()?,
-                _ => return Ok(false),
-            }
-            Ok(true)
-        })?;
-        Ok(class)
+    fn tag_at(&self, at: usize) -> &Label {
+        if self.tag.is_some() { &self.tag } else { &self.tags[at].1 }
+    }
+
+    /// The bytes that it was made from.
+    pub(crate) fn write(&self, out: &mut Vec<u8>) {
+        for (at, (queue, _)) in self.tags.iter().enumerate() {
+            out.number(5u8)
+                .number(queue.0)
+                .bytes(self.tag_at(at).as_ref().map_or(&[][..], Name::as_bytes));
+        }
+        let (ttl, delay) = (self.ttl.map(|ttl| ttl.as_millis() as u64), self.delay);
+        write_fields(
+            out,
+            self.channel.as_ref().map(Name::as_bytes),
+            self.priority,
+            ttl,
+            self.transient,
+            delay,
+        );
     }
 }
 
-#[derive(Debug, Default)]
-struct Entry {
-    class: Class,
-    encoded: Arc<[u8]>,
-    messages: u64,
+#[inline]
+fn write_fields(
+    out: &mut Vec<u8>,
+    channel: Option<&[u8]>,
+    priority: Option<u8>,
+    ttl_ms: Option<u64>,
+    transient: bool,
+    delay: Duration,
+) {
+    optional(out, 1, channel, Put::bytes);
+    optional(out, 2, priority, Put::number);
+    optional(out, 3, ttl_ms, Put::number);
+    if transient {
+        out.push(4);
+    }
+    // Also where nothing expires, since a queue can get a retention or a TTL later.
+    optional(out, 6, Some(delay).filter(|delay| !delay.is_zero()), Put::span);
+    out.push(0);
+}
+
+/// By number, in pages that a snapshot shares until they change.
+pub(crate) type ClassPages = Vec<Arc<Vec<Option<Class>>>>;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Usage {
+    /// Of its encoding.
+    hash: u32,
+    messages: u32,
+}
+
+impl Usage {
+    /// The table wants good bits at both ends of 64.
+    fn spread(hash: u32) -> u64 {
+        u64::from(hash) << 32 | u64::from(hash)
+    }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Classes {
-    entries: Vec<Entry>,
-    by_encoding: HashMap<Arc<[u8]>, ClassId>,
+    pages: ClassPages,
+    usage: Vec<Usage>,
+    by_encoding: HashTable<ClassId>,
+    hasher: RandomState,
     vacant: Vec<ClassId>,
+    recent_traits: VecDeque<Arc<Traits>>,
+    scratch: Vec<u8>,
+    pub(crate) channels: Names,
+    pub(crate) tags: Names,
+}
+
+fn class_in(pages: &ClassPages, ClassId(id): ClassId) -> &Class {
+    pages[id as usize / PAGE_CLASSES][id as usize % PAGE_CLASSES].as_ref().expect("a class in use")
 }
 
 impl Classes {
     #[inline]
     pub(crate) fn get(&self, id: ClassId) -> &Class {
-        &self.entries[id.0 as usize].class
+        class_in(&self.pages, id)
     }
 
     /// Counts one more message of this class.
     #[inline]
-    pub(super) fn acquire(&mut self, encoded: &[u8]) -> Decoded<ClassId> {
-        if let Some(&id) = self.by_encoding.get(encoded) {
-            self.entries[id.0 as usize].messages += 1;
-            return Ok(id);
-        }
-        let entry = Entry { class: Class::decode(encoded)?, encoded: encoded.into(), messages: 1 };
-        let id = self.vacant.pop().unwrap_or_else(|| {
-            self.entries.push(Entry::default());
-            ClassId(self.entries.len() as u32 - 1)
-        });
-        self.by_encoding.insert(Arc::clone(&entry.encoded), id);
-        self.entries[id.0 as usize] = entry;
+    pub(super) fn acquire(&mut self, encoded: &[u8], message: MessageId) -> Decoded<ClassId> {
+        let Self { pages, usage, scratch, .. } = self;
+        let hash = self.hasher.hash_one(encoded) as u32;
+        let is_it = |&id: &ClassId| {
+            scratch.clear();
+            class_in(pages, id).write(scratch);
+            scratch == encoded && usage[id.0 as usize].messages < u32::MAX
+        };
+        let id = match self.by_encoding.find(Usage::spread(hash), is_it) {
+            Some(&id) => id,
+            None => self.add(encoded, hash, message)?,
+        };
+        self.usage[id.0 as usize].messages += 1;
         Ok(id)
+    }
+
+    fn add(&mut self, encoded: &[u8], hash: u32, message: MessageId) -> Decoded<ClassId> {
+        let class = self.decode(encoded, message)?;
+        let id = self.vacant.pop().unwrap_or_else(|| {
+            self.usage.push(Usage::default());
+            self.pages.resize_with(self.usage.len().div_ceil(PAGE_CLASSES), || {
+                Arc::new(vec![None; PAGE_CLASSES])
+            });
+            ClassId(self.usage.len() as u32 - 1)
+        });
+        self.usage[id.0 as usize] = Usage { hash, messages: 0 };
+        *self.slot(id) = Some(class);
+        self.by_encoding.insert_unique(Usage::spread(hash), id, |id| {
+            Usage::spread(self.usage[id.0 as usize].hash)
+        });
+        Ok(id)
+    }
+
+    fn slot(&mut self, ClassId(id): ClassId) -> &mut Option<Class> {
+        &mut Arc::make_mut(&mut self.pages[id as usize / PAGE_CLASSES])[id as usize % PAGE_CLASSES]
+    }
+
+    fn decode(&mut self, encoded: &[u8], message: MessageId) -> Decoded<Class> {
+        let (mut traits, mut channel, mut tags) =
+            (Traits::default(), None, SmallVec::<[_; 2]>::new());
+        Decoder(encoded).fields("message field", |code, from| {
+            match code {
+                1 => channel = Some(from.text()?),
+                2 => traits.priority = Some(from.number()?),
+                3 => traits.ttl = Some(from.span()?),
+                4 => traits.transient = true,
+                5 => tags.push((QueueId(from.u64()?), from.text()?)),
+                6 => traits.delay = from.span()?,
+                _ => return Ok(false),
+            }
+            Ok(true)
+        })?;
+        // A message that has several tags founds none, or it would be taken for each in every queue.
+        let common = tags
+            .first()
+            .map(|&(_, tag)| tag)
+            .filter(|first| tags.iter().all(|(_, tag)| tag == first));
+        let own = |(queue, tag)| {
+            (queue, common.is_none().then(|| self.tags.acquire(tag, MessageId::default())))
+        };
+        traits.tags = tags.into_iter().map(own).collect();
+        Ok(Class {
+            channel: channel.map(|name| self.channels.acquire(name, message)),
+            tag: common.map(|name| self.tags.acquire(name, message)),
+            traits: self.share(traits),
+        })
+    }
+
+    fn share(&mut self, traits: Traits) -> Arc<Traits> {
+        if let Some(recent) = self.recent_traits.iter().find(|recent| ***recent == traits) {
+            return Arc::clone(recent);
+        }
+        let traits = Arc::new(traits);
+        // A name that outlived its messages here could come back with another founder.
+        if traits.tags.iter().all(|(_, tag)| tag.is_none()) {
+            self.recent_traits.truncate(RECENT_TRAITS - 1);
+            self.recent_traits.push_front(Arc::clone(&traits));
+        }
+        traits
     }
 
     #[inline]
     pub(crate) fn release(&mut self, id: ClassId) {
-        let entry = &mut self.entries[id.0 as usize];
-        entry.messages -= 1;
-        if entry.messages == 0 {
-            self.by_encoding.remove(&std::mem::take(entry).encoded);
+        let usage = &mut self.usage[id.0 as usize];
+        usage.messages -= 1;
+        if usage.messages == 0 {
+            let hash = Usage::spread(usage.hash);
+            self.by_encoding
+                .find_entry(hash, |&other| other == id)
+                .expect("a class in use")
+                .remove();
+            let class = self.slot(id).take().expect("a class in use");
+            class.channel.iter().for_each(|name| self.channels.release(name));
+            let tags = class.tag.iter().chain(class.tags.iter().flat_map(|(_, tag)| tag));
+            tags.for_each(|name| self.tags.release(name));
             self.vacant.push(id);
         }
     }
 
     pub(crate) fn any_transient(&self) -> bool {
-        self.entries.iter().any(|entry| entry.class.transient)
+        self.pages.iter().flat_map(|page| page.iter().flatten()).any(|class| class.transient)
     }
 
-    /// Each class's encoding, by number.
-    pub(crate) fn encodings(&self) -> Vec<Arc<[u8]>> {
-        self.entries.iter().map(|entry| Arc::clone(&entry.encoded)).collect()
+    /// With how many numbers have been in use.
+    pub(crate) fn share_pages(&self) -> (ClassPages, usize) {
+        (self.pages.clone(), self.usage.len())
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod chunk;
 mod chunk_table;
 pub(crate) mod class;
+pub(crate) mod name;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -84,7 +85,7 @@ impl Messages {
         mut stored: Stored,
         class: &[u8],
     ) -> Decoded<Message<'_>> {
-        stored.class = self.classes.acquire(class)?;
+        stored.class = self.classes.acquire(class, id)?;
         let (number, offset) = split(id);
         self.chunks.get_or_start(number, stored.published).push(offset, stored);
         self.occupy(id, stored.location);

@@ -71,7 +71,7 @@ impl Engine {
                 let (live, dead) = (&live.tally, &dead.tally);
                 let growth = growths.entry(id).or_default();
                 let opens_channel = !head.channel.is_empty()
-                    && live.of(head.channel) == Default::default()
+                    && live.of(head.channel, &self.state.messages) == Default::default()
                     && !growth.channel_bytes.contains_key(head.channel);
                 if opens_channel {
                     let used = live.channel_count() + growth.new_channels;
@@ -82,7 +82,8 @@ impl Engine {
                 *channel_growth += u64::from(draft.size);
                 growth.bytes += u64::from(draft.size);
                 let Some(limit) = max_bytes else { continue };
-                let in_channel = live.of(head.channel).bytes + dead.of(head.channel).bytes;
+                let in_channel = live.of(head.channel, &self.state.messages).bytes
+                    + dead.of(head.channel, &self.state.messages).bytes;
                 let share = limit.saturating_mul(percent.into()) / 100;
                 if percent < 100 && in_channel + *channel_growth > share {
                     return Err(Refusal::ChannelFull { channel: head.channel.into(), percent });

@@ -83,7 +83,7 @@ impl Engine {
             live.placing.top_level > 0
                 && group.is_one_line()
                 && !live.ready.all.is_empty()
-                && (live.consumers.turn(0).is_some() || is_expiring())
+                && (live.consumers.has_awake() || is_expiring())
         })
     }
 

@@ -8,6 +8,14 @@ impl Engine {
     /// Calls of a client that is not connected are dropped.
     #[inline]
     pub fn call(&mut self, client: ClientId, call: Call) {
+        match self.must_wait(client, &call) {
+            true => self.postpone(client, call),
+            false => self.perform(client, call),
+        }
+    }
+
+    #[inline]
+    pub(super) fn perform(&mut self, client: ClientId, call: Call) {
         let Call { session: number, origin, no_wait, request } = call;
         let id = SessionId { client, number };
         let Some(connected) = self.sessions.clients.get(&client) else { return };

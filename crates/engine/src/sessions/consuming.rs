@@ -10,10 +10,11 @@ use super::{
     Consume, Delivered, Fault, FaultKind, Handled, Notice, QosScope, Recipient, Reply, SessionId,
     count,
 };
-use crate::backlog::tags::{TagChoice, TagRule};
+use crate::backlog::selector::SelectorId;
+use crate::backlog::tags::TagRule;
 use crate::delivery::dispatch::{MessageChoice, Next};
 use crate::engine::Engine;
-use crate::messages::class::label;
+use crate::messages::name::label;
 
 const MAX_SUBSCRIBERS_PER_CLIENT: usize = 16_384;
 
@@ -38,9 +39,14 @@ impl Engine {
             return Err(Fault::new(FaultKind::NotAllowed, detail));
         }
         let backlog = self.backlog_to_consume(session, &consume)?;
-        let want = self.want_of(backlog, &consume)?;
         let terms = self.terms(session, backlog, consume.no_ack, consume.timeout);
+        let (rule, selector) = self.choices_of(backlog, &consume)?;
         let id = self.sessions.new_subscriber_id();
+        let tags = rule.as_ref().map(|rule| (id, matches!(rule, TagRule::Only(_))));
+        let want = MessageChoice { channel: None, tags, selector };
+        if let (Some(rule), Some(held)) = (rule, self.state.groups.backlog_mut(backlog)) {
+            held.claim(id, rule, &self.state.messages);
+        }
         let Consume { tag, exclusive, priority, .. } = consume;
         let open = self.sessions.get(session);
         open.subscribers.insert(tag.clone(), id);
@@ -59,9 +65,9 @@ impl Engine {
         };
         self.sessions.subscribers.insert(id, subscriber);
         self.sessions.client(session.client).subscribers += 1;
-        self.takers_of(backlog).subscribers.insert(id);
+        self.consumers_of(backlog).subscribers.insert(id);
         if self.group_of(backlog).queue.settings.declaration.has_single_active_consumer() {
-            self.takers_of(backlog).succession.insert((Reverse(priority), id));
+            self.consumers_of(backlog).succession.insert((Reverse(priority), id));
         }
         self.use_of(self.group_of(backlog).queue.id).subscribers += 1;
         self.offer_turn(id);
@@ -89,7 +95,11 @@ impl Engine {
     }
 
     /// Arguments say it exactly, and win over the consumer tag.
-    fn want_of(&mut self, backlog: BacklogId, consume: &Consume) -> Handled<MessageChoice> {
+    fn choices_of(
+        &mut self,
+        backlog: BacklogId,
+        consume: &Consume,
+    ) -> Handled<(Option<TagRule>, Option<SelectorId>)> {
         let queue = &self.group_of(backlog).queue;
         let rule = match &consume.tags {
             Some(_) if queue.settings.tag_header.is_none() => {
@@ -107,11 +117,8 @@ impl Engine {
             None if consume.tag_is_server_made => Some(TagRule::NamedBy("".into())),
             None => Some(TagRule::NamedBy(consume.tag.as_str().into())),
         };
-        let selector = consume.selector.clone().filter(|selector| !selector.is_empty());
-        if let Some(selector) = &selector {
-            self.use_selector(backlog, selector)?;
-        }
-        Ok(MessageChoice { channel: None, tags: rule.map(TagChoice::new), selector })
+        let filter = consume.selector.as_ref().filter(|filter| !filter.is_empty());
+        Ok((rule, filter.map(|filter| self.use_selector(backlog, filter)).transpose()?))
     }
 
     fn terms(
@@ -174,7 +181,7 @@ impl Engine {
         }
         self.note_use(queue.id);
         let offer = loop {
-            match self.next_for(backlog, &mut MessageChoice::default()) {
+            match self.next_for(backlog, &MessageChoice::default()) {
                 Next::Message(offer) => break offer,
                 Next::Nothing => return Ok(Some(Reply::Empty)),
                 Next::Unknown if self.stalls.contains_key(&backlog) => {
@@ -184,8 +191,8 @@ impl Engine {
                 Next::Unknown if self.state.messages.claim_of(backlog.group).is_some() => {
                     return Ok(Some(Reply::Empty));
                 }
-                // A get cannot wait, and an empty answer would be wrong.
-                Next::Unknown => {}
+                // Too many calls wait behind it to put it off, and an empty answer would be wrong.
+                Next::Unknown => self.continue_returns(),
             }
         };
         let terms = self.terms(id, backlog, no_ack, None);

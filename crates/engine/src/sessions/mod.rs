@@ -3,6 +3,7 @@
 mod access;
 mod calls;
 mod consuming;
+mod deferring;
 mod equivalence;
 mod exchanges;
 mod faults;
@@ -27,6 +28,7 @@ use self::publishing::Mode;
 use self::subscriber::Subscriber;
 use self::unacked::{Held, Unacked};
 use crate::engine::Engine;
+use crate::id_set::IdSet;
 use crate::record::Step;
 use crate::timers::Timer;
 
@@ -99,6 +101,9 @@ pub(crate) struct Sessions {
     settling: Vec<Held>,
     reply_addresses: HashMap<String, SessionId>,
     with_notices: Vec<ClientId>,
+    /// What ended sessions held, and has yet to be put back.
+    returning: BTreeMap<BacklogId, IdSet>,
+    postponed: BTreeMap<ClientId, deferring::Postponed>,
     /// The last notices of clients that have gone.
     farewells: Vec<(ClientId, Vec<(u16, Notice)>)>,
 }
@@ -185,7 +190,7 @@ impl Engine {
         }
         _ = self.take_transaction(id);
         self.sessions.get(id).unacked.unstage();
-        self.requeue_all(id);
+        self.return_all(id);
         if let Some(due) = self.sessions.get(id).armed {
             self.timers.remove(&(due, Timer::Acknowledgement(id)));
         }

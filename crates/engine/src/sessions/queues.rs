@@ -13,7 +13,7 @@ use crate::sessions::equivalence::check_queue;
 
 impl Engine {
     /// A queue's name means its primary group. Failing that, the name may be `QUEUE/GROUP`.
-    fn find_backlog(&self, name: &str) -> Option<BacklogId> {
+    pub(super) fn find_backlog(&self, name: &str) -> Option<BacklogId> {
         let named = |name: &str| self.state.queue_names.get(name.as_bytes()).copied();
         let in_group = |(at, _)| self.named_group(named(&name[..at])?, &name[at + 1..]);
         let primary = named(name).map(QueueId::primary);

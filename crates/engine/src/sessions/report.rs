@@ -8,6 +8,7 @@ use fanq_model::{GroupInfo, QueueInfo};
 use super::{Client, ClientId, Session, SubscriberId};
 use crate::backlog::tags::TagRule;
 use crate::engine::Engine;
+use crate::messages::name::Label;
 
 /// What a front end says of a client. If there is an authority, it decides by the user.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -67,20 +68,23 @@ impl Engine {
         let subscriber = &self.sessions.subscribers[&id];
         let group = self.group_of(subscriber.terms.backlog);
         let is_tagged = group.queue.settings.tag_header.is_some();
-        let takes = match &subscriber.want.tags {
-            Some(choice) => match &choice.rule {
-                TagRule::Only(tags) => TagsTaken::Only(tags.iter().flatten().cloned().collect()),
-                TagRule::NamedBy(_) if is_tagged => TagsTaken::Named(choice.taken_so_far()),
-                TagRule::NamedBy(_) => TagsTaken::Any,
-            },
-            None => TagsTaken::Any,
+        let backlog = group.backlog(subscriber.terms.backlog.side);
+        let texts = |tags: &[Label]| tags.iter().flatten().map(|tag| tag.as_str().into()).collect();
+        let takes = match backlog.consumers.claims.of(id) {
+            Some((TagRule::Only(_), taken)) => TagsTaken::Only(texts(taken)),
+            Some((TagRule::NamedBy(_), taken)) if is_tagged => TagsTaken::Named(texts(taken)),
+            _ => TagsTaken::Any,
         };
         ConsumerReport {
             tag: subscriber.tag.clone(),
             queue: Arc::clone(&group.queue),
             group: Arc::clone(&group.info),
             takes,
-            selector: subscriber.want.selector.clone(),
+            selector: backlog
+                .selectors
+                .as_ref()
+                .zip(subscriber.want.selector)
+                .map(|(all, id)| all.get(id).filter.clone()),
             prefetch: subscriber.prefetch,
             unacked: subscriber.terms.ack_within.map(|_| subscriber.unacked),
         }

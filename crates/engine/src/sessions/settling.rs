@@ -1,6 +1,6 @@
 //! Acknowledging, requeueing and rejecting deliveries, and the time allowed for it.
 
-use fanq_model::Timestamp;
+use fanq_model::{BacklogId, MessageId, Timestamp};
 
 use super::publishing::Mode;
 use super::unacked::Held;
@@ -88,14 +88,16 @@ impl Engine {
         let Some(Held { backlog, id, .. }) = self.let_go(id, tag) else { return };
         match verdict {
             Verdict::Ack => self.commit_step(backlog, id, Step::Removed(Fate::Deleted)),
-            Verdict::Requeue => {
-                self.end_lease(backlog, id);
-                // A classic queue applies its limit before it offers the message again.
-                if !self.group_of(backlog).queue.settings.declaration.quorum {
-                    self.drop_head(backlog);
-                }
-            }
+            Verdict::Requeue => self.requeue(backlog, id),
             Verdict::Reject => self.evict(backlog, id, Cause::Rejected),
+        }
+    }
+
+    pub(super) fn requeue(&mut self, backlog: BacklogId, id: MessageId) {
+        self.end_lease(backlog, id);
+        // A classic queue applies its limit before it offers the message again.
+        if !self.group_of(backlog).queue.settings.declaration.quorum {
+            self.drop_head(backlog);
         }
     }
 

@@ -9,10 +9,10 @@ use fanq_model::{BacklogId, LeaseSerial, Timestamp};
 use super::unacked::Held;
 use super::{Client, Delivered, Notice, Recipient, Session, SessionId, SubscriberId};
 use crate::backlog::consumers::Consumer;
-use crate::backlog::tags::TagRule;
 use crate::delivery::dispatch::{MessageChoice, Next, Offer, Served};
 use crate::engine::Engine;
 use crate::record::Step;
+use crate::sessions::Sessions;
 
 /// How messages are handed to a consumer.
 #[derive(Clone, Copy, Debug)]
@@ -64,13 +64,13 @@ impl Engine {
     /// Gives it one message, or all that it has room for if nobody else could take them.
     pub(crate) fn serve_subscriber(&mut self, id: SubscriberId, is_alone: bool) -> Served {
         let (terms, mut room) = self.room_of(id);
-        let mut want = take(&mut self.subscriber(id).want);
+        let want = self.subscriber(id).want.clone();
         let mut leased = take(&mut self.scratch.leased);
         let served = loop {
             if room.messages == 0 || room.bytes == 0 {
                 break Served::Left;
             }
-            let offer = match self.next_for(terms.backlog, &mut want) {
+            let offer = match self.next_for(terms.backlog, &want) {
                 Next::Message(offer) => offer,
                 Next::Nothing => break Served::Nothing,
                 Next::Unknown => break Served::Unknown,
@@ -89,7 +89,6 @@ impl Engine {
             }
         };
         let subscriber = self.subscriber(id);
-        subscriber.want = want;
         subscriber.unacked += if terms.ack_within.is_some() { leased.len() as u64 } else { 0 };
         subscriber.listed = !matches!(served, Served::Left);
         self.hand_over(terms, &leased);
@@ -97,7 +96,7 @@ impl Engine {
         self.scratch.leased = leased;
         if matches!(served, Served::Left) {
             self.note_starvation(terms);
-            self.takers_of(terms.backlog).remove(Consumer::Subscriber(id));
+            self.consumers_of(terms.backlog).remove(Consumer::Subscriber(id));
         }
         served
     }
@@ -188,10 +187,11 @@ impl Engine {
         self.sessions.get(session).subscribers.remove(&subscriber.tag);
         self.sessions.client(session.client).subscribers -= 1;
         self.sessions.notify(session, Notice::Unsubscribed { subscriber: id, by_server });
-        if let Some(selector) = &subscriber.want.selector {
+        self.touch(backlog).disclaim(id);
+        if let Some(selector) = subscriber.want.selector {
             self.leave_selector(backlog, selector);
         }
-        let consumers = self.takers_of(backlog);
+        let consumers = self.consumers_of(backlog);
         consumers.subscribers.remove(&id);
         consumers.succession.remove(&(Reverse(subscriber.priority), id));
         consumers.active.take_if(|active| *active == id);
@@ -210,9 +210,10 @@ impl Engine {
             self.remove_queue(queue);
         }
     }
+}
 
-    /// `None` if it takes any tag.
-    pub(crate) fn tag_rule_of(&self, id: SubscriberId) -> Option<TagRule> {
-        self.sessions.subscribers.get(&id)?.want.tags.as_ref().map(|choice| choice.rule.clone())
+impl Sessions {
+    pub(crate) fn choice_of(&self, id: SubscriberId) -> &MessageChoice {
+        &self.subscribers[&id].want
     }
 }

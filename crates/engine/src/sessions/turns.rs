@@ -9,7 +9,7 @@ use super::subscriber::room;
 use super::{ClientId, SessionId, SubscriberId};
 use crate::backlog::consumers::Consumer;
 use crate::engine::Engine;
-use crate::messages::class::Label;
+use crate::sessions::BTreeMap;
 
 impl Engine {
     /// Lists the subscriber or, under `x-single-active-consumer`, whichever one is active.
@@ -23,7 +23,7 @@ impl Engine {
         let has_room = room(subscriber.prefetch, subscriber.unacked) > 0;
         if has_room && !std::mem::replace(&mut subscriber.listed, true) {
             let priority = subscriber.priority;
-            self.takers_of(backlog).enlist(priority, Consumer::Subscriber(id));
+            self.consumers_of(backlog).enlist(priority, Consumer::Subscriber(id));
         }
     }
 
@@ -31,18 +31,18 @@ impl Engine {
     /// there is then none until it holds no message.
     fn elect(&mut self, backlog: BacklogId) -> Option<SubscriberId> {
         let is_quorum = self.group_of(backlog).queue.settings.declaration.quorum;
-        let consumers = self.takers_of(backlog);
+        let consumers = self.consumers_of(backlog);
         let &(_, first) = consumers.succession.first()?;
         let heir = consumers.active.filter(|_| !is_quorum).unwrap_or(first);
         if let Some(outranked) = consumers.active.filter(|&active| active != heir) {
             if take(&mut self.subscriber(outranked).listed) {
-                self.takers_of(backlog).remove(Consumer::Subscriber(outranked));
+                self.consumers_of(backlog).remove(Consumer::Subscriber(outranked));
             }
             if self.subscriber(outranked).unacked > 0 {
                 return None;
             }
         }
-        Some(*self.takers_of(backlog).active.insert(heir))
+        Some(*self.consumers_of(backlog).active.insert(heir))
     }
 
     pub(super) fn offer_turns(&mut self, session: SessionId) {
@@ -75,43 +75,18 @@ impl Engine {
     /// Takes a session's subscribers off their lists in one pass. Finding each in turn would hold
     /// the writer loop for the square of their number.
     pub(super) fn unlist_all(&mut self, session: SessionId) {
-        let leaving: HashSet<_> =
-            self.sessions.get(session).subscribers.values().copied().collect();
-        let mut backlogs = HashSet::default();
-        for &id in &leaving {
+        let mut leaving = BTreeMap::<_, HashSet<_>>::new();
+        for id in Vec::from_iter(self.sessions.get(session).subscribers.values().copied()) {
             let subscriber = self.subscriber(id);
             if take(&mut subscriber.listed) {
-                backlogs.insert(subscriber.terms.backlog);
+                leaving
+                    .entry(subscriber.terms.backlog)
+                    .or_default()
+                    .insert(Consumer::Subscriber(id));
             }
         }
-        for backlog in backlogs {
-            self.takers_of(backlog).retain(
-                |taker| !matches!(taker, Consumer::Subscriber(id) if leaving.contains(&id)),
-            );
-        }
-    }
-
-    /// Whether each waiting tag has at most one taker, so that they need not take turns.
-    pub(crate) fn takers_share_no_tag(&mut self, id: BacklogId) -> bool {
-        let group = self.state.groups.get(id.group).expect("a backlog that is being served");
-        let (settings, backlog) = (&group.queue.settings, group.backlog(id.side));
-        let consumers = backlog.consumers.in_turn();
-        let is_worth_asking =
-            consumers.len() > 1 && backlog.tally.total().waiting > 4 * consumers.len() as u64;
-        if settings.tag_header.is_none() || !is_worth_asking {
-            return false;
-        }
-        let mut taken = HashSet::default();
-        consumers.into_iter().all(|taker| {
-            let Consumer::Subscriber(id) = taker else { return false };
-            let subscriber = self.sessions.subscribers.get_mut(&id);
-            let Some(choice) = subscriber.and_then(|it| it.want.tags.as_mut()) else {
-                return false;
-            };
-            let tags = choice.among(&backlog.seen_tags, settings.tag_match.unwrap_or_default());
-            let waits =
-                |tag: &&Label| backlog.ready.next_of(std::slice::from_ref(tag), u8::MAX).is_some();
-            tags.iter().filter(waits).all(|tag| taken.insert(tag.clone()))
-        })
+        leaving
+            .into_iter()
+            .for_each(|(backlog, consumers)| self.consumers_of(backlog).remove_all(&consumers));
     }
 }

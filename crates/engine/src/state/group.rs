@@ -62,13 +62,12 @@ impl Group {
         settings.is_declared
             && !settings.ordered
             && settings.tag_header.is_none()
-            && self.backlog(Side::Live).selectors.is_empty()
+            && !self.backlog(Side::Live).has_selectors()
     }
 
     /// A STOMP subscription with a full window has no poll, but it has leases.
     pub(crate) fn is_polled(&self) -> bool {
-        let is_polled =
-            |it: &Backlog| it.consumers.polls().next().is_some() || !it.deadlines.is_empty();
+        let is_polled = |it: &Backlog| !it.consumers.polls.is_empty() || !it.deadlines.is_empty();
         self.backlogs.iter().any(is_polled)
     }
 }

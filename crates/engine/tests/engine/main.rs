@@ -1,6 +1,7 @@
 //! The engine through its public interface, in one binary so that it links once.
 
 mod channels;
+mod crowds;
 mod dead_letters;
 mod exchanges;
 mod format;

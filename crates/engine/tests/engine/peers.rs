@@ -1,9 +1,7 @@
 //! The rig's connected clients, and the errands that the broker would run.
 
-use std::time::Duration;
-
 use fanq_engine::{
-    ClientId, Consume, DeclareQueue, Engine, Notice, PendingDeadLetter, Request, Scan,
+    ClientId, Consume, DeclareQueue, Engine, Judgement, Notice, PendingDeadLetter, Request, Scan,
 };
 use fanq_message::Draft;
 use fanq_model::{Location, Side, Source};
@@ -85,7 +83,7 @@ impl Rig {
     }
 
     /// Reads a slice of a pass, which the engine has yet to hear of.
-    pub(crate) fn begin_scan(&mut self) -> Option<(Scan, Vec<Option<Duration>>)> {
+    pub(crate) fn begin_scan(&mut self) -> Option<(Scan, Vec<Option<Judgement>>)> {
         let scan = self.engine.next_scan()?;
         let judge = |&at: &Location| {
             let head = fanq_message::Head::verified(self.stored(at)).unwrap();

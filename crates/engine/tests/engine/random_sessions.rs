@@ -2,11 +2,10 @@
 //! each delivery, and audits look for a message that waits though someone may take it.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::time::Duration;
 
 use fanq_engine::{
-    Candidate, ClientId, Engine, Listed, PendingDeadLetter, Poll, PollOutcome, Refusal, Request,
-    Scan, Scope, Status, Verdict,
+    Candidate, ClientId, Engine, Judgement, Listed, PendingDeadLetter, Poll, PollOutcome, Refusal,
+    Request, Scan, Scope, Status, Verdict,
 };
 use fanq_message::{Draft, Head};
 use fanq_model::{Backoff, Lease, Location, MessageId, PollId, Side, Source, TagMatch, Timestamp};
@@ -235,7 +234,7 @@ struct World {
     rig: Rig,
     users: Users,
     /// Errands that have been read and not yet reported.
-    scans: VecDeque<(Scan, Vec<Option<Duration>>)>,
+    scans: VecDeque<(Scan, Vec<Option<Judgement>>)>,
     copies: Vec<(PendingDeadLetter, Draft)>,
     judged: usize,
 }
@@ -452,7 +451,7 @@ fn contents(mut engine: Engine) -> String {
     }
     let figures = engine.report().into_iter().map(|queue| {
         let polled = queue.groups.into_iter().filter(|it| !backfilling.contains(&it.info.id));
-        let groups = polled.map(|it| (it.tags(9), it.live, it.dead));
+        let groups = polled.map(|it| (it.tags.listed.clone(), it.live, it.dead));
         (queue.published, queue.dropped, Vec::from_iter(groups))
     });
     format!("{:?} {messages:?} {backfilling:?} {catalogue:?}", Vec::from_iter(figures))

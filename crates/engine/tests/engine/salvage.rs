@@ -1,8 +1,9 @@
 //! What is rebuilt from a journal that has lost some of its batches.
 
-use fanq_engine::{Engine, Recovery, Salvage};
-use fanq_model::MessageId;
+use fanq_engine::{Engine, Recovery, Salvage, Verdict};
+use fanq_model::{MessageId, Side};
 
+use crate::requests::{get, settle};
 use crate::rig::{Restart, Rig, position};
 use crate::values::{self, draft, queue_settings, secs};
 
@@ -69,4 +70,19 @@ fn a_restored_backup_gives_no_later_queues_id_out_again() {
     let mut rig = Rig::new();
     let mut restored = rig.recovered(Restart::FromRecords, false);
     assert!(restored.create_queue(queue_settings()).unwrap() > rig.queue(|_| ()).queue);
+}
+
+#[test]
+fn a_queue_with_priorities_is_rebuilt_without_the_record_that_created_it() {
+    let mut rig = Rig::new();
+    let (peer, lost) = (rig.connect(), rig.batches.len());
+    let queue = rig.queue(|it| it.declaration.max_priority = Some(9));
+    rig.send(peer, "q", "low@a^1 taken@b^9 purged@b^9");
+    rig.update_queue(queue, |it| it.visibility = secs(7)).unwrap();
+    rig.calls(peer, [get("q", false), settle(1, Verdict::Ack)]);
+    assert_eq!(rig.got(peer), "taken");
+    let purge = values::purge(None, &[Side::Live], Some(&["b"]));
+    rig.turn(|engine| engine.purge(queue.queue, &purge)).unwrap();
+    rig.engine = rig.salvaged(|batch| batch == lost, &[]);
+    assert_eq!(rig.take(queue), "low");
 }

@@ -67,7 +67,7 @@ fn unclaimed_tags_wait_over_a_restart_and_are_counted() {
         let peer = rig.connect();
         rig.calls(peer, [prefetch(1, QosScope::LaterConsumers), consume("q", "z.x", |_| ())]);
         assert_eq!(rig.got(peer), "1");
-        let tags = rig.engine.report()[0].groups[0].tags(9);
+        let tags = rig.engine.report()[0].groups[0].tags.listed.clone();
         let tags: Vec<_> = tags.iter().map(|it| (&*it.tag, it.waiting, it.consumers)).collect();
         assert_eq!(tags, [("y", 2, 0), ("z", 1, 1)], "{restart:?}");
     }
@@ -112,6 +112,6 @@ fn a_consumer_that_stands_by_does_not_count_for_its_tag() {
         rig.consumer("q", tag, |_| ());
     }
     rig.put(queue, "m#y");
-    let tags = rig.engine.queue_report(queue.queue).unwrap().groups[0].tags(9);
+    let tags = rig.engine.queue_report(queue.queue).unwrap().groups[0].tags.listed.clone();
     assert_eq!(Vec::from_iter(tags.iter().map(|it| (&*it.tag, it.consumers))), [("y", 0)]);
 }

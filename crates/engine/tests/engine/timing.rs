@@ -239,3 +239,17 @@ fn a_lapsed_lease_is_not_renewed_while_its_ordered_channel_has_another_out() {
     rig.delete(queue, first).unwrap();
     assert!(rig.extend(queue, overtaker, secs(9)).is_ok());
 }
+
+#[test]
+fn a_channel_goes_on_when_a_length_limit_drops_the_message_that_held_it_up() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(|it| (it.ordered, it.declaration.max_length) = (true, Some(2)));
+    rig.update_group(queue, |it| it.backoff = Some(Backoff { least: secs(60), most: secs(60) }))
+        .unwrap();
+    let peer = rig.consumer("q", "c", |_| ());
+    rig.put(queue, "1@a 2@a");
+    rig.call(peer, settle(1, Verdict::Requeue));
+    assert_eq!(rig.got(peer), "1");
+    rig.put(queue, "3@a");
+    assert_eq!(rig.got(peer), "2");
+}

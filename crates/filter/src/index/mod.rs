@@ -1,20 +1,21 @@
 //! Finds the filters that match a message without trying them all.
 //!
-//! Invariant: a filter is filed only under equalities of which at least one holds whenever it
+//! Invariant: a filter is filed under paths of terms, of which at least one holds whenever it
 //! matches. The index merely proposes; evaluating the filter always has the last word.
 
 mod postings;
+mod terms;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
 use foldhash::HashMap;
 
-use self::postings::{Equality, Postings};
-use crate::expr::{Expr, Node, Test};
+use self::postings::Postings;
+use self::terms::{Term, alternatives};
 use crate::{Attributes, Filter};
 
-/// Filters by key. Those that require an equality cost nothing for a message that lacks it.
+/// Filters by key. One that requires anything of an attribute costs nothing for a message that lacks it.
 #[derive(Debug)]
 pub struct FilterIndex<K> {
     empty: BTreeSet<K>,
@@ -28,7 +29,7 @@ pub struct FilterIndex<K> {
 struct Indexed {
     filter: Filter,
     /// Kept for removal, since the choice depended on what else was filed at the time.
-    filed_under: Vec<Equality>,
+    filed_under: Vec<Vec<Term>>,
 }
 
 impl<K> Default for FilterIndex<K> {
@@ -50,13 +51,12 @@ impl<K: Copy + Ord + Hash> FilterIndex<K> {
             self.empty.insert(key);
             return;
         };
-        let Some(filed_under) = self.required_equalities(root, true) else {
+        let mut filed_under = alternatives(root);
+        if filed_under.iter().any(Vec::is_empty) {
             self.unindexed.insert(key, filter);
             return;
-        };
-        for equality in &filed_under {
-            self.postings.insert(equality, key);
         }
+        filed_under.iter_mut().for_each(|terms| self.postings.insert(terms, 0, key));
         self.indexed.insert(key, Indexed { filter, filed_under });
     }
 
@@ -64,8 +64,9 @@ impl<K: Copy + Ord + Hash> FilterIndex<K> {
         self.empty.remove(&key);
         self.unindexed.remove(&key);
         if let Some(indexed) = self.indexed.remove(&key) {
-            for equality in &indexed.filed_under {
-                self.postings.remove(equality, key);
+            indexed.filed_under.iter().for_each(|path| self.postings.remove(path, key));
+            if self.indexed.len() == 1 {
+                self.indexed.shrink_to_fit();
             }
         }
     }
@@ -81,7 +82,11 @@ impl<K: Copy + Ord + Hash> FilterIndex<K> {
     /// Appends the key of each matching filter to `out`, once and in ascending order.
     pub fn matching(&self, attributes: &(impl Attributes + ?Sized), out: &mut Vec<K>) {
         let start = out.len();
-        if !self.indexed.is_empty() {
+        if self.indexed.len() == 1 {
+            // Looking it up first would cost as much again.
+            let passing = self.indexed.iter().filter(|(_, it)| it.filter.matches(attributes));
+            out.extend(passing.map(|(&key, _)| key));
+        } else if !self.indexed.is_empty() {
             self.postings.candidates(attributes, out);
             self.keep_matching(attributes, out, start);
         }
@@ -108,29 +113,5 @@ impl<K: Copy + Ord + Hash> FilterIndex<K> {
             }
         }
         out.truncate(kept);
-    }
-
-    /// Equalities of which one must hold for `expr` to come out as `outcome`, if there are any.
-    fn required_equalities(&self, expr: &Expr, outcome: bool) -> Option<Vec<Equality>> {
-        let of_clause = |clause| self.required_equalities(clause, outcome);
-        match (&expr.node, outcome) {
-            (Node::Test { key, test: Test::OneOf(literals) }, true) => {
-                Some(Equality::each(key, literals))
-            }
-            (Node::Test { .. }, _) => None,
-            (Node::Not(inner), _) => self.required_equalities(inner, !outcome),
-            // Every clause is needed, so any one will do. Taking the least crowded keeps filters
-            // from piling up under what they share, such as `:env = "prod"`.
-            (Node::And(clauses), true) | (Node::Or(clauses), false) => {
-                clauses.iter().filter_map(of_clause).min_by_key(|equalities| {
-                    let crowd: usize = equalities.iter().map(|e| self.postings.crowd(e)).sum();
-                    (crowd, equalities.len())
-                })
-            }
-            (Node::Or(clauses), true) | (Node::And(clauses), false) => {
-                let of_each: Option<Vec<_>> = clauses.iter().map(of_clause).collect();
-                Some(of_each?.into_iter().flatten().collect())
-            }
-        }
     }
 }

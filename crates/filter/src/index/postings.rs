@@ -1,48 +1,53 @@
-//! Maps "this attribute equals this literal" to the filters filed under it.
+//! Maps terms to the filters filed under them.
+//!
+//! Filters that share a term, such as `:env = "prod"`, are filed below it by their next terms.
 //!
 //! Invariant: no map holds an empty entry, so filters that come and go leave nothing behind.
 
-use std::collections::BTreeSet;
-use std::hash::Hash;
+use std::collections::BTreeMap;
 use std::ptr;
+use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use iset::IntervalMap;
 use smallvec::SmallVec;
 
-use crate::Attributes;
-use crate::expr::Literals;
+use super::terms::{Condition, Point, Term};
 use crate::number::Number;
+use crate::{Attributes, Value};
 
-#[derive(Debug)]
-pub(super) struct Equality {
-    attribute: Box<[u8]>,
-    literal: Literal,
-}
-
-#[derive(Debug)]
-enum Literal {
-    Text(Box<[u8]>),
-    Number(Number),
-}
-
-impl Equality {
-    pub(super) fn each(attribute: &[u8], literals: &Literals) -> Vec<Self> {
-        let texts = literals.texts.iter().cloned().map(Literal::Text);
-        let numbers = literals.numbers.iter().copied().map(Literal::Number);
-        texts.chain(numbers).map(|literal| Self { attribute: attribute.into(), literal }).collect()
-    }
-}
+/// How many filters stay in a bucket that could be refined. One more evaluation costs what a lookup does.
+const FEW: usize = 1;
+/// An interval that overlaps so many others is a poor place for a filter that has another term.
+const MANY_OVERLAPS: usize = 8;
 
 #[derive(Debug)]
 pub(super) struct Postings<K> {
-    by_attribute: HashMap<Box<[u8]>, ByLiteral<K>>,
+    by_attribute: HashMap<Arc<[u8]>, ByCondition<K>>,
 }
 
-/// The literal decides how a value is read, so a value is looked up once in each reading.
 #[derive(Debug)]
-struct ByLiteral<K> {
-    texts: HashMap<Box<[u8]>, BTreeSet<K>>,
-    numbers: HashMap<Number, BTreeSet<K>>,
+struct Bucket<K> {
+    keys: SmallVec<[K; 1]>,
+    /// The filters that have another term, once `keys` holds `FEW`.
+    refined: Option<Box<Postings<K>>>,
+}
+
+/// The condition decides how a value is read, so a value is looked up once in each reading.
+#[derive(Debug)]
+struct ByCondition<K> {
+    present: Bucket<K>,
+    values: Option<Box<ByValue<K>>>,
+}
+
+#[derive(Debug)]
+struct ByValue<K> {
+    texts: HashMap<Arc<[u8]>, Bucket<K>>,
+    numbers: HashMap<Number, Bucket<K>>,
+    /// By length, so that a text is looked up once for each length that some filter has.
+    prefixes: BTreeMap<usize, HashMap<Arc<[u8]>, Bucket<K>>>,
+    suffixes: BTreeMap<usize, HashMap<Arc<[u8]>, Bucket<K>>>,
+    intervals: IntervalMap<Point, Bucket<K>>,
 }
 
 impl<K> Default for Postings<K> {
@@ -51,68 +56,173 @@ impl<K> Default for Postings<K> {
     }
 }
 
+impl<K> Default for Bucket<K> {
+    fn default() -> Self {
+        Self { keys: SmallVec::new(), refined: None }
+    }
+}
+
+impl<K> Default for ByValue<K> {
+    fn default() -> Self {
+        let (texts, numbers, prefixes, suffixes) = Default::default();
+        Self { texts, numbers, prefixes, suffixes, intervals: IntervalMap::new() }
+    }
+}
+
 impl<K: Copy + Ord> Postings<K> {
-    pub(super) fn insert(&mut self, equality: &Equality, key: K) {
-        let filed = self.by_attribute.entry(equality.attribute.clone()).or_insert_with(|| {
-            ByLiteral { texts: HashMap::default(), numbers: HashMap::default() }
-        });
-        match &equality.literal {
-            Literal::Text(text) => filed.texts.entry(text.clone()).or_default().insert(key),
-            Literal::Number(number) => filed.numbers.entry(*number).or_default().insert(key),
-        };
-    }
-
-    /// Tolerates a repeat, as a filter may name one equality twice.
-    pub(super) fn remove(&mut self, equality: &Equality, key: K) {
-        let Some(filed) = self.by_attribute.get_mut(&equality.attribute) else { return };
-        match &equality.literal {
-            Literal::Text(text) => unfile(&mut filed.texts, text, key),
-            Literal::Number(number) => unfile(&mut filed.numbers, number, key),
-        }
-        if filed.texts.is_empty() && filed.numbers.is_empty() {
-            self.by_attribute.remove(&equality.attribute);
+    /// Files `key` under some of `terms`, which it leaves as the path that `remove` needs.
+    pub(super) fn insert(&mut self, terms: &mut Vec<Term>, depth: usize, key: K) {
+        let cost = |&at: &usize| (self.is_crowded(&terms[at]), terms[at].rank());
+        let best = (depth..terms.len()).min_by_key(cost).expect("a term that is not used yet");
+        terms.swap(depth, best);
+        let bucket = self.bucket(&terms[depth]);
+        if bucket.keys.len() < FEW || depth + 1 == terms.len() {
+            bucket.keys.insert(bucket.keys.partition_point(|&other| other < key), key);
+            terms.truncate(depth + 1);
+        } else {
+            bucket.refined.get_or_insert_default().insert(terms, depth + 1, key);
         }
     }
 
-    /// How many filters are filed under `equality`.
-    pub(super) fn crowd(&self, equality: &Equality) -> usize {
-        let Some(filed) = self.by_attribute.get(&equality.attribute) else { return 0 };
-        let keys = match &equality.literal {
-            Literal::Text(text) => filed.texts.get(text),
-            Literal::Number(number) => filed.numbers.get(number),
-        };
-        keys.map_or(0, BTreeSet::len)
+    pub(super) fn remove(&mut self, path: &[Term], key: K) {
+        let [term, rest @ ..] = path else { return };
+        let bucket = self.bucket(term);
+        match (&mut bucket.refined, bucket.keys.binary_search(&key)) {
+            (Some(refined), _) if !rest.is_empty() => refined.remove(rest, key),
+            (_, at) => _ = bucket.keys.remove(at.expect("a key at the end of its path")),
+        }
+        bucket.refined.take_if(|refined| refined.by_attribute.is_empty());
+        if bucket.is_empty() {
+            self.remove_bucket(term);
+        }
     }
 
-    /// Appends the filters filed under any equality that holds, unordered and with repeats.
+    fn is_crowded(&self, term: &Term) -> bool {
+        let values = self.by_attribute.get(&term.attribute).and_then(|it| it.values.as_ref());
+        match (&term.condition, values) {
+            (Condition::Within(range), Some(values)) => {
+                values.intervals.values(range.clone()).nth(MANY_OVERLAPS).is_some()
+            }
+            _ => false,
+        }
+    }
+
+    fn bucket(&mut self, Term { attribute, condition }: &Term) -> &mut Bucket<K> {
+        let new = || ByCondition { present: Bucket::default(), values: None };
+        let filed = self.by_attribute.entry(Arc::clone(attribute)).or_insert_with(new);
+        if *condition == Condition::Present {
+            return &mut filed.present;
+        }
+        let values = filed.values.get_or_insert_default();
+        match condition {
+            Condition::Text(text) => values.texts.entry(Arc::clone(text)).or_default(),
+            Condition::Number(number) => values.numbers.entry(*number).or_default(),
+            Condition::Prefix(part) => {
+                values.prefixes.entry(part.len()).or_default().entry(Arc::clone(part)).or_default()
+            }
+            Condition::Suffix(part) => {
+                values.suffixes.entry(part.len()).or_default().entry(Arc::clone(part)).or_default()
+            }
+            Condition::Within(range) => values.intervals.entry(range.clone()).or_default(),
+            Condition::Present | Condition::WithinIfNumber(_) => {
+                unreachable!("no condition on a value")
+            }
+        }
+    }
+
+    fn remove_bucket(&mut self, Term { attribute, condition }: &Term) {
+        let filed = self.by_attribute.get_mut(attribute).expect("the attribute of a bucket");
+        if let Some(values) = &mut filed.values {
+            match condition {
+                Condition::Text(text) => _ = values.texts.remove(text),
+                Condition::Number(number) => _ = values.numbers.remove(number),
+                Condition::Prefix(part) => remove_part(&mut values.prefixes, part),
+                Condition::Suffix(part) => remove_part(&mut values.suffixes, part),
+                Condition::Within(range) => _ = values.intervals.remove(range.clone()),
+                Condition::Present | Condition::WithinIfNumber(_) => {}
+            }
+        }
+        filed.values.take_if(|values| !values.reads_text() && !values.reads_number());
+        if filed.values.is_none() && filed.present.is_empty() {
+            self.by_attribute.remove(attribute);
+        }
+    }
+
+    /// Appends the filters filed under any path that holds, unordered and with repeats.
     pub(super) fn candidates(&self, attributes: &(impl Attributes + ?Sized), out: &mut Vec<K>) {
-        let mut seen = SmallVec::<[&ByLiteral<K>; 16]>::new();
+        let (mut first, mut further) =
+            (SmallVec::<[&ByCondition<K>; 16]>::new(), HashSet::default());
         attributes.for_each(&mut |attribute, value| {
             let Some(filed) = self.by_attribute.get(attribute) else { return };
             // Only a key's first value counts, and its repeats must not multiply the candidates.
-            if seen.iter().any(|&earlier| ptr::eq(earlier, filed)) {
+            if first.iter().any(|&earlier| ptr::eq(earlier, filed)) {
+                return;
+            } else if first.len() < first.inline_size() {
+                first.push(filed);
+            } else if !further.insert(ptr::from_ref(filed)) {
                 return;
             }
-            seen.push(filed);
-            if !filed.texts.is_empty()
-                && let Some(keys) = value.with_text(|text| filed.texts.get(text)).flatten()
-            {
-                out.extend(keys);
-            }
-            if !filed.numbers.is_empty()
-                && let Some(keys) = value.number().and_then(|number| filed.numbers.get(&number))
-            {
-                out.extend(keys);
-            }
+            let mut propose = |bucket: &Bucket<K>| {
+                out.extend_from_slice(&bucket.keys);
+                bucket.refined.iter().for_each(|refined| refined.candidates(attributes, out));
+            };
+            propose(&filed.present);
+            filed.values.iter().for_each(|values| values.look_up(value, &mut propose));
         });
     }
 }
 
-fn unfile<L: Eq + Hash, K: Ord>(filed: &mut HashMap<L, BTreeSet<K>>, literal: &L, key: K) {
-    let Some(keys) = filed.get_mut(literal) else { return };
-    keys.remove(&key);
-    if keys.is_empty() {
-        filed.remove(literal);
+impl<K> Bucket<K> {
+    fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.refined.is_none()
+    }
+}
+
+impl<K> ByValue<K> {
+    fn reads_text(&self) -> bool {
+        !(self.texts.is_empty() && self.prefixes.is_empty() && self.suffixes.is_empty())
+    }
+
+    fn reads_number(&self) -> bool {
+        !(self.numbers.is_empty() && self.intervals.is_empty())
+    }
+
+    fn look_up(&self, value: Value<'_>, propose: &mut impl FnMut(&Bucket<K>)) {
+        if self.reads_text() {
+            value.with_text(|text| {
+                let prefixes = self
+                    .prefixes
+                    .range(..=text.len())
+                    .filter_map(|(&len, all)| all.get(&text[..len]));
+                let suffixes = self
+                    .suffixes
+                    .range(..=text.len())
+                    .filter_map(|(&len, all)| all.get(&text[text.len() - len..]));
+                self.texts
+                    .get(text)
+                    .into_iter()
+                    .chain(prefixes)
+                    .chain(suffixes)
+                    .for_each(&mut *propose);
+            });
+        }
+        if self.reads_number()
+            && let Some(number) = value.number()
+        {
+            self.numbers.get(&number).into_iter().for_each(&mut *propose);
+            if !self.intervals.is_empty() {
+                self.intervals.values_overlap((number, false)).for_each(propose);
+            }
+        }
+    }
+}
+
+fn remove_part<V>(by_length: &mut BTreeMap<usize, HashMap<Arc<[u8]>, V>>, part: &[u8]) {
+    if by_length
+        .get_mut(&part.len())
+        .is_some_and(|all| all.remove(part).is_some() && all.is_empty())
+    {
+        by_length.remove(&part.len());
     }
 }
 
@@ -123,13 +233,16 @@ mod tests {
     #[test]
     fn removed_filters_leave_nothing_behind() {
         let mut index = FilterIndex::default();
-        for (key, source) in [(1, ":a IN (1, 1.0, 'x')"), (2, ":a = 1 OR :b = 2"), (1, ":c = 'y'")]
-        {
-            index.insert(key, Filter::parse(source, Syntax::default()).unwrap());
+        let sources = [
+            ":a IN (1, 1.0, 'x')",
+            ":a = 1 AND :b > 2 OR :c",
+            ":a = 1 AND hasPrefix(:b, 'x') AND hasSuffix(:b, 'y')",
+        ];
+        for key in 0..12 {
+            index.insert(key, Filter::parse(sources[key % 3], Syntax::default()).unwrap());
         }
-        assert_eq!(index.postings.by_attribute.len(), 3);
-        index.remove(1);
-        index.remove(2);
+        assert_eq!(index.postings.by_attribute.len(), 2);
+        (0..12).for_each(|key| index.remove(key));
         assert!(index.postings.by_attribute.is_empty());
     }
 }

@@ -45,7 +45,7 @@ fn empty_filters_never_read_the_attributes() {
 }
 
 #[test]
-fn ten_thousand_equality_filters_cost_what_one_does() {
+fn ten_thousand_filters_cost_what_one_does() {
     let shapes = [
         ":team = 't#'",
         ":id = #.0",
@@ -54,8 +54,23 @@ fn ten_thousand_equality_filters_cost_what_one_does() {
         ":env = 'prod' AND :team = 't#'",
         ":id > 0 AND (:team = 'u#' OR :env = 'prod' AND :id = #)",
         "NOT (:team != 't#' OR :env != 'prod')",
+        ":id >= # AND :id < #.5",
+        ":id <= # AND NOT :id < #",
+        ":env = 'prod' AND :id >= # AND :id <= #",
+        "hasPrefix(:path, '/#/')",
+        "hasSuffix(:path, '/#.pdf')",
+        ":has#",
+        ":id > -# AND :has#",
+        "contains(:has#, 'y')",
+        "hasPrefix(:path, '/') AND NOT :gone AND (:has# OR :id > #.5 AND :id < #.6)",
     ];
-    let attributes = [("env", text("prod")), ("team", text("t7777")), ("id", text("7777"))];
+    let attributes = [
+        ("env", text("prod")),
+        ("team", text("t7777")),
+        ("id", text("7777")),
+        ("path", text("/7777/7777.pdf")),
+        ("has7777", text("y")),
+    ];
     for shape in shapes {
         let mut index = FilterIndex::default();
         for key in 0..10_000 {
@@ -63,8 +78,20 @@ fn ten_thousand_equality_filters_cost_what_one_does() {
         }
         let (found, reads) = matches_and_reads(&index, &attributes);
         assert_eq!(found, [7777], "{shape}");
-        assert!(reads < 10, "{shape}: {reads} reads");
+        assert!(reads < 25, "{shape}: {reads} reads");
     }
+}
+
+#[test]
+fn filters_that_share_each_of_their_terms_with_many_cost_what_one_does() {
+    let mut index = FilterIndex::default();
+    for key in 0..10_000 {
+        let (kind, from) = (key / 100, key % 100);
+        index
+            .insert(key, filter(&format!(":kind = {kind} AND :n >= {from} AND :n < {}", from + 1)));
+    }
+    let (found, reads) = matches_and_reads(&index, &[("kind", text("77")), ("n", text("77.5"))]);
+    assert!(found == [7777] && reads < 25, "{found:?} in {reads} reads");
 }
 
 #[test]
@@ -79,6 +106,8 @@ fn a_repeated_key_counts_once_with_its_first_value() {
 // Few keys and values, many of them equal in only one reading, so that filters collide and match.
 const KEYS: &[&str] = &["a", "b", "c"];
 const LITERALS: &[&str] = &["1", "1.0", "0.1", "-0", "'1'", "'1.0'", "'0.1'", "'x'", "'true'"];
+const BOUNDS: &[&str] = &["1", "1.0", "0.1", "-0", "-9223372036854775808", "18446744073709551615"];
+const PARTS: &[&str] = &["''", "'1'", "'1.'", "'.0'", "'é'", "'1é'", "'true'"];
 const VALUES: &[Value] = &[
     Value::Text(b"1"),
     Value::Text(b"1.0"),
@@ -91,13 +120,36 @@ const VALUES: &[Value] = &[
     Value::Decimal { scale: 1, value: 10 },
     Value::Bool(true),
     Value::Opaque,
+    Value::Text(b""),
+    Value::Text("é1é".as_bytes()),
+    Value::Text(b"\xc3"),
+    Value::Text(b"1.00000000000000000000000000000000000000001"),
+    Value::Text(b"0.99999999999999999999999999999999999999999"),
+    Value::Text(b"-1e99999999999999999999"),
+    Value::Text(b"1e99999999999999999999"),
+    Value::Integer(i64::MIN),
+    Value::Unsigned(u64::MAX),
+    Value::Float(-0.0),
+    Value::Float(f64::NAN),
+    Value::Float(f64::INFINITY),
 ];
 
 fn source() -> impl Strategy<Value = String> {
+    let comparisons = [":K < Z", ":K <= Z", ":K > Z", ":K >= Z", ":a > Z", ":a <= Z"];
+    let calls = ["hasPrefix(:K, Q)", "hasSuffix(:K, Q)", "contains(:K, Q)"];
     let forms =
-        &[":K = X", ":K = Y", ":K != X", ":K IN (X, Y)", ":K", ":K < 1", "contains(:K, '.')"];
-    let test = (select(forms), select(KEYS), select(LITERALS), select(LITERALS))
-        .prop_map(|(form, key, x, y)| form.replace('K', key).replace('X', x).replace('Y', y));
+        [&[":K = X", ":a = 1", ":K != X", ":K IN (X, Y)", ":K"][..], &comparisons, &calls].concat();
+    let test = (
+        select(forms),
+        select(KEYS),
+        select(LITERALS),
+        select(LITERALS),
+        select(BOUNDS),
+        select(PARTS),
+    )
+        .prop_map(|(form, key, x, y, z, q)| {
+            form.replace('K', key).replace('X', x).replace('Y', y).replace('Z', z).replace('Q', q)
+        });
     let tree = test.prop_recursive(3, 8, 3, |clause| {
         prop_oneof![
             clause.clone().prop_map(|clause| format!("NOT {clause}")),
@@ -111,7 +163,7 @@ fn source() -> impl Strategy<Value = String> {
 proptest! {
     #[test]
     fn the_index_agrees_with_evaluating_every_filter(
-        changes in collection::vec((0..12u8, option::weighted(0.75, source())), 1..40),
+        changes in collection::vec((0..40u8, option::weighted(0.85, source())), 1..80),
         messages in collection::vec(collection::vec((select(KEYS), select(VALUES)), 0..5), 6),
     ) {
         let (mut index, mut model) = (FilterIndex::default(), BTreeMap::new());

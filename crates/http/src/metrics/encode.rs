@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use fanq_engine::GroupReport;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, MetricEncoder};
 use prometheus_client::metrics::MetricType;
@@ -21,9 +22,14 @@ impl Collector for Snapshot {
     fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
         let queues = || self.queues.iter();
         write(&mut out, OF_QUEUES, || queues().map(|queue| (queue.labels(), &queue.report)))?;
-        write(&mut out, OF_GROUPS, || queues().flat_map(|queue| queue.groups()))?;
-        write(&mut out, OF_TAG_SUMMARIES, || queues().flat_map(|queue| queue.tag_summaries()))?;
-        write(&mut out, OF_TAGS, || queues().flat_map(|queue| queue.tags()))?;
+        if self.sums_groups {
+            self.write_sums(&mut out, OF_GROUPS, |group| group)?;
+            self.write_sums(&mut out, &OF_TAG_SUMMARIES[..1], |group| &group.tags)?;
+        } else {
+            write(&mut out, OF_GROUPS, || queues().flat_map(|queue| queue.groups()))?;
+            write(&mut out, OF_TAG_SUMMARIES, || queues().flat_map(|queue| queue.tag_summaries()))?;
+            write(&mut out, OF_TAGS, || queues().flat_map(|queue| queue.tags()))?;
+        }
         write(&mut out, OF_METERS, || self.meters())?;
         self.write_requests(&mut out)?;
         write(&mut out, OF_AVAILABILITY, || {
@@ -44,6 +50,30 @@ impl Collector for Snapshot {
 }
 
 impl Snapshot {
+    /// One series for each queue, of all its groups. An age is the greatest, and not the sum.
+    fn write_sums<T>(
+        &self,
+        out: &mut DescriptorEncoder<'_>,
+        families: &[Family<T>],
+        part: fn(&GroupReport) -> &T,
+    ) -> fmt::Result {
+        for (name, help, read) in families {
+            let mut family = out.encode_descriptor(name, help, None, read.kind())?;
+            for queue in &self.queues {
+                let (labels, parts) = (queue.labels(), queue.report.groups.iter().map(part));
+                let sample = family.encode_family(&labels)?;
+                match read {
+                    Counter(read) => Counter(|&sum| sum).write(&parts.map(read).sum(), sample),
+                    Gauge(read) => Gauge(|&sum| sum).write(&parts.map(read).sum(), sample),
+                    Seconds(read) => {
+                        Seconds(|&age| age).write(&parts.map(read).fold(0.0, f64::max), sample)
+                    }
+                }?;
+            }
+        }
+        Ok(())
+    }
+
     fn meters(&self) -> impl Iterator<Item = ([Label<'_>; 4], &Meter)> {
         self.queues.iter().flat_map(|queue| {
             let [cell, name, id] = queue.labels();

@@ -6,10 +6,9 @@
 use Read::{Counter, Gauge, Seconds};
 use fanq_broker::StorageReport;
 use fanq_cluster::Figures;
-use fanq_engine::{GroupReport, QueueReport, TagReport};
+use fanq_engine::{GroupReport, QueueReport, TagReport, TagSummary};
 
 use super::CellFigures;
-use crate::metrics::tags::TagSummary;
 use crate::metrics::traffic::Meter;
 
 /// How a figure is read from a report.

@@ -2,7 +2,6 @@
 
 mod encode;
 mod families;
-pub(crate) mod tags;
 mod throttle;
 pub(crate) mod traffic;
 
@@ -16,11 +15,13 @@ use axum::response::IntoResponse;
 use fanq_access::{Operation, Target};
 use fanq_broker::{Cell, StorageReport};
 use fanq_cluster::Figures;
-use fanq_engine::{GroupReport, QueueReport, TagReport};
+use fanq_engine::{GroupReport, QueueReport, TagReport, TagSummary};
+use fanq_model::QueueInfo;
+use fanq_model::text::quoted;
 use prometheus_client::encoding::text;
 use prometheus_client::registry::Registry;
 
-use crate::metrics::tags::TagSummary;
+use crate::input::Query;
 use crate::metrics::traffic::QueueTraffic;
 use crate::server::Api;
 use crate::server::error::ApiError;
@@ -30,6 +31,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 pub(crate) async fn scrape(api: Arc<Api>, request: Parts) -> Result<impl IntoResponse, ApiError> {
     let (caller, _) = api.authenticator.admit(&request).await?;
     caller.check_somewhere(Operation::GetStats, None)?;
+    let wanted = Wanted::asked(Query(request.uri.query().unwrap_or_default()))?;
     let (service, is_embedded) = (&api.service, api.service.cluster().is_embedded());
     // Taken before the ids, so that a queue which they lack is deleted rather than new.
     let (traffic, known) = (api.traffic.snapshot(), service.queue_ids().await);
@@ -47,7 +49,9 @@ pub(crate) async fn scrape(api: Arc<Api>, request: Parts) -> Result<impl IntoRes
     // A node answers for its own cells. Its own figures are most needed when it has lost them.
     let mut all = service.cells_named(&caller, None)?;
     all.retain(|cell| is_embedded || cell.is_serving());
+    all.retain(|cell| wanted.cells.is_empty() || wanted.cells.contains(cell.name()));
     let reports = service.reports(&caller, Operation::GetStats, all.clone()).await;
+    let reports = reports.retain(|(cell, report)| wanted.includes(cell, &report.info));
     let counts = service.cell_counts(&caller, all.clone()).await.items.into_iter();
     let cells = counts.map(|(cell, (unroutable, over_quota))| CellFigures {
         name: cell.name().to_owned(),
@@ -74,14 +78,61 @@ pub(crate) async fn scrape(api: Arc<Api>, request: Parts) -> Result<impl IntoRes
             let traffic = traffic.get(&(cell.id(), report.info.id)).cloned();
             Queue::new(cell, report, traffic)
         });
-        Snapshot { api, node, availability, cells, queues: queues.collect() }.into_text()
+        Snapshot {
+            api,
+            node,
+            sums_groups: wanted.sums_groups,
+            availability,
+            cells,
+            queues: queues.collect(),
+        }
+        .into_text()
     });
     Ok(([(CONTENT_TYPE, OPEN_METRICS)], written.await?))
+}
+
+/// What the query asks for. An empty set stands for all.
+struct Wanted {
+    cells: BTreeSet<String>,
+    /// By AMQP name, display name or OCID.
+    queues: BTreeSet<String>,
+    sums_groups: bool,
+}
+
+impl Wanted {
+    fn asked(query: Query<'_>) -> Result<Self, ApiError> {
+        let all = |wanted| {
+            form_urlencoded::parse(query.0.as_bytes())
+                .filter(move |(name, _)| name == wanted)
+                .map(|(_, value)| value.into_owned())
+        };
+        if let Some(unknown) =
+            query.names().find(|name| !["cell", "queue", "by"].contains(&&**name))
+        {
+            let why = format!(
+                "unknown parameter {}; the parameters are cell, queue and by",
+                quoted(&unknown)
+            );
+            return Err(crate::server::error::Code::InvalidParameter.because(why));
+        }
+        let sums_groups =
+            query.word("by", &[("group", false), ("queue", true)])?.unwrap_or_default();
+        Ok(Self { cells: all("cell").collect(), queues: all("queue").collect(), sums_groups })
+    }
+
+    fn includes(&self, cell: &Cell, queue: &QueueInfo) -> bool {
+        let is_named = |name: &String| self.queues.contains(name);
+        self.queues.is_empty()
+            || [&queue.name, &queue.settings.display_name, &cell.id().queue(queue.id).to_string()]
+                .into_iter()
+                .any(is_named)
+    }
 }
 
 struct Snapshot {
     api: Arc<Api>,
     node: Option<Figures>,
+    sums_groups: bool,
     availability: Vec<(String, bool)>,
     cells: Vec<CellFigures>,
     queues: Vec<Queue>,
@@ -112,7 +163,7 @@ struct CellFigures {
     over_quota: u64,
 }
 
-/// A queue's figures, with its OCIDs spelled and its tags summed once for all families.
+/// A queue's figures, with its OCIDs spelled once for all families.
 struct Queue {
     cell: Cell,
     report: QueueReport,
@@ -120,8 +171,6 @@ struct Queue {
     ocid: String,
     /// In the order of the report's groups.
     group_ocids: Vec<String>,
-    /// In the order of the report's groups.
-    group_tags: Vec<TagSummary>,
 }
 
 impl Queue {
@@ -132,7 +181,6 @@ impl Queue {
         Self {
             ocid: cell.id().queue(id).to_string(),
             group_ocids: group_ocids.collect(),
-            group_tags: report.groups.iter().map(TagSummary::of).collect(),
             cell,
             report,
             traffic,
@@ -152,7 +200,7 @@ impl Queue {
     }
 
     fn tag_summaries(&self) -> impl Iterator<Item = ([Label<'_>; 5], &TagSummary)> {
-        self.groups().map(|(labels, _)| labels).zip(&self.group_tags)
+        self.groups().map(|(labels, group)| (labels, &group.tags))
     }
 
     fn tags(&self) -> impl Iterator<Item = ([Label<'_>; 6], &TagReport)> {

@@ -1,6 +1,6 @@
 //! Queues and groups as `/v1` shows them. What the caller may not read is left out.
 //!
-//! Every tag is matched against every consumer, so these run off the async threads.
+//! A queue may have thousands of groups, so its views are made off the async threads.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -17,7 +17,6 @@ use fanq_model::{Ocid, QueueInfo, QueueSettings};
 use fanq_service::{Done, Found, Listing, Removal};
 use tokio::task::spawn_blocking;
 
-use crate::metrics::tags::TagSummary;
 use crate::oci::capabilities;
 use crate::oci::common::{Common, is_in_summary};
 use crate::server::call::Call;
@@ -112,8 +111,7 @@ pub(super) fn group(
     group: &GroupReport,
     shows_settings: bool,
 ) -> GroupView {
-    let (tags, resource) =
-        (TagSummary::of(group), Common::of_group(&found.cell, &group.info).resource());
+    let (tags, resource) = (&group.tags, Common::of_group(&found.cell, &group.info).resource());
     let tag = |it: &TagReport| TagView {
         tag: it.tag.to_string(),
         waiting_messages: it.waiting,

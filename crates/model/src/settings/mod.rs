@@ -89,7 +89,7 @@ pub trait Settings: Clone + 'static {
 
 impl<T> Setting<T> {
     fn names(&self) -> impl Iterator<Item = &'static str> {
-        [self.name, self.json].into_iter().chain(self.argument)
+        [self.name, self.flag(), self.json].into_iter().chain(self.argument)
     }
 
     /// Its name as a flag and in a form, where a queue's display name is simply its name.
