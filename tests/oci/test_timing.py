@@ -84,7 +84,8 @@ def test_a_dead_letter_and_a_redrive_each_start_a_new_retention(sdk, restart):
             queue.release(message)
         restart()
         message = source.get_one()
-        assert moved - 0.002 <= message.expire_after.timestamp() - 600 <= time.time()
+        # The two clocks differ by a few ms. A retention that went on would be 50 ms early.
+        assert moved - 0.01 <= message.expire_after.timestamp() - 600 <= time.time()
 
 
 def test_a_backoff_doubles(server, queue, restart):
