@@ -90,3 +90,21 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has lost its lease and serves no cell"
           description: Check that the cluster's database is up, and that this node reaches it.
+
+      - alert: FanqNoSynchronousStandby
+        expr: fanq_cluster_synchronous_standby == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The commits of {{ $labels.instance }} wait for no standby"
+          description: A failover can lose confirmed messages. Set synchronous_standby_names in PostgreSQL.
+
+      - alert: FanqMemoryShort
+        expr: fanq_memory_waiting > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Clients of {{ $labels.instance }} wait for memory for {{ $labels.use }}"
+          description: Raise --memory-budget, or look for clients that are slow with large messages.

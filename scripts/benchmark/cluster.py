@@ -36,7 +36,7 @@ class Node(Fanq):
 
 def rates(session: Session) -> Iterator[Result]:
     with (
-        _database() as postgres,
+        database() as postgres,
         Node(postgres) as owner,
         Node(postgres, owner) as other,
         rabbitmq(session.peers) as peers,
@@ -55,7 +55,7 @@ def rates(session: Session) -> Iterator[Result]:
 def takeover(session: Session) -> Iterator[Result]:
     messages = session.scaled(BACKLOG)
     handovers, crashes = [], []
-    with _database() as postgres, Node(postgres) as owner, Node(postgres) as heir:
+    with database() as postgres, Node(postgres) as owner, Node(postgres) as heir:
         run("fill", Load.amqp(owner, "--publish-only", "--queue", QUEUE), messages)
         for _ in range(session.runs):
             handovers.append(_outage(owner.stop, heir, messages))
@@ -63,14 +63,14 @@ def takeover(session: Session) -> Iterator[Result]:
             crashes.append(_outage(heir.kill, owner, messages))
             heir.start()
     note = "A takeover is timed from the signal to the other node's first answer about the queue."
-    for how, seconds, most in (("SIGTERM", handovers, 2), ("kill -9", crashes, 10)):
+    for how, seconds, most in (("SIGTERM", handovers, 2), ("kill -9", crashes, 2)):
         figure = Figure(Fanq.name, median(seconds), "s", tuple(seconds))
         goal = Goal(most, at_most=True, relative=False)
         yield Result(f"takeover of a million after {how}", figure, goal, note=note)
 
 
 @contextmanager
-def _database() -> Iterator[Postgres]:
+def database() -> Iterator[Postgres]:
     programs.installed("postgres")
     # PostgreSQL's own default, where the tests make do with less.
     with Postgres(shared_buffers="128MB") as postgres:

@@ -80,6 +80,11 @@ def resident_mib(pid: int) -> float:
     return int(pages) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
+def peak_resident_mib(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
 def settle(pid: int) -> None:
     """Waits a few seconds at most for deferred work, which would slow the next measurement."""
     for _ in range(25):

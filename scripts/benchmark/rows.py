@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from . import backlog, cluster, idle, matching, security, speed, stress
+from . import backlog, cluster, draining, idle, matching, security, speed, stress
 from .results import Result
 from .session import Session
 
@@ -22,7 +22,10 @@ ROWS: dict[str, Callable[[Session], Iterator[Result]]] = {
     "large": speed.large,
     "backlog": backlog.one_group,
     "backlog-groups": backlog.ten_groups,
+    "spread": draining.spread,
+    "large-crowds": draining.large,
     "postgres": cluster.rates,
+    "far-postgres": draining.far,
     "takeover": cluster.takeover,
     "slow-disk": stress.slow_disk,
     "upkeep": stress.upkeep,

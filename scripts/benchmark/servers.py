@@ -42,12 +42,15 @@ class Server(ABC):
     def start(self) -> None:
         """Returns once the server answers."""
 
+    @property
+    def log(self) -> str:
+        return (self._directory / f"{self.name}.log").read_text(errors="replace")
+
     def cpu_seconds(self) -> float:
         return cpu_seconds(self.pid)
 
     def _spawn(self, *command: object, variables: Mapping[str, object] | None = None) -> Process:
-        log = self._directory / f"{Path(str(command[0])).name}.log"
-        process = Process(command, log, variables)
+        process = Process(command, self._directory / f"{self.name}.log", variables)
         self._cleanup.callback(process.kill)
         return process
 
@@ -60,9 +63,11 @@ class Fanq(Server):
         variables: Mapping[str, object] | None = None,
         access: Path | None = None,
         tls: tuple[Path, Path] | None = None,
+        address_space_mib: int | None = None,
     ) -> None:
         """`tls` is the certificate and its key."""
         self._variables, self._certificate = variables, tls[0] if tls else None
+        self._limits = ("prlimit", f"--as={address_space_mib << 20}") if address_space_mib else ()
         self._options: list[object] = ["--stomp", "off"]
         if access:
             self._options += ["--access", access]
@@ -75,7 +80,9 @@ class Fanq(Server):
         http, amqp = f"{LOOPBACK}:{self._http_port}", f"{LOOPBACK}:{self.port}"
         self.url = f"https://{http}" if self._certificate else f"http://{http}"
         command = (programs.fanq(), "serve", "--data", self.data, "--http", http, "--amqp", amqp)
-        self._process = self._spawn(*command, *self._options, variables=self._variables)
+        self._process = self._spawn(
+            *self._limits, *command, *self._options, variables=self._variables
+        )
         self.pid = self._process.pid
         self._process.wait_until(self._check_health)
 

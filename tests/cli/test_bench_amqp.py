@@ -77,7 +77,7 @@ def test_ctrl_c_removes_the_queue(fanq):
         ("bench amqp --batch 5", "is for `fanq bench rest`"),
         ("bench amqp --queue kept", "--publish-only or --drain"),
         ("bench amqp --amqp http://me:secret@localhost", "takes a URL such as"),
-        ("bench amqp --scenario fanout --width 5000", "at most 200"),
+        ("bench amqp --scenario fanout --width 5000", "at most 500"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(fanq, args, words):

@@ -43,11 +43,23 @@ def start_cluster(tmp_path_factory, new_database, cleanup):
 
 
 @pytest.fixture
-def cluster_behind_proxy(new_database, closing, start_cluster):
+def link_to(closing):
+    """A network between nodes and a server: 2 ms there and back, at 110 MB/s."""
+    return lambda server: closing(Proxy(server.port, 0.002, 110e6))
+
+
+@pytest.fixture
+def far_database(new_database, link_to):
+    database = new_database()
+    return database.at(link_to(database).port)
+
+
+@pytest.fixture
+def cluster_behind_proxy(new_database, link_to, start_cluster):
     """One node, and the proxy through which it alone reaches the database."""
     database = new_database()
-    proxy = closing(Proxy(database.port))
-    cluster = start_cluster(0, database=database)
+    proxy = link_to(database)
+    cluster = start_cluster(0, database=database.at(link_to(database).port))
     cluster.add_node(database.at(proxy.port))
     return cluster, proxy
 

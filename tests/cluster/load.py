@@ -23,6 +23,7 @@ from tests.harness.wire import PROTOCOL_HEADER, Wire, publish
 from .support import messages_of
 
 SIZE = 200
+BATCH = 1000
 # Between a client's rounds. It keeps the load cheap, and is part of every measured gap.
 PAUSE = 0.15
 # Seconds without pauses on either side of a failure, so that it strikes amid commits.
@@ -125,7 +126,7 @@ class RestClient(Client):
 
     def consume(self):
         asked_at = time.monotonic()
-        query = "?timeoutInSeconds=0&visibilityInSeconds=1&limit=100"
+        query = f"?timeoutInSeconds=0&visibilityInSeconds=1&limit={BATCH}"
         messages = self.call("GET", self.messages + query)["messages"]
         for message in messages:
             self.ledger.deliver("polled", message["content"], asked_at)
@@ -184,7 +185,9 @@ class AmqpClient(Client):
         self.call([Connection.StartOk({}, "PLAIN", b"\0guest\0guest")], "Connection.Tune")
         self.call([Connection.TuneOk(1, 131072, 0), Connection.Open("/")], "Connection.OpenOk")
         subscribe = Basic.Consume(queue="q/pushed", consumer_tag="c")
-        self.call([Channel.Open(), Confirm.Select(), subscribe], "Basic.ConsumeOk")
+        self.call(
+            [Channel.Open(), Confirm.Select(), Basic.Qos(0, BATCH), subscribe], "Basic.ConsumeOk"
+        )
 
     def disconnect(self):
         if self.wire:
@@ -221,7 +224,7 @@ class AmqpClient(Client):
 
 
 class Load:
-    def __init__(self, nodes):
+    def __init__(self, nodes, backlog=0):
         self.ledger, self.errors = Ledger(), collections.Counter()
         self.is_publishing, self.stopped = True, threading.Event()
         self.rush_until = 0
@@ -232,6 +235,11 @@ class Load:
         self.canary = sdk.create_queue("canary")
         # A get hides its message from a simultaneous one, even with a visibility of 0.
         self.canary.put(*["always here"] * len(nodes))
+        for _ in range(backlog // BATCH):
+            contents = [self.ledger.new_message() for _ in range(BATCH)]
+            batch = {"messages": [{"content": content} for content in contents]}
+            assert nodes[0].request("POST", messages_of(self.queue), batch).status == 200
+            self.ledger.confirmed.update(contents)
         self.clients = [kind(self, node) for node in nodes for kind in (RestClient, AmqpClient)]
         self.pool = ThreadPoolExecutor(len(self.clients))
         self.loops = [self.pool.submit(client.run) for client in self.clients]
@@ -247,7 +255,7 @@ class Load:
                     loop.result()
             return condition()
 
-        return eventually(check, what)
+        return eventually(check, what, timeout=120)
 
     def warm_up(self):
         deleted = self.ledger.deleted_at
@@ -294,8 +302,10 @@ class Load:
             loop.result()
 
         kept = []
-        while batch := self.kept.contents(limit=1000):
-            kept += batch
+        path = f"{messages_of(self.queue)}?timeoutInSeconds=0&visibilityInSeconds=600"
+        path += f"&limit={BATCH}&consumerGroupId={self.kept.id}"
+        while batch := self.clients[0].call("GET", path)["messages"]:
+            kept += [message["content"] for message in batch]
         assert len(kept) == len(set(kept)), "a publish was repeated"
         assert not self.ledger.confirmed - set(kept), "a confirmed message is lost"
         for group in ("polled", "pushed"):

@@ -1,5 +1,7 @@
 """Three nodes under load lose nothing, undo no delete, and serve again soon, whatever fails.
 
+The database is a network away. Each kind of failure strikes once while a large backlog drains.
+
 Each test adds its measured gap to the summary at the end of the run. For a heavier load:
 
 FANQ_CLUSTER_RUSH_SECONDS=10 scripts/test clients tests/cluster/test_failures.py -n0
@@ -9,6 +11,7 @@ import contextlib
 import http.client
 import json
 import shutil
+import time
 
 import pytest
 from pika.spec import Basic, Confirm
@@ -22,13 +25,16 @@ from .load import Load, UnavailableError
 from .support import messages_of, start_request
 
 BACK_WITHIN = 10
+SERVES_FOR = 4
 HANDED_OVER_WITHIN = 2
+BACKLOG = 100_000
+HEAD = "SELECT next_sequence FROM fanq.journals"
 
 
 @pytest.fixture
 def start_load(closing):
-    def start(nodes):
-        load = closing(Load(nodes))
+    def start(nodes, backlog=0):
+        load = closing(Load(nodes, backlog))
         load.warm_up()
         return load
 
@@ -54,9 +60,11 @@ def judge(record_property):
     return judge
 
 
-def test_the_owner_is_killed_and_its_files_are_wiped(start_cluster, start_load, judge):
-    cluster = start_cluster(3)
-    load, victim = start_load(cluster.nodes), cluster.owner()
+def test_the_owner_is_killed_and_its_files_are_wiped(
+    start_cluster, far_database, start_load, judge
+):
+    cluster = start_cluster(3, database=far_database)
+    load, victim = start_load(cluster.nodes, BACKLOG), cluster.owner()
     # Under load the last commit is seldom confirmed, so only quiet cells would show its loss.
     victim.take("/")
     sdk = Sdk(cluster.other_than(victim))
@@ -76,9 +84,11 @@ def test_the_owner_is_killed_and_its_files_are_wiped(start_cluster, start_load, 
     assert (kept.counts(), emptied.counts()) == ((1, 0, 0), (0, 0, 0))
 
 
-def test_the_owner_is_frozen_past_its_lease(start_cluster, start_load, judge, closing, cleanup):
-    cluster = start_cluster(3)
-    load, victim = start_load(cluster.nodes), cluster.owner()
+def test_the_owner_is_frozen_past_its_lease(
+    start_cluster, far_database, start_load, judge, closing, cleanup
+):
+    cluster = start_cluster(3, database=far_database)
+    load, victim = start_load(cluster.nodes, BACKLOG), cluster.owner()
     other = cluster.other_than(victim)
     # A refused commit stops its cell whatever the lease says, so the reader has a cell of its own.
     victim.take("/")
@@ -150,6 +160,7 @@ def test_the_owner_is_cut_off(cluster_behind_proxy, start_load, judge, how, mome
         assert proxy.is_cut
 
     gap = load.gap_across(cut_off, victim)
+    assert gap > SERVES_FOR - 1, "a live owner was not given its lease"
     assert cluster.owner() is not victim
     assert victim.request("GET", "/healthz").status == 503
     assert victim.metrics().value("fanq_cluster_lease_held") == 0
@@ -159,20 +170,67 @@ def test_the_owner_is_cut_off(cluster_behind_proxy, start_load, judge, how, mome
     assert (fatal in stored) == (moment == "before a commit's answer")
 
 
+def test_a_commit_that_arrives_just_after_the_takeover_is_fenced(
+    new_database, link_to, start_cluster, start_load, judge
+):
+    """The heir has written nothing yet, so only the epoch can tell that the commit is stale."""
+    database = new_database()
+    cluster, links = start_cluster(0, database=database), [link_to(database), link_to(database)]
+    victim, _ = (cluster.add_node(database.at(link.port)) for link in links)
+    load, old, new = start_load(cluster.nodes, BACKLOG), *links
+    fatal, heads = load.ledger.new_message(), []
+
+    def cut_the_old_owner_off():
+        old.refusals = 10**6
+        old.black_hole()
+
+    def let_its_commit_arrive():
+        heads.append(database.sql(HEAD))
+        old.heal()
+        time.sleep(0.5)
+        heads.append(database.sql(HEAD))
+        old.refusals = 0
+
+    def fail():
+        new.cut_before_answer(b"FROM fanq.parts WHERE journal", let_its_commit_arrive)
+        old.cut_amid_request(fatal.encode(), cut_the_old_owner_off)
+        with pytest.raises(UnavailableError):
+            load.clients[0].put(fatal)
+
+    load.excuse(victim)
+    gap = load.gap_across(fail, victim)
+    assert heads[0] == heads[1]
+    assert fatal not in judge(load, gap)
+
+
+def test_a_killed_owner_is_replaced_before_its_lease_ends(start_cluster, far_database):
+    cluster = start_cluster(2, database=far_database)
+    victim = cluster.owner()
+    heir = cluster.other_than(victim)
+    victim.kill()
+    eventually(lambda: "whose process has ended" in heir.log, "the death to be noticed")
+    assert cluster.owner() is heir
+    heir.restart(crash=True)
+    assert heir.log.count("whose process has ended") == 2
+    assert "whose lease has ended" not in heir.log
+
+
 def test_the_primary_is_killed_and_its_standby_promoted(
-    own_postgres, cleanup, start_cluster, start_load, judge
+    own_postgres, link_to, cleanup, start_cluster, start_load, judge
 ):
     primary = own_postgres
     standby = cleanup.enter_context(primary.synchronous_standby())
     # Having no standby of its own, the new primary must not wait for one.
     assert standby.admin.sql("SHOW synchronous_standby_names") == ""
-    cluster = start_cluster(3, database=primary.admin.at(primary.port, standby.port))
+    cluster = start_cluster(
+        3, database=primary.admin.at(link_to(primary).port, link_to(standby).port)
+    )
     assert cluster.status()["failoverCanLoseData"] is False
     assert cluster.nodes[0].metrics().value("fanq_cluster_synchronous_standby") == 1
     log = cluster.nodes[0].log
     assert any("INFO" in line and "synchronous standby" in line for line in log.splitlines())
     assert "failover can lose" not in log
-    load = start_load(cluster.nodes)
+    load = start_load(cluster.nodes, BACKLOG)
 
     def fail_over():
         primary.kill()
@@ -191,8 +249,8 @@ def test_the_primary_is_killed_and_its_standby_promoted(
     judge(load, gap)
 
 
-def test_all_nodes_are_restarted_in_turn(start_cluster, start_load, judge):
-    cluster = start_cluster(3)
+def test_all_nodes_are_restarted_in_turn(start_cluster, far_database, start_load, judge):
+    cluster = start_cluster(3, database=far_database)
     load, gaps = start_load(cluster.nodes), []
     for name in "ab":
         cluster.create_cell(name)

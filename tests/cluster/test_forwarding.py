@@ -174,8 +174,10 @@ def test_a_cell_without_an_owner_fails_whatever_needs_it(start_cluster, closing,
     stomp = stomp_client(survivor, closing)
     [takeovers] = figures(survivor, "takeovers_total")
 
-    # The lease keeps the cell from its heir for the next seconds.
+    # As behind a pooler, nothing shows that it has died, so the lease keeps the cell from its heir.
     victim.kill()
+    hidden = "UPDATE fanq.nodes SET session = NULL WHERE name = '{}'"
+    cluster.database.sql(hidden.format(victim.name))
     paths = [*LISTINGS, f"{API}/queues/{orphaned.id}", messages_of(orphaned)]
     requests = {path: closing(start_request(survivor, "GET", path)) for path in paths}
     amqp.tune("a")

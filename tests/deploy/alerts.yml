@@ -140,3 +140,25 @@ tests:
             exp_annotations:
               summary: cut-off has lost its lease and serves no cell
               description: Check that the cluster's database is up, and that this node reaches it.
+
+  - interval: 1m
+    input_series:
+      - { series: 'fanq_cluster_synchronous_standby{instance="alone"}', values: 0+0x20 }
+      - { series: 'fanq_cluster_synchronous_standby{instance="mended"}', values: 0+0x5 1+0x15 }
+      - { series: 'fanq_memory_waiting{instance="a",use="sending"}', values: 3+0x20 }
+      - { series: 'fanq_memory_waiting{instance="a",use="receiving"}', values: 0+0x14 3+0x5 }
+    alert_rule_test:
+      - alertname: FanqNoSynchronousStandby
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: alone }
+            exp_annotations:
+              summary: The commits of alone wait for no standby
+              description: A failover can lose confirmed messages. Set synchronous_standby_names in PostgreSQL.
+      - alertname: FanqMemoryShort
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, use: sending }
+            exp_annotations:
+              summary: Clients of a wait for memory for sending
+              description: Raise --memory-budget, or look for clients that are slow with large messages.

@@ -51,7 +51,8 @@ def find_programs() -> Path | None:
     """The directory that holds initdb and its siblings."""
     debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
     newest_first = sorted(debian, key=lambda path: -float(path.parts[-3]))
-    for initdb in (INSTALLED / "programs/initdb", shutil.which("initdb"), *newest_first):
+    named = os.environ.get("FANQ_TEST_INITDB")
+    for initdb in (named, INSTALLED / "programs/initdb", shutil.which("initdb"), *newest_first):
         if initdb and os.path.exists(initdb):
             return Path(initdb).resolve().parent
     return None

@@ -1,9 +1,12 @@
 //! The settings of a broker.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fanq_engine::Authority;
 use fanq_model::{Defaults, Limits};
+
+use crate::memory::Memory;
 
 pub(crate) const MIB: u64 = 1024 * 1024;
 
@@ -13,7 +16,9 @@ pub struct Config {
     pub defaults: Defaults,
     /// What signed-in clients may do. Call `Broker::review_access` when its answers change.
     pub authority: Option<Arc<dyn Authority>>,
-    /// For each cell. The operating system's cache stands behind it, so it can be small.
+    /// One for the process.
+    pub memory: Memory,
+    /// For the latest batches of each cell. The operating system's cache stands behind it, so it can be small.
     pub cache_bytes: usize,
     /// Publishing stops when less is free, or less than a quarter of a smaller disk.
     pub min_free_bytes: u64,
@@ -21,6 +26,8 @@ pub struct Config {
     pub checkpoint_after_bytes: u64,
     /// This much of awaited records goes to the disk at once, while the rest of the turn is worked out.
     pub head_start_bytes: usize,
+    /// So often the leases of a poll start again, until its answer is ready.
+    pub renew_leases_every: Duration,
 }
 
 impl Default for Config {
@@ -29,10 +36,12 @@ impl Default for Config {
             limits: Limits::default(),
             defaults: Defaults::default(),
             authority: None,
+            memory: Memory::default(),
             cache_bytes: 4 * MIB as usize,
             min_free_bytes: 256 * MIB,
             checkpoint_after_bytes: 64 * MIB,
             head_start_bytes: 32 * 1024,
+            renew_leases_every: Duration::from_millis(100),
         }
     }
 }

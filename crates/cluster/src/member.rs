@@ -27,8 +27,8 @@ use crate::timing::SERVES_FOR;
 use crate::view::View;
 use crate::{Cluster, heartbeat, supervisor};
 
-/// Apart from the journals' connections, so that no load can hold a renewal up.
-const REGISTRY_CONNECTIONS: usize = 4;
+/// Apart from the journals' connections, so that no load can hold a takeover up.
+const REGISTRY_CONNECTIONS: usize = 3;
 const JOURNAL_CONNECTIONS: usize = 12;
 /// Each step of leaving. What is left undone then is what a crash would leave.
 const LEAVING_TIME: Duration = Duration::from_secs(5);
@@ -110,6 +110,8 @@ pub(crate) struct Member {
     pub(crate) node: Node,
     pub(crate) broker: Broker,
     pub(crate) registry: Registry,
+    /// Has one connection, by whose end the others know that this process has ended.
+    pub(crate) renewals: Registry,
     pub(crate) setup: Option<Setup>,
     pub(crate) view: watch::Sender<Arc<View>>,
     pub(crate) counts: Counts,
@@ -140,6 +142,7 @@ impl Cluster {
             node,
             broker: broker.clone(),
             registry: Registry(home.sibling(REGISTRY_CONNECTIONS)),
+            renewals: Registry(home.sibling(1)),
             setup,
             view: watch::Sender::default(),
             counts: Counts::default(),
@@ -211,7 +214,10 @@ impl Member {
         let Some(url) = url else { return Ok(self.home.clone()) };
         let mut databases = self.databases.lock();
         if !databases.contains_key(url) {
-            databases.insert(url.into(), Database::new(url.parse()?, JOURNAL_CONNECTIONS));
+            databases.insert(
+                url.into(),
+                Database::new(self.home.url().for_cell(url)?, JOURNAL_CONNECTIONS),
+            );
         }
         Ok(databases[url].clone())
     }
@@ -234,7 +240,13 @@ impl Member {
             let mut known: BTreeMap<_, _> =
                 self.broker.cells().into_iter().map(|cell| (cell.id(), cell)).collect();
             let cells = view.cells.iter().map(|(&id, entry)| {
-                let idle = || Cell::idle(id, entry.name.clone().unwrap_or_default());
+                let idle = || {
+                    Cell::idle(
+                        id,
+                        entry.name.clone().unwrap_or_default(),
+                        self.broker.config().memory.clone(),
+                    )
+                };
                 known.remove(&id).unwrap_or_else(idle)
             });
             self.broker.set_cells(cells.collect(), view.compartments.clone());
@@ -272,10 +284,14 @@ impl Member {
     pub(crate) fn figures(&self) -> Figures {
         let (view, counts) = (self.view(), &self.counts);
         let is_served = |cell| view.server_of(cell).is_some_and(|node| !node.is_silent());
+        let (databases, me) = (self.databases.lock().clone(), self.term().id);
+        let own = view.cells.values().filter(|it| it.owner == Some(me) && it.is_open);
+        let own = own.filter_map(|cell| cell.database.as_ref());
         Figures {
             name: self.node.name(),
             holds_lease: self.term().lease.is_held(),
-            has_synchronous_standby: view.has_synchronous_standby,
+            has_synchronous_standby: view.has_synchronous_standby
+                && own.filter_map(|url| databases.get(url)).all(Database::has_synchronous_standby),
             live_nodes: view.nodes.iter().filter(|node| !node.is_silent()).count() as u64,
             cells: view.cells.len() as u64,
             own_cells: self.broker.cells().iter().filter(|cell| cell.is_serving()).count() as u64,

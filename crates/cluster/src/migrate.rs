@@ -131,7 +131,7 @@ fn copy_out(home: &Database, roster: &Roster, files: &FileStore) -> Result<Migra
     let mut migrated = Migrated::default();
     for (cell, name) in roster.cells.iter().filter_map(|it| Some((it, it.name.as_ref()?))) {
         let database = match &cell.database {
-            Some(url) => Database::new(url.parse()?, CONNECTIONS),
+            Some(url) => Database::new(home.url().for_cell(url)?, CONNECTIONS),
             None => home.clone(),
         };
         let store = PostgresStore::new(database, None);

@@ -130,7 +130,7 @@ fn show_cell(view: &View, id: CellId, cell: &CellEntry) -> CellStatus {
         Some(owner) if !owner.is_silent() => CellState::Opening,
         _ => CellState::Unowned,
     };
-    let url = cell.database.as_deref().map(str::parse::<DatabaseUrl>);
+    let url = cell.database.as_deref().map(DatabaseUrl::stored);
     let show = |url: &Result<DatabaseUrl, UrlError>| match url {
         Ok(url) => url.to_string(),
         Err(error) => error.to_string(),

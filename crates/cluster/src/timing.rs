@@ -10,6 +10,8 @@ pub(crate) const SERVES_FOR: Duration = Duration::from_secs(4);
 pub(crate) const RENEW_EVERY: Duration = Duration::from_millis(500);
 /// A node that has not renewed for this long is given no cell and no new client.
 pub(crate) const SILENT_AFTER: Duration = Duration::from_secs(2);
+/// A node that has missed a renewal is looked for, in case its process has ended.
+pub(crate) const MISSED_AFTER: Duration = Duration::from_millis(750);
 /// Between two readings of the registry, and while a cell is on its way.
 pub(crate) const LOOK_EVERY: Duration = Duration::from_millis(200);
 pub(crate) const LOOK_EAGERLY_EVERY: Duration = Duration::from_millis(40);

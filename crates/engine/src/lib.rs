@@ -40,6 +40,7 @@ pub use backlog::tally::{Ledger, Stats};
 pub use delivery::dead_letters::PendingDeadLetter;
 pub use delivery::polls::{Delivery, Poll, PollOutcome};
 pub use delivery::stalls::Unreadable;
+pub use delivery::upcoming::Regular;
 pub use engine::Engine;
 pub use format::codec::BadRecord;
 pub use format::restore::RestoreError;

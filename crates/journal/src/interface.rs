@@ -1,6 +1,7 @@
 //! What a cell needs from its storage, whatever holds the bytes.
 
 use std::io::{self, Read, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -148,9 +149,11 @@ pub trait JournalReader: Send + Sync {
         Ok(())
     }
 
-    /// Reads appended bytes within one segment: at least `needed`, and up to `wanted` where that
-    /// many have been appended.
-    fn read(&self, from: Position, needed: u32, wanted: u32) -> Result<Bytes, JournalError>;
+    /// Adds the bytes of each range to `out`. The ranges are in order, apart, and each within what
+    /// has been appended to one segment. A failure harms nothing, so the read may be tried again.
+    fn read(&self, ranges: &[Range<Position>], out: &mut Vec<u8>) -> Result<(), JournalError>;
+
+    fn read_costs(&self) -> ReadCosts;
 
     /// Names a position for a person: the file and the offset.
     fn describe(&self, position: Position) -> String;
@@ -181,6 +184,15 @@ pub trait JournalReader: Send + Sync {
 
     /// Answers from memory, but for one question to the file system.
     fn usage(&self) -> Result<Usage, JournalError>;
+}
+
+/// What whoever plans the reads of a store must know of it.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadCosts {
+    /// Reading this much that nobody wants is as cheap as asking for another range.
+    pub gap_bytes: u64,
+    /// Asking for more than this in one call gains nothing.
+    pub call_bytes: usize,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,5 +1,6 @@
 //! Accepts connections for any protocol, with or without TLS, and stops them within a bounded time.
 
+mod certificate;
 mod error_log;
 mod relay;
 mod tls;

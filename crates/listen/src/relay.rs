@@ -38,9 +38,11 @@ pub async fn relay(
     let mut stream = match certificate.map(str::to_owned) {
         None => Either::Left(socket),
         Some(expected) => {
-            let config = believing(move |shown| match fingerprint(shown.certificate) == expected {
-                true => Ok(()),
-                false => Err(CertificateError::ApplicationVerificationFailure.into()),
+            let config = believing(rustls::DEFAULT_VERSIONS, move |shown| {
+                match fingerprint(shown.certificate) == expected {
+                    true => Ok(()),
+                    false => Err(CertificateError::ApplicationVerificationFailure.into()),
+                }
             });
             let connector = TlsConnector::from(Arc::new(config.with_no_client_auth()));
             let connected = connector.connect(socket.peer_addr()?.ip().into(), socket).await?;

@@ -7,9 +7,16 @@ use rustls::client::WantsClientCert;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{
     WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature,
+    verify_tls13_signature_with_raw_key,
 };
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, ConfigBuilder, DigitallySignedStruct, Error, SignatureScheme,
+    SupportedProtocolVersion,
+};
+use x509_cert::der::Encode;
+
+use crate::certificate::{has_signed, version_1};
 
 /// What a server has shown, and what it takes to judge that.
 pub struct Shown<'a> {
@@ -23,12 +30,13 @@ pub struct Shown<'a> {
 /// Whatever the rule, the server must prove that it holds its certificate's key.
 #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no large C build")]
 pub fn believing(
+    versions: &[&'static SupportedProtocolVersion],
     rule: impl Fn(Shown<'_>) -> Result<(), Error> + Send + Sync + 'static,
 ) -> ConfigBuilder<ClientConfig, WantsClientCert> {
     let provider = ring::default_provider();
     let judge = Judge { rule, algorithms: provider.signature_verification_algorithms };
     let builder = ClientConfig::builder_with_provider(provider.into());
-    let builder = builder.with_safe_default_protocol_versions().expect("ring has TLS 1.2 and 1.3");
+    let builder = builder.with_protocol_versions(versions).expect("ring has TLS 1.2 and 1.3");
     builder.dangerous().with_custom_certificate_verifier(Arc::new(judge))
 }
 
@@ -62,7 +70,15 @@ impl<F: Fn(Shown<'_>) -> Result<(), Error> + Send + Sync> ServerCertVerifier for
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        let Some(old) = version_1(certificate) else {
+            return verify_tls12_signature(message, certificate, signature, &self.algorithms);
+        };
+        let mut schemes = self.algorithms.mapping.iter();
+        let algorithms = schemes.find(|it| it.0 == signature.scheme).map_or(&[][..], |it| it.1);
+        let is_good = has_signed(&old.tbs_certificate, algorithms, message, signature.signature());
+        is_good
+            .then(HandshakeSignatureValid::assertion)
+            .ok_or(CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -71,7 +87,12 @@ impl<F: Fn(Shown<'_>) -> Result<(), Error> + Send + Sync> ServerCertVerifier for
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        let Some(old) = version_1(certificate) else {
+            return verify_tls13_signature(message, certificate, signature, &self.algorithms);
+        };
+        let key = old.tbs_certificate.subject_public_key_info.to_der();
+        let key = key.or(Err(CertificateError::BadEncoding))?.into();
+        verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -1,6 +1,5 @@
 //! Opens connections to whichever host is the primary, and checks that its commits are durable.
 
-use std::future::poll_fn;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,19 +7,16 @@ use deadpool::managed::{Manager, Metrics, RecycleError, RecycleResult};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
-use tokio::task::{AbortHandle, spawn_blocking};
 use tokio::time::{Instant, timeout, timeout_at};
-use tokio_postgres::error::Severity;
-use tokio_postgres::{AsyncMessage, Client};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::Client;
 
 use crate::commit::{UNSAFE_SETTING, require_safe};
+use crate::connection::Connection;
 use crate::database::runtime;
 use crate::error::{DatabaseError, Problem};
+use crate::schema;
 use crate::url::{DatabaseUrl, address};
-use crate::{password_file, schema};
 
-const CONNECT_TIME: Duration = Duration::from_secs(3);
 /// Once one host takes writes, so that a lost machine among the others costs no more than this.
 const RIVALS_TIME: Duration = Duration::from_millis(250);
 
@@ -34,30 +30,11 @@ const SESSION: &str = "
     current_setting('server_encoding') IN ('UTF8', 'SQL_ASCII') AS holds_any_name,
     set_config('default_transaction_isolation', 'read committed', false),
     set_config('statement_timeout', '0', false),
+    set_config('jit', 'off', false),
     set_config('lock_timeout', '1s', false)";
 /// It rises with each promotion.
 const TIMELINE: &str =
     "SELECT ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint";
-
-pub(crate) struct Connection {
-    pub(crate) client: Client,
-    /// The server's latest, until it is taken.
-    pub(crate) warning: Arc<Mutex<Option<String>>>,
-    /// A request was begun and not seen to its end.
-    pub(crate) is_in_doubt: bool,
-    /// `Known::doubts` when it was opened.
-    doubts: u64,
-    task: AbortHandle,
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        // Otherwise it would wait for a silent server for ever.
-        if self.is_in_doubt {
-            self.task.abort();
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Primary {
@@ -103,19 +80,20 @@ impl Connector {
     async fn attempt(&self, server: usize) -> Result<(Connection, Primary), Problem> {
         let (url, is_one_of_several) = (self.url.clone(), self.url.servers.len() > 1);
         let opening = async move {
-            let mut connection = open(url, server).await?;
-            let client = &connection.client;
-            let has_synchronous_standby = check(client).await?;
+            let connection = Connection::open(&url, server).await?;
+            let client = connection.begin_request();
+            let has_synchronous_standby = check(client, &url).await?;
             let timeline = match is_one_of_several {
                 true => client.query_typed_one(TIMELINE, &[]).await.map_or(0, |row| row.get(0)),
                 false => 0,
             };
-            connection.is_in_doubt = false;
+            connection.end_request();
             Ok((connection, Primary { server, timeline, has_synchronous_standby }))
         };
-        let opened = runtime().spawn(async { timeout(CONNECT_TIME, opening).await }).await;
+        let time = self.url.connect_time;
+        let opened = runtime().spawn(async move { timeout(time, opening).await }).await;
         let (connection, found) =
-            opened.ok().and_then(Result::ok).unwrap_or(Err(Problem::Silent(CONNECT_TIME)))?;
+            opened.ok().and_then(Result::ok).unwrap_or(Err(Problem::Silent(time)))?;
         if self.primary().is_some_and(|latest| latest.timeline > found.timeline) {
             return Err(Problem::Superseded);
         }
@@ -126,7 +104,7 @@ impl Connector {
     async fn search(&self) -> Result<(Connection, Primary), Problem> {
         let mut attempts: FuturesUnordered<_> =
             (0..self.url.servers.len()).map(|server| self.attempt(server)).collect();
-        let (mut outcomes, mut deadline) = (Vec::new(), Instant::now() + 2 * CONNECT_TIME);
+        let (mut outcomes, mut deadline) = (Vec::new(), Instant::now() + 2 * self.url.connect_time);
         while let Ok(Some(outcome)) = timeout_at(deadline, attempts.next()).await {
             if outcomes.push_mut(outcome).is_ok() {
                 deadline = deadline.min(Instant::now() + RIVALS_TIME);
@@ -138,7 +116,7 @@ impl Connector {
             Err(Problem::Unreachable(_) | Problem::Silent(_)) => (2, 0),
             Err(_) => (1, 0),
         });
-        outcomes.into_iter().next().unwrap_or(Err(Problem::Silent(CONNECT_TIME)))
+        outcomes.into_iter().next().unwrap_or(Err(Problem::Silent(self.url.connect_time)))
     }
 }
 
@@ -152,23 +130,28 @@ impl Manager for Connector {
             known.latest.filter(|_| known.is_trusted)
         };
         let (mut connection, found) = match trusted {
-            Some(primary) => self.attempt(primary.server).await.inspect_err(|_| self.distrust())?,
+            // The connections that are open may be as good as ever.
+            Some(primary) => self
+                .attempt(primary.server)
+                .await
+                .inspect_err(|_| self.known.lock().is_trusted = false)?,
             None => self.search().await?,
         };
         let mut known = self.known.lock();
-        (known.is_trusted, connection.doubts) = (true, known.doubts);
         let before = known.latest.replace(found);
         if before.is_some_and(|before| before.server != found.server) {
+            known.doubts += 1;
             let host = address(&self.url.servers[found.server]);
             let synchronous_standby = found.has_synchronous_standby;
             tracing::warn!(?host, synchronous_standby, "PostgreSQL has a new primary");
         }
+        (known.is_trusted, connection.doubts) = (true, known.doubts);
         Ok(connection)
     }
 
     async fn recycle(&self, connection: &mut Connection, _: &Metrics) -> RecycleResult<Problem> {
         let is_suspect = connection.doubts != self.known.lock().doubts;
-        if is_suspect || connection.is_in_doubt || connection.client.is_closed() {
+        if is_suspect || !connection.is_fit() {
             return Err(RecycleError::message(
                 "it is closed, still busy, or to a server that has failed",
             ));
@@ -177,35 +160,8 @@ impl Manager for Connector {
     }
 }
 
-async fn open(url: DatabaseUrl, server: usize) -> Result<Connection, Problem> {
-    let tls = MakeRustlsConnect::new((*url.tls).clone());
-    let looking = spawn_blocking(move || {
-        let mut config = url.servers[server].clone();
-        let remedy = password_file::fill_in(&mut config, url.password_file.as_deref());
-        (config, remedy)
-    });
-    let (config, remedy) = looking.await.map_err(|_| Problem::Silent(CONNECT_TIME))?;
-    let (client, mut socket) = config.connect(tls).await.map_err(|error| match error.into() {
-        Problem::SignIn { cause, .. } => Problem::SignIn { cause, remedy },
-        problem => problem,
-    })?;
-    let warning = Arc::new(Mutex::new(None));
-    let heard = Arc::clone(&warning);
-    let task = tokio::spawn(async move {
-        // The rest of an answer is passed on only by the next poll, so a warning is noted first.
-        while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
-            if let AsyncMessage::Notice(notice) = message
-                && notice.parsed_severity().is_none_or(|severity| severity == Severity::Warning)
-            {
-                *heard.lock() = Some(notice.message().replace(char::is_control, " "));
-            }
-        }
-    });
-    Ok(Connection { client, warning, is_in_doubt: true, doubts: 0, task: task.abort_handle() })
-}
-
 /// Says whether commits wait for a standby.
-async fn check(client: &Client) -> Result<bool, Problem> {
+async fn check(client: &Client, url: &DatabaseUrl) -> Result<bool, Problem> {
     let query = format!(
         "SELECT {SESSION}, {UNSAFE_SETTING} AS unsafe_setting,
                 {HAS_SYNCHRONOUS_STANDBY} AS has_standby"
@@ -215,7 +171,7 @@ async fn check(client: &Client) -> Result<bool, Problem> {
     if holds("is_read_only") {
         return Err(Problem::ReadOnly);
     }
-    require_safe(session.get("unsafe_setting"))?;
+    require_safe(session.get("unsafe_setting"), url)?;
     if !holds("holds_any_name") {
         return Err(Problem::Encoding);
     }

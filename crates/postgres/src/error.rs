@@ -36,6 +36,12 @@ pub(crate) enum Problem {
     Silent(Duration),
     #[error("{0}; {1}")]
     Refused(String, &'static str),
+    #[error("no TLS: {0}; check the URL's sslmode, sslrootcert and host")]
+    NoTls(String),
+    #[error("{0}; check the URL's user and sslmode, and the server's pg_hba.conf")]
+    NotAdmitted(String),
+    #[error("{0}; raise the server's max_connections")]
+    Full(String),
     #[error("{cause}; {remedy}")]
     SignIn { cause: String, remedy: String },
     #[error("{0}; create the database, or name another in the URL")]
@@ -46,7 +52,10 @@ pub(crate) enum Problem {
     ReadOnly,
     #[error("a standby has since replaced it as the primary; stop it, or make it a standby")]
     Superseded,
-    #[error("{0} is off, so a crash could undo what was confirmed; set {0} = on")]
+    #[error(
+        "{0} is off, so a crash could undo what was confirmed; set {0} = on, or give \
+         --trust-postgres-durability if the host is durable by other means"
+    )]
     NotDurable(String),
     #[error(
         "it warned during a commit, which a failover may therefore undo: {0}; \
@@ -94,6 +103,11 @@ impl Problem {
         matches!(self, Self::Unreachable(_) | Self::Silent(_) | Self::ReadOnly | Self::Fenced)
     }
 
+    /// Whether another connection, or the same a moment later, may well fare better.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Silent(_) | Self::ReadOnly | Self::NoTls(_))
+    }
+
     /// Whether the database takes nobody's commits, as far as this node can tell.
     pub(crate) fn shows_it_is_gone(&self) -> bool {
         matches!(
@@ -109,10 +123,7 @@ impl From<tokio_postgres::Error> for Problem {
             let cause = error.source().map_or_else(|| error.to_string(), ToString::to_string);
             // The client's kinds of error can be told apart only by their words.
             return match error.to_string() {
-                kind if kind.contains("TLS") => Self::Refused(
-                    format!("no TLS: {cause}"),
-                    "check the URL's sslmode, sslrootcert and host",
-                ),
+                kind if kind.contains("TLS") => Self::NoTls(cause),
                 kind if kind.contains("configuration") || kind.contains("authentication") => {
                     Self::sign_in(cause)
                 }
@@ -132,14 +143,13 @@ impl From<tokio_postgres::Error> for Problem {
             &SqlState::PROTOCOL_VIOLATION if message.contains("authentication") => {
                 return Self::sign_in(message);
             }
-            &SqlState::INVALID_AUTHORIZATION_SPECIFICATION => {
-                "check the URL's user and sslmode, and the server's pg_hba.conf"
-            }
+            &SqlState::INVALID_AUTHORIZATION_SPECIFICATION => return Self::NotAdmitted(message),
             &SqlState::INVALID_CATALOG_NAME => return Self::NoDatabase(message),
             &SqlState::INSUFFICIENT_PRIVILEGE => {
-                "make the URL's user the owner of the database, or of a schema named fanq in it"
+                "make the URL's user the owner of the database, or of a schema named fanq in it, or a \
+                 member of that role; REASSIGN OWNED gives it the tables that another user made"
             }
-            &SqlState::TOO_MANY_CONNECTIONS => "raise the server's max_connections",
+            &SqlState::TOO_MANY_CONNECTIONS => return Self::Full(message),
             &SqlState::DISK_FULL => "free some space on the database's disk",
             _ => "see the database's log",
         };

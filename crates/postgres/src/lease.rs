@@ -13,7 +13,17 @@ impl Lease {
         *self.0.write() = Some(until);
     }
 
+    pub(crate) async fn ended(&self) {
+        while let Some(until) = self.until().filter(|_| self.is_held()) {
+            tokio::time::sleep_until(until.into()).await;
+        }
+    }
+
+    fn until(&self) -> Option<Instant> {
+        *self.0.read()
+    }
+
     pub fn is_held(&self) -> bool {
-        self.0.read().is_some_and(|until| Instant::now() < until)
+        self.until().is_some_and(|until| Instant::now() < until)
     }
 }

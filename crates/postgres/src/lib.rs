@@ -5,10 +5,12 @@
 
 mod commit;
 mod connect;
+mod connection;
 mod database;
 mod error;
 mod journal;
 mod lease;
+mod options;
 mod password_file;
 mod registry;
 mod schema;

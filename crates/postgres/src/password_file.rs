@@ -11,7 +11,8 @@ use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
 /// A socket in libpq's default directory counts as `localhost`, and builds of libpq differ in it.
-const DEFAULT_SOCKET_DIRECTORIES: [&str; 3] = ["/var/run/postgresql", "/run/postgresql", "/tmp"];
+pub(crate) const DEFAULT_SOCKET_DIRECTORIES: [&str; 3] =
+    ["/var/run/postgresql", "/run/postgresql", "/tmp"];
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -19,7 +20,7 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 /// password needs no restart. Returns the remedy in case the server refuses to sign it in.
 pub(crate) fn fill_in(server: &mut Config, named: Option<&Path>) -> String {
     if has_password(server) {
-        return "check the URL's user and password".into();
+        return "check the URL's user and password, or PGPASSWORD".into();
     }
     let Some(path) = named.map(PathBuf::from).or_else(default_path) else {
         return "name a password file in PGPASSFILE, since there is no home directory".into();
@@ -53,8 +54,7 @@ pub(crate) fn has_password(server: &Config) -> bool {
 }
 
 fn default_path() -> Option<PathBuf> {
-    let named = std::env::var_os("PGPASSFILE").filter(|path| !path.is_empty());
-    named.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".pgpass")))
+    Some(std::env::home_dir()?.join(".pgpass"))
 }
 
 /// The error completes a sentence about the file.

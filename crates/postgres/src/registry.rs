@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::connect::HAS_SYNCHRONOUS_STANDBY;
-use crate::database::{Database, Value};
+use crate::database::{Database, Retry, Value};
 use crate::error::{DatabaseError, Problem};
 
 type Result<T> = std::result::Result<T, DatabaseError>;
@@ -127,8 +127,19 @@ impl Registry {
 
     /// False if the node has been removed, and must join anew.
     pub async fn renew(&self, node: NodeId, certificate: Option<&str>) -> Result<bool> {
-        let statement = "UPDATE fanq.nodes SET beat = beat + 1, certificate = $2 WHERE id = $1";
-        self.change(statement, &[node.into(), Value::Text(certificate)]).await
+        let statement = "
+            UPDATE fanq.nodes SET beat = beat + 1, certificate = $2, session = pg_backend_pid()
+            WHERE id = $1";
+        let values = [node.into(), Value::Text(certificate)];
+        Self(self.0.retrying(Retry::Never)).change(statement, &values).await
+    }
+
+    /// Whether the connection of its last renewal has closed. Behind a pooler that never shows.
+    pub async fn has_hung_up(&self, node: NodeId) -> Result<bool> {
+        let statement = "
+            SELECT FROM fanq.nodes WHERE id = $1 AND session IS NOT NULL
+                AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = session)";
+        Ok(!self.0.read(statement, &[node.into()]).await?.is_empty())
     }
 
     pub async fn begin_leaving(&self, node: NodeId) -> Result<bool> {

@@ -6,6 +6,7 @@ use crate::database::Database;
 use crate::error::{DatabaseError, Problem};
 
 const VERSION: i32 = 1;
+const AMENDMENTS: &str = include_str!("amendments.sql");
 
 pub(crate) async fn check_version(client: &Client) -> Result<(), Problem> {
     let row = client.query_typed_one("SELECT max(version)::int FROM fanq.format", &[]).await?;
@@ -21,11 +22,21 @@ impl Database {
         Ok(self.read("SELECT to_regclass('fanq.format') IS NOT NULL", &[]).await?[0].get(0))
     }
 
-    /// Any number of nodes may do this at once.
+    /// Also brings an earlier release's tables up to date. Any number of nodes may do this at once.
     pub async fn create_schema(&self) -> Result<(), DatabaseError> {
-        if self.has_schema().await? {
-            return Ok(());
+        let amending = format!(
+            "SELECT pg_advisory_xact_lock(1717661297);
+             DO $amend$ DECLARE amendment text; BEGIN
+                 FOR amendment IN {AMENDMENTS} LOOP EXECUTE amendment; END LOOP;
+             END $amend$"
+        );
+        if !self.has_schema().await? {
+            self.script(&[include_str!("schema.sql"), &amending].concat()).await?;
         }
-        self.script(include_str!("schema.sql")).await
+        while !self.read(AMENDMENTS, &[]).await?.is_empty() {
+            // Other nodes' commits queue behind a wait for these locks.
+            self.script(&format!("SET LOCAL lock_timeout = '50ms'; {amending}")).await?;
+        }
+        Ok(())
     }
 }

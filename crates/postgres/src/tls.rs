@@ -1,14 +1,19 @@
-//! The URL's `sslmode`, `sslrootcert`, `sslcert` and `sslkey`, with libpq's meanings.
+//! The options whose names begin with `ssl`, with libpq's meanings.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::ring::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, RootCertStore};
-use tokio_postgres::config::SslMode;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::version::{TLS12, TLS13};
+use rustls::{ClientConfig, SupportedProtocolVersion};
+use tokio_postgres::Config;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres_rustls::MakeRustlsConnect;
 
+use crate::options::Options;
 use crate::url::UrlError;
 
 const SYSTEM_ROOTS: &str = "system";
@@ -16,103 +21,106 @@ const SYSTEM_ROOTS: &str = "system";
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Mode {
     Disable,
+    Allow,
     Prefer,
     Require,
     VerifyCa,
     VerifyFull,
 }
 
-#[derive(Default)]
-pub(crate) struct TlsOptions {
-    mode: Option<Mode>,
-    roots: Option<String>,
-    certificate: Option<String>,
-    key: Option<String>,
+const MODES: [(&str, Mode); 6] = [
+    ("disable", Mode::Disable),
+    ("allow", Mode::Allow),
+    ("prefer", Mode::Prefer),
+    ("require", Mode::Require),
+    ("verify-ca", Mode::VerifyCa),
+    ("verify-full", Mode::VerifyFull),
+];
+
+#[derive(Clone)]
+pub(crate) struct Tls {
+    mode: Mode,
+    pub(crate) connector: MakeRustlsConnect,
 }
 
-impl TlsOptions {
-    /// Says whether the option is one of these.
-    pub(crate) fn take(&mut self, key: &str, value: &str) -> Result<bool, UrlError> {
-        match (key, value.to_ascii_lowercase().as_str()) {
-            ("sslmode", "disable") => self.mode = Some(Mode::Disable),
-            ("sslmode", "allow" | "prefer") => self.mode = Some(Mode::Prefer),
-            ("sslmode", "require") => self.mode = Some(Mode::Require),
-            ("sslmode", "verify-ca") => self.mode = Some(Mode::VerifyCa),
-            ("sslmode", "verify-full") => self.mode = Some(Mode::VerifyFull),
-            ("sslmode", _) => {
-                let modes = "disable, prefer, require, verify-ca or verify-full";
-                return Err(UrlError(format!("has an unknown sslmode; use {modes}")));
-            }
-            ("sslrootcert", _) => self.roots = Some(value.into()),
-            ("sslcert", _) => self.certificate = Some(value.into()),
-            ("sslkey", _) => self.key = Some(value.into()),
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// Naming a root is asking for the certificate to be checked.
-    fn mode(&self) -> Mode {
-        match (self.mode, self.roots.as_deref()) {
-            (Some(Mode::Disable), _) => Mode::Disable,
+impl Tls {
+    /// `names_roots` if the URL itself has `sslrootcert`, which is asking for it to be checked.
+    pub(crate) fn of(options: &mut Options, names_roots: bool) -> Result<Self, UrlError> {
+        let required =
+            options.choose("requiressl", &[("0", Mode::Prefer), ("1", Mode::Require)])?;
+        let asked = options.choose("sslmode", &MODES)?.or(required).unwrap_or(Mode::Prefer);
+        let roots = options.take("sslrootcert").or_else(|| default_file("root.crt"));
+        let mode = match (asked, roots.as_deref()) {
+            (Mode::Disable, _) => Mode::Disable,
             // Anyone can get a certificate from one of those, so only the name tells anything.
-            (_, Some(SYSTEM_ROOTS)) | (Some(Mode::VerifyCa), None) => Mode::VerifyFull,
-            (mode, Some(_)) => mode.unwrap_or(Mode::Prefer).max(Mode::VerifyCa),
-            (mode, None) => mode.unwrap_or(Mode::Prefer),
-        }
-    }
-
-    pub(crate) fn negotiation(&self) -> SslMode {
-        match self.mode() {
-            Mode::Disable => SslMode::Disable,
-            Mode::Prefer => SslMode::Prefer,
-            _ => SslMode::Require,
-        }
-    }
-
-    pub(crate) fn into_config(self) -> Result<ClientConfig, UrlError> {
-        let mode = self.mode();
-        let trusted = match self.roots.as_deref() {
+            (_, Some(SYSTEM_ROOTS)) | (Mode::VerifyCa, None) => Mode::VerifyFull,
+            (_, Some(_)) if names_roots || asked == Mode::Require => asked.max(Mode::VerifyCa),
+            _ => asked,
+        };
+        let trusted = match roots.as_deref() {
             _ if mode < Mode::VerifyCa => Vec::new(),
             None | Some(SYSTEM_ROOTS) => rustls_native_certs::load_native_certs().certs,
             Some(path) => certificates("sslrootcert", path)?,
         };
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(trusted.iter().cloned());
-        let builder = fanq_listen::believing(move |shown| {
-            if mode < Mode::VerifyCa {
-                return Ok(());
-            }
-            let certificate = ParsedCertificate::try_from(shown.certificate)?;
-            // PostgreSQL's manual makes a self-signed one, which is marked as an authority.
-            if !trusted.contains(shown.certificate) {
-                let (chain, now) = (shown.intermediates, shown.now);
-                let algorithms = shown.algorithms.all;
-                verify_server_cert_signed_by_trust_anchor(
-                    &certificate,
-                    &roots,
-                    chain,
-                    now,
-                    algorithms,
-                )?;
-            }
-            if mode == Mode::VerifyFull {
-                verify_server_name(&certificate, shown.name)
-            } else {
-                Ok(())
-            }
+        let builder = fanq_listen::believing(&versions(options)?, move |shown| match mode {
+            Mode::VerifyCa => shown.check_issuer(&trusted),
+            Mode::VerifyFull => shown.check_issuer(&trusted).and_then(|()| shown.check_name()),
+            _ => Ok(()),
         });
-        match (&self.certificate, &self.key) {
-            (None, None) => Ok(builder.with_no_client_auth()),
-            (Some(certificate), Some(path)) => {
-                let key = PrivateKeyDer::from_pem_slice(&read("sslkey", path)?);
-                let key = key.map_err(|_| unusable("sslkey", path, "it holds no private key"))?;
-                let config =
-                    builder.with_client_auth_cert(certificates("sslcert", certificate)?, key);
-                config.map_err(|cause| unusable("sslkey", path, cause))
+        let mut config: ClientConfig = match identity(options)? {
+            Some(identity) => {
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
             }
-            _ => Err(UrlError("needs both sslcert and sslkey, or neither".into())),
+            None => builder.with_no_client_auth(),
+        };
+        config.enable_sni = options.choose("sslsni", &[("0", false), ("1", true)])?.unwrap_or(true);
+        // `sslnegotiation=direct` needs it, and a server that is older ignores it.
+        config.alpn_protocols = vec![b"postgresql".into()];
+        Ok(Self { mode, connector: MakeRustlsConnect::new(config) })
+    }
+
+    /// The ways to try, in order. The next is for when the server turns one down.
+    pub(crate) fn attempts(&self, server: &Config) -> &'static [SslMode] {
+        match self.mode {
+            _ if matches!(server.get_hosts(), [Host::Unix(_)]) => &[SslMode::Disable],
+            Mode::Disable => &[SslMode::Disable],
+            Mode::Allow => &[SslMode::Disable, SslMode::Require],
+            Mode::Prefer => &[SslMode::Prefer, SslMode::Disable],
+            _ => &[SslMode::Require],
         }
+    }
+}
+
+fn default_file(name: &str) -> Option<String> {
+    let path = std::env::home_dir()?.join(".postgresql").join(name);
+    path.exists().then(|| path.display().to_string())
+}
+
+fn versions(options: &mut Options) -> Result<Vec<&'static SupportedProtocolVersion>, UrlError> {
+    let names = [("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", 2), ("TLSv1.3", 3)];
+    let least = options.choose("ssl_min_protocol_version", &names)?.unwrap_or(2);
+    let most = options.choose("ssl_max_protocol_version", &names[least.max(2)..])?.unwrap_or(3);
+    let all = [(2, &TLS12), (3, &TLS13)].into_iter();
+    Ok(all.filter(|(minor, _)| (least..=most).contains(minor)).map(|(_, it)| it).collect())
+}
+
+/// The key is not compared with the certificate here, since rustls cannot read one of version 1.
+fn identity(options: &mut Options) -> Result<Option<CertifiedKey>, UrlError> {
+    let may_send = options.choose("sslcertmode", &[("disable", false), ("allow", true)])?;
+    let (named, key) = (options.take("sslcert"), options.take("sslkey"));
+    let names_key = key.is_some();
+    let certificate = named.or_else(|| default_file("postgresql.crt"));
+    match (certificate, key.or_else(|| default_file("postgresql.key"))) {
+        _ if may_send == Some(false) => Ok(None),
+        (None, _) if !names_key => Ok(None),
+        (Some(certificate), Some(path)) => {
+            let key = PrivateKeyDer::from_pem_slice(&read("sslkey", &path)?);
+            let key =
+                key.map_err(|_| unusable("sslkey", &path, "it holds no unencrypted private key"))?;
+            let key = any_supported_type(&key).map_err(|cause| unusable("sslkey", &path, cause))?;
+            Ok(Some(CertifiedKey::new(certificates("sslcert", &certificate)?, key)))
+        }
+        _ => Err(UrlError("needs both sslcert and sslkey, or neither".into())),
     }
 }
 

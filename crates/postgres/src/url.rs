@@ -1,24 +1,43 @@
-//! Reads a connection URL as libpq does.
+//! Where a database is, and how to connect to it, with libpq's meanings.
 //!
 //! Invariant: neither an error nor the displayed form can hold any part of the password.
 
 use std::error::Error;
-use std::fmt;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fmt};
 
-use percent_encoding::percent_decode_str;
-use rustls::ClientConfig;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
-use crate::password_file::has_password;
-use crate::tls::TlsOptions;
+use crate::options::{Options, quoted};
+use crate::password_file::{DEFAULT_SOCKET_DIRECTORIES, has_password};
+use crate::tls::Tls;
 
-const DEFAULT_PORT: u16 = 5432;
-/// By this a node finds the sessions that a frozen one has left behind.
 pub(crate) const APPLICATION: &str = "fanq";
+const CONNECT_TIME: Duration = Duration::from_secs(3);
+/// They change nothing here: the driver always speaks UTF-8, and every host is asked at once.
+const WITHOUT_EFFECT: [&str; 10] = [
+    "client_encoding",
+    "gssdelegation",
+    "gsslib",
+    "krbsrvname",
+    "load_balance_hosts",
+    "max_protocol_version",
+    "min_protocol_version",
+    "sslcompression",
+    "sslkeylogfile",
+    "sslpassword",
+];
+/// To ignore one of these would drop a check that somebody asked for.
+const NOT_HONOURED: [(&str, &str); 4] = [
+    ("require_auth", "use channel_binding=require, or sslmode=verify-full"),
+    ("requirepeer", "keep the socket in a directory that only the server can write"),
+    ("sslcrl", "give sslrootcert the server's own certificate instead"),
+    ("sslcrldir", "give sslrootcert the server's own certificate instead"),
+];
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("the PostgreSQL URL {0}")]
@@ -29,15 +48,29 @@ pub struct UrlError(pub(crate) String);
 pub struct DatabaseUrl {
     /// One for each host.
     pub(crate) servers: Vec<Config>,
-    pub(crate) tls: Arc<ClientConfig>,
+    pub(crate) tls: Tls,
+    /// For one host, up to the answer to its first query.
+    pub(crate) connect_time: Duration,
     /// The option `passfile`.
     pub(crate) password_file: Option<PathBuf>,
+    /// The host is known to be durable although `fsync` or `full_page_writes` is off.
+    pub(crate) is_trusted_durable: bool,
 }
 
 impl DatabaseUrl {
-    /// For the URL of a cell's own database, which comes from a client and is stored.
+    /// For the URL of a cell's own database. It must mean one place on every node, so the environment
+    /// says only how to connect.
+    pub fn stored(text: &str) -> Result<Self, UrlError> {
+        let options = Options::parse(text)?;
+        if options.has("service") || options.has("hostaddr") && !options.has("host") {
+            return Err(UrlError("of a cell must name its host itself".into()));
+        }
+        Self::of(options)
+    }
+
+    /// For the URL of a cell's own database, which comes from a client.
     pub fn check_storable(text: &str) -> Result<(), UrlError> {
-        let url: Self = text.parse()?;
+        let url = Self::stored(text)?;
         let refusal = if url.has_password() {
             "of a cell is stored, so it must have no password; put that in every node's password \
              file (PGPASSFILE, or else ~/.pgpass) as HOST:PORT:DATABASE:USER:PASSWORD"
@@ -48,6 +81,19 @@ impl DatabaseUrl {
             return Ok(());
         };
         Err(UrlError(refusal.into()))
+    }
+
+    /// A cell's, on a node that has this URL for the cluster. `PGPASSWORD` goes only to the
+    /// cluster's own hosts, since any administrator of cells can name another.
+    pub fn for_cell(&self, text: &str) -> Result<Self, UrlError> {
+        let mut url = Self { is_trusted_durable: self.is_trusted_durable, ..Self::stored(text)? };
+        let is_own = |it: &&mut Config| self.servers.iter().any(|own| address(own) == address(it));
+        url.servers.iter_mut().filter(is_own).for_each(use_password_variable);
+        Ok(url)
+    }
+
+    pub fn trusting_durability(self, is_trusted_durable: bool) -> Self {
+        Self { is_trusted_durable, ..self }
     }
 
     pub fn has_password(&self) -> bool {
@@ -63,86 +109,90 @@ impl DatabaseUrl {
             database.map(|database| server.dbname(database));
             login.get_user().map(|user| server.user(user));
             server.password(login.get_password().unwrap_or_default());
-            server.ssl_mode(login.get_ssl_mode());
         }
-        Self { servers, tls: Arc::clone(&other.tls), password_file: other.password_file.clone() }
+        Self { servers, ..other.clone() }
     }
-}
 
-fn after_scheme(text: &str) -> Option<&str> {
-    let (scheme, rest) = text.trim().split_once("://")?;
-    ["postgres", "postgresql"].iter().any(|it| it.eq_ignore_ascii_case(scheme)).then_some(rest)
+    fn of(mut options: Options) -> Result<Self, UrlError> {
+        let names_roots = options.has("sslrootcert");
+        options.fill_in_manner();
+        if let Some((key, remedy)) = NOT_HONOURED.iter().find(|(key, _)| options.has(key)) {
+            return Err(UrlError(format!(
+                "or its environment has {key}, which fanq cannot honour; {remedy}"
+            )));
+        }
+        WITHOUT_EFFECT.iter().for_each(|key| _ = options.take(key));
+        options.choose("gssencmode", &[("disable", ()), ("prefer", ())])?;
+        // fanq writes, so it takes the primary whichever of these is asked for.
+        let sessions = ["any", "read-write", "primary", "prefer-standby"].map(|word| (word, ()));
+        options.choose("target_session_attrs", &sessions)?;
+        let tls = Tls::of(&mut options, names_roots)?;
+        let password_file = options.take("passfile").map(PathBuf::from);
+        let servers = servers(options)?;
+        let connect_time = servers[0].get_connect_timeout().copied().unwrap_or(CONNECT_TIME);
+        Ok(Self { servers, tls, connect_time, password_file, is_trusted_durable: false })
+    }
 }
 
 impl FromStr for DatabaseUrl {
     type Err = UrlError;
 
     fn from_str(text: &str) -> Result<Self, UrlError> {
-        let wrong = |what: &str| UrlError(what.into());
-        let rest = after_scheme(text)
-            .ok_or_else(|| wrong("must have the form postgres://USER@HOST/DATABASE"))?;
-        let (credentials, address) = rest.split_at(rest.find('@').map_or(0, |at| at + 1));
-        let user = credentials.split(':').next().unwrap_or_default();
-        if address.contains('@') || user.contains(['/', '?']) || credentials.contains("password=") {
-            return Err(wrong("has an @ that does not come before the host; write it as %40"));
-        }
-        let (address, query) = address.split_once('?').unwrap_or((address, ""));
-        if address.contains("password") && address.contains('=') {
-            return Err(wrong("has an option before its ?; write DATABASE?password=…"));
-        }
-        let (mut tls, mut password_file, mut options) = (TlsOptions::default(), None, Vec::new());
-        for option in query.split('&').filter(|option| !option.is_empty()) {
-            let (key, value) = option.split_once('=').unwrap_or((option, ""));
-            let value = percent_decode_str(value).decode_utf8_lossy();
-            if key == "passfile" {
-                password_file = (!value.is_empty()).then(|| PathBuf::from(&*value));
-            } else if !tls.take(key, &value)? {
-                options.push(option);
-            }
-        }
-        let mut given: Config = format!("postgres://{credentials}{address}?{}", options.join("&"))
-            .parse()
-            .map_err(|error: tokio_postgres::Error| {
-                let cause = error.source().map(ToString::to_string).unwrap_or_default();
-                // An unescaped & would make the rest of such a password an option, to be named.
-                let cause = if query.contains("password=") { "an option is wrong" } else { &cause };
-                UrlError(format!("is malformed: {cause}"))
-            })?;
-        given.ssl_mode(tls.negotiation());
-        Ok(Self { servers: servers(&given)?, tls: tls.into_config()?.into(), password_file })
+        let mut options = Options::parse(text)?;
+        options.fill_in_place()?;
+        let mut url = Self::of(options)?;
+        url.servers.iter_mut().for_each(use_password_variable);
+        Ok(url)
     }
 }
 
-/// The client would try the hosts in turn, and wait for each that is silent.
-fn servers(given: &Config) -> Result<Vec<Config>, UrlError> {
-    let (hosts, ports) = match (given.get_hosts(), given.get_ports()) {
-        // The client adds `?port=` to the host's own, where libpq replaces that.
-        (hosts @ [_], [_, option @ ..]) if option.len() == 1 => (hosts, option),
-        both => both,
-    };
-    if hosts.is_empty() || (ports.len() > 1 && ports.len() != hosts.len()) {
+fn use_password_variable(server: &mut Config) {
+    if let Some(password) = env::var_os("PGPASSWORD").filter(|_| !has_password(server)) {
+        server.password(password.into_vec());
+    }
+}
+
+/// The driver would try the hosts in turn, and wait for each that is silent.
+fn servers(mut options: Options) -> Result<Vec<Config>, UrlError> {
+    let [hosts, addresses, ports] = ["host", "hostaddr", "port"].map(|key| {
+        Vec::from_iter(options.take(key).unwrap_or_default().split(',').map(String::from))
+    });
+    let count = hosts.len().max(addresses.len());
+    let fits = |list: &[String]| list.len() == count || list == [""];
+    if !(fits(&hosts) && fits(&addresses) && (fits(&ports) || ports.len() == 1)) {
         return Err(UrlError("must name each host and its port once, as in db1:5432,db2".into()));
     }
-    let server = |(index, host): (usize, &Host)| {
-        let mut server = Config::new();
-        match host {
-            Host::Tcp(name) => server.host(name),
-            Host::Unix(directory) => server.host_path(directory),
-        };
-        given.get_hostaddrs().get(index).map(|address| server.hostaddr(*address));
-        given.get_user().filter(|user| !user.is_empty()).map(|user| server.user(user));
-        given.get_password().filter(|it| !it.is_empty()).map(|password| server.password(password));
-        given.get_dbname().map(|database| server.dbname(database));
-        given.get_options().map(|options| server.options(options));
-        server
-            .port(ports.get(index).or(ports.first()).copied().unwrap_or(DEFAULT_PORT))
-            .ssl_mode(given.get_ssl_mode())
-            .ssl_negotiation(given.get_ssl_negotiation())
-            .channel_binding(given.get_channel_binding())
-            .application_name(APPLICATION);
-        server
+    let (password, fallback) =
+        (options.take_bytes("password"), options.take("fallback_application_name"));
+    // Later options replace earlier ones. libpq leaves the keepalive at the system's two hours.
+    let mut shared = quoted("application_name", fallback.as_deref().unwrap_or(APPLICATION));
+    shared += "keepalives_idle=15 keepalives_interval=5 ";
+    let retries = options.take("keepalives_count").filter(|count| count != "0");
+    shared += &(quoted("keepalives_retries", retries.as_deref().unwrap_or("3")) + &options.rest());
+    let server = |index: usize| {
+        let [host, address, port] =
+            [&hosts, &addresses, &ports].map(|it| it.get(index).unwrap_or(&it[0]));
+        let host = [host, address].into_iter().find(|it| !it.is_empty());
+        let mut text =
+            quoted("host", host.map_or_else(default_socket, |it| it)) + &quoted("port", port);
+        text.extend((!address.is_empty()).then(|| quoted("hostaddr", address)));
+        let mut server: Config =
+            (text + &shared).parse().map_err(|error: tokio_postgres::Error| {
+                let cause = error.source().map(ToString::to_string).unwrap_or_default();
+                let may_leak = options.may_hold_password && !cause.starts_with("invalid value");
+                UrlError(format!(
+                    "is malformed: {}",
+                    if may_leak { "an option is wrong" } else { &cause }
+                ))
+            })?;
+        password.iter().for_each(|password| _ = server.password(password));
+        Ok(server)
     };
-    Ok(hosts.iter().enumerate().map(server).collect())
+    (0..count).map(server).collect()
+}
+
+fn default_socket<'a>() -> &'a str {
+    DEFAULT_SOCKET_DIRECTORIES.into_iter().find(|it| Path::new(it).is_dir()).unwrap_or("localhost")
 }
 
 pub(crate) fn address(server: &Config) -> String {
@@ -175,13 +225,21 @@ mod tests {
             ("postgres://u:hun/t?er2@db", "db:5432/u"),
             ("postgres:///q?host=/run/postgresql&password=hunter2", "/run/postgresql:5432/q"),
             ("postgres://db/q?port=7&password=hunter2", "db:7/q"),
-            ("host=db password=hunter2", "must have the form"),
+            ("host=db dbname=q password=hunter2", "db:5432/q"),
+            (" host = 'a,b' port=1,2 password='hunter2\\' x' user=u", "a:1,b:2/u"),
+            ("host=db password=a hunter2=b", "an option is wrong"),
+            ("host=db password='hunter2", "must have the form"),
+            ("mysql://u:hunter2@db/q?a=b", "must have the form"),
+            ("postgres://db/q?user=me@corp&password=a@hunter2", "db:5432/q"),
+            ("postgres://u:hunter2@db/q?gssencmode=require", "use one of disable, prefer"),
+            ("postgres://u:hunter2@db/q?target_session_attrs=standby", "read-write, primary"),
+            ("postgres://u:hunter2@db/q?sslcrl=x", "has sslcrl, which fanq cannot honour"),
             ("postgres://u:a@hunter2@db/q", "write it as %40"),
-            ("postgres://db:1/q?password=a@hunter2", "write it as %40"),
+            ("postgres://db:1?password=a@hunter2", "write it as %40"),
             ("postgres://db/q?password=a&hunter2=b", "an option is wrong"),
             ("postgres://u@db/q&password=hunter2", "has an option before its ?"),
             ("postgres://u:hunter2/q", "invalid value for option `port`"),
-            ("postgres://u:hunter2@/q", "must name each host"),
+            ("postgres://u:hunter2@a,b/q?port=1,2,3", "must name each host"),
             ("postgres://u:hunter2@db/q?sslmode=yes", "verify-full"),
             ("postgres://u:hunter2@db/q?sslrootcert=/nowhere", "sslrootcert"),
             ("postgres://u:hunter2@db/q?colour=red", "unknown option `colour`"),

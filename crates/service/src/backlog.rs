@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanq_access::{Caller, Denied, Operation as Need};
-use fanq_broker::Cell;
-use fanq_engine::{Delivery, Engine, Poll, Published, Refusal, Stats};
-use fanq_message::{Draft, Payload};
+use fanq_broker::{Cell, Received};
+use fanq_engine::{Engine, Poll, Published, Refusal, Stats};
+use fanq_message::Draft;
 use fanq_model::{Lease, Side, Source, Timestamp};
 
 use crate::address::Located;
@@ -63,7 +63,7 @@ impl Backlog {
     }
 
     /// Ends as soon as the caller loses the permission. Dropping the future costs no delivery.
-    pub async fn receive(&self, poll: Poll) -> Result<Vec<(Delivery, Payload)>> {
+    pub async fn receive(&self, poll: Poll) -> Result<Received> {
         let (cell, poll) = (self.cell_for(Need::GetMessages), Poll { source: self.source, ..poll });
         let Some(allowed) = &self.allowed else { return Ok(cell.receive(poll).await?) };
         let Located { caller, need, .. } = &self.located;

@@ -28,7 +28,7 @@ pub(crate) async fn run(
 ) {
     let Connection { stream, peer, is_relayed, mut stopping } = connection;
     let (reader, writer) = tokio::io::split(stream);
-    let mut input = Input::new(reader);
+    let mut input = Input::new(reader, cluster.broker().config().memory.receiving.charge());
     let greeted = tokio::select! {
         greeted = handshake::greet(&mut input, &authenticator, peer.ip()) => greeted,
         _ = stopping.changed() => Err(ErrorFrame::stopping()),

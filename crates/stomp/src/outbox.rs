@@ -6,6 +6,7 @@
 use std::io;
 use std::time::Duration;
 
+use fanq_broker::Charge;
 use fanq_listen::Stream;
 use tokio::io::{AsyncWriteExt, WriteHalf};
 use tokio::sync::{mpsc, watch};
@@ -22,12 +23,12 @@ pub(crate) enum Kind {
 
 #[derive(Clone)]
 pub(crate) struct Outbox {
-    chunks: mpsc::UnboundedSender<(Kind, Vec<u8>)>,
+    chunks: mpsc::UnboundedSender<(Kind, Vec<u8>, Option<Charge>)>,
     unwritten: watch::Sender<[usize; 2]>,
 }
 
 impl Outbox {
-    /// The future writes until every clone of the outbox is dropped.
+    /// The future writes until every clone of the outbox is dropped, or the client is given up.
     pub(crate) fn open(
         mut socket: WriteHalf<Stream>,
         heart_beat: Option<Duration>,
@@ -43,8 +44,10 @@ impl Outbox {
                     None => Ok(waiting.recv().await),
                 };
                 match next {
-                    Ok(Some((kind, chunk))) => {
-                        _ = write(&mut socket, &chunk).await;
+                    Ok(Some((kind, chunk, charge))) => {
+                        if !write_in_time(&mut socket, &chunk, charge).await {
+                            return;
+                        }
                         unwritten.send_modify(|bytes| bytes[kind as usize] -= chunk.capacity());
                     }
                     Ok(None) => break,
@@ -61,11 +64,32 @@ impl Outbox {
     }
 
     pub(crate) fn push(&self, kind: Kind, chunk: Vec<u8>) {
+        self.push_charged(kind, chunk, None);
+    }
+
+    pub(crate) fn push_charged(&self, kind: Kind, chunk: Vec<u8>, charge: Option<Charge>) {
         if !chunk.is_empty() {
             self.unwritten.send_modify(|bytes| bytes[kind as usize] += chunk.capacity());
-            _ = self.chunks.send((kind, chunk));
+            _ = self.chunks.send((kind, chunk, charge));
         }
     }
+}
+
+/// False if the client has stopped reading, and others wait for the memory that this holds.
+async fn write_in_time(
+    socket: &mut WriteHalf<Stream>,
+    bytes: &[u8],
+    mut charge: Option<Charge>,
+) -> bool {
+    for piece in bytes.chunks(ROOM_BYTES) {
+        charge.iter_mut().for_each(Charge::note_progress);
+        tokio::select! {
+            biased;
+            _ = write(socket, piece) => {}
+            Some(()) = async { Some(charge.as_ref()?.overstayed().await) } => return false,
+        }
+    }
+    true
 }
 
 async fn write(socket: &mut WriteHalf<Stream>, bytes: &[u8]) -> io::Result<()> {

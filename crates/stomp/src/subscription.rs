@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanq_access::{Caller, Denied, Operation};
-use fanq_broker::{Broker, CallError};
+use fanq_broker::{Broker, CallError, Received};
 use fanq_engine::Poll;
 use fanq_filter::Filter;
 use fanq_model::Selecting;
@@ -30,6 +30,8 @@ const NEED: Operation = Operation::GetMessages;
 const DEFAULT_PREFETCH: u32 = 20;
 const MAX_PREFETCH: u32 = 1000;
 const POLL_BYTES: u64 = 256 << 10;
+/// About what a frame adds to the stored form of its message.
+const HEADERS_BYTES: usize = 512;
 const POLL_TIME: Duration = Duration::from_secs(30);
 /// After this a queue is looked up again before a poll, since a move changes who may read it.
 const LOOK_UP_LASTS: Duration = Duration::from_millis(10);
@@ -165,22 +167,24 @@ impl SubscribeRequest {
             }
             Ok::<_, Cause>(())
         };
-        let messages = match self.place.cell.receive_if(poll, still_allowed).await? {
+        let received = match self.place.cell.receive_if(poll, still_allowed).await? {
             // The broker has logged it and keeps it leased, so the next poll gets past it.
-            Err(CallError::Damaged(_)) => Vec::new(),
-            other => other?,
+            Err(CallError::Damaged(_)) => None,
+            other => Some(other?),
         };
-        if messages.is_empty() {
+        let Some(Received { messages, charge }) = received.filter(|it| !it.messages.is_empty())
+        else {
             sleep(EMPTY_PAUSE).await;
             return Ok(());
-        }
+        };
         let leases = messages.iter().map(|(delivery, _)| delivery.lease);
         self.window.hold(leases, Instant::now() + visibility);
-        let mut out = Vec::new();
+        let bytes = messages.iter().map(|(_, payload)| payload.as_bytes().len() + HEADERS_BYTES);
+        let mut out = Vec::with_capacity(bytes.sum());
         for (delivery, payload) in &messages {
             self.heading.write(&mut out, &self.place.cell, delivery, payload);
         }
-        outbox.push(Kind::Messages, out);
+        outbox.push_charged(Kind::Messages, out, Some(charge));
         Ok(())
     }
 }

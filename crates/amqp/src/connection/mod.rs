@@ -22,7 +22,6 @@ use std::time::Duration;
 use fanq_access::Authenticator;
 use fanq_broker::Broker;
 use fanq_cluster::Cluster;
-use fanq_engine::Request;
 use fanq_listen::{Connection, ErrorLog};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
@@ -34,9 +33,9 @@ use self::handshake::{Opened, Outcome};
 use self::input::{Farewell, Input};
 use crate::Options;
 use crate::close::{Close, Code, Ending};
-use crate::inbound::{Inbound, call};
+use crate::inbound::Inbound;
 use crate::outbound::Outbound;
-use crate::wire::{Method, MethodId};
+use crate::wire::Method;
 
 const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
 /// For a client to take what is due to it when its connection closes.
@@ -136,7 +135,7 @@ async fn converse(
     }
 
     is_closing.store(true, Ordering::Relaxed);
-    client.tell(call(0, MethodId::ConnectionClose, Request::Disconnect));
+    client.disconnect();
     // A client that is stuck in a write does not read, so its input has to be taken meanwhile.
     let listening = async {
         if farewell.is_none() {

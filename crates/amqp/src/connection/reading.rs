@@ -4,16 +4,19 @@
 //! back-pressure reaches the client.
 
 use std::convert::Infallible;
+use std::pin::pin;
+use std::time::Duration;
 
-use fanq_broker::Client;
+use fanq_broker::{Charge, Client};
 use fanq_engine::{Call, Request};
 use tokio::io::AsyncRead;
 use tokio::task::yield_now;
+use tokio::time::timeout;
 
 use super::FailedChannels;
 use super::input::Input;
 use super::pulse::Pulse;
-use crate::close::{Close, Ending};
+use crate::close::{Close, Code, Ending};
 use crate::inbound::{Halt, Inbound, call};
 use crate::wire::MethodId;
 
@@ -21,6 +24,8 @@ use crate::wire::MethodId;
 const SILENT_TICKS: u32 = 3;
 /// After a read this large more is probably waiting, and the writing half must get a turn.
 const BUSY_BYTES: usize = 64 * 1024;
+/// A shorter wait for memory is not worth an alarm in the client.
+const UNANNOUNCED_WAIT: Duration = Duration::from_millis(20);
 
 pub(super) async fn run(
     input: &mut Input<impl AsyncRead + Unpin>,
@@ -39,7 +44,7 @@ async fn read_all(
     failed: &FailedChannels,
 ) -> Result<Infallible, Ending> {
     let mut pulse = Pulse::new(inbound.terms().heartbeat);
-    let mut last_count = 0;
+    let (mut last_count, mut charge) = (0, client.memory().receiving.charge());
     loop {
         failed.lock().drain(..).for_each(|channel| inbound.note_failed(channel));
         let mut rest = input.unread();
@@ -49,24 +54,46 @@ async fn read_all(
         let outcome = inbound.translate(&mut rest, client.is_blocked(), &mut calls);
         input.consume(available - rest.len());
         last_count = calls.len();
-        submit(client, calls).await?;
+        submit(client, calls, inbound.take_committed()).await?;
+        let (held, hears_blocked) = (inbound.held_bytes(), inbound.terms().hears_blocked);
         match outcome {
             Ok(()) => {
+                if !charge.try_resize(held) {
+                    Box::pin(wait_for_memory(input, client, hears_blocked, &mut charge, held))
+                        .await?;
+                    continue;
+                }
                 if available >= BUSY_BYTES {
                     yield_now().await;
                 }
-                read_more(input, &mut pulse).await?;
+                tokio::select! {
+                    biased;
+                    read = read_more(input, &mut pulse) => read?,
+                    () = charge.overstayed() => return Err(stalled().into()),
+                }
             }
             Err(Halt::Blocked) => {
-                wait_for_room(input, client, inbound.terms().hears_blocked).await?
+                charge.set(held);
+                wait_blocked(input, client, hears_blocked, "low on disk", client.unblocked())
+                    .await?
             }
             Err(Halt::End(ending)) => return Err(ending),
         }
     }
 }
 
-async fn submit(client: &Client, calls: Vec<Call>) -> Result<(), Close> {
-    let send = async |calls| client.submit(calls).await.map_err(|_| Close::unavailable());
+fn stalled() -> Close {
+    Code::ConnectionForced.because(
+        "a large message or transaction stood still while others waited for its memory; \
+         send it without a pause, or raise --memory-budget",
+    )
+}
+
+async fn submit(client: &Client, calls: Vec<Call>, mut committed: usize) -> Result<(), Close> {
+    let mut send = async |calls| {
+        let submitted = client.submit_committing(calls, std::mem::take(&mut committed));
+        submitted.await.map_err(|_| Close::unavailable())
+    };
     let is_get = |call: &Call| matches!(call.request, Request::Get { .. });
     if !calls.iter().any(is_get) {
         return if calls.is_empty() { Ok(()) } else { send(calls).await };
@@ -98,25 +125,42 @@ async fn read_more(
     Err(Ending::Cut("the client missed its heartbeats"))
 }
 
-async fn wait_for_room(
+async fn wait_for_memory(
     input: &mut Input<impl AsyncRead + Unpin>,
     client: &Client,
     hears_blocked: bool,
+    charge: &mut Charge,
+    bytes: usize,
 ) -> Result<(), Ending> {
-    let announce = |method| {
+    let mut room = pin!(charge.resize(bytes));
+    match timeout(UNANNOUNCED_WAIT, &mut room).await {
+        Ok(()) => Ok(()),
+        Err(_) => wait_blocked(input, client, hears_blocked, "low on memory", room).await,
+    }
+}
+
+async fn wait_blocked(
+    input: &mut Input<impl AsyncRead + Unpin>,
+    client: &Client,
+    hears_blocked: bool,
+    reason: &'static str,
+    room: impl Future<Output = ()>,
+) -> Result<(), Ending> {
+    let announce = |method, request| {
         if hears_blocked {
-            client.tell(call(0, method, Request::Ping));
+            client.tell(call(0, method, request));
         }
     };
-    announce(MethodId::ConnectionBlocked);
+    announce(MethodId::ConnectionBlocked, Request::Echo(reason));
+    let mut room = pin!(room);
     loop {
         tokio::select! {
             biased;
-            () = client.unblocked() => break,
+            () = &mut room => break,
             // Only reading shows that the client has gone, so read ahead while there is room.
             read = input.fill(), if !input.is_full() => read.map(drop)?,
         }
     }
-    announce(MethodId::ConnectionUnblocked);
+    announce(MethodId::ConnectionUnblocked, Request::Ping);
     Ok(())
 }

@@ -90,7 +90,7 @@ impl Content {
         };
         if missing > 0 {
             self.expected = Expected::Body { missing };
-            return self.gather(part, gathered);
+            return self.gather(part, missing, gathered);
         }
 
         self.expected = Expected::Method;
@@ -99,6 +99,7 @@ impl Content {
         let body = if whole.is_empty() {
             part
         } else {
+            whole.reserve_exact(part.len());
             whole.extend_from_slice(part);
             &whole
         };
@@ -132,7 +133,7 @@ impl Content {
     }
 
     #[inline]
-    fn gather(&mut self, part: &[u8], gathered: &mut usize) -> Result<(), Refusal> {
+    fn gather(&mut self, part: &[u8], missing: usize, gathered: &mut usize) -> Result<(), Refusal> {
         if *gathered + part.len() > MAX_GATHERED_BYTES {
             let detail = format!(
                 "the connection's unfinished messages exceed {MAX_GATHERED_BYTES} bytes; \
@@ -141,6 +142,10 @@ impl Content {
             return Err(precondition_failed(detail).into());
         }
         *gathered += part.len();
+        if self.body.capacity() - self.body.len() < part.len() {
+            // It doubles, but never past the whole.
+            self.body.reserve_exact(part.len() + missing.min(self.body.len() + part.len()));
+        }
         self.body.extend_from_slice(part);
         Ok(())
     }

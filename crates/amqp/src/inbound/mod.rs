@@ -76,6 +76,8 @@ struct Channel {
     failed: bool,
     content: Content,
     reply_address: Option<String>,
+    /// The bytes that its open transaction has published, if it has transactions.
+    staged: Option<usize>,
 }
 
 /// What one pass over the input makes, and what it needs meanwhile.
@@ -113,12 +115,26 @@ pub(crate) struct Inbound {
     crossed: HashSet<u16>,
     /// The bytes of unfinished bodies, over all channels.
     gathered: usize,
+    /// The bytes of open transactions, over all channels.
+    staged: usize,
+    committed: usize,
 }
 
 impl Inbound {
     pub(crate) fn new(terms: Terms, options: Options) -> Self {
         let context = Context { terms, options };
-        Self { context, channels: HashMap::default(), crossed: HashSet::default(), gathered: 0 }
+        let (channels, crossed) = Default::default();
+        Self { context, channels, crossed, gathered: 0, staged: 0, committed: 0 }
+    }
+
+    /// Of messages that are in memory, and wait for this client to go on.
+    pub(crate) fn held_bytes(&self) -> usize {
+        self.gathered + self.staged
+    }
+
+    /// The bytes of the transactions that were committed since the last call.
+    pub(crate) fn take_committed(&mut self) -> usize {
+        std::mem::take(&mut self.committed)
     }
 
     pub(crate) fn terms(&self) -> &Terms {
@@ -130,6 +146,7 @@ impl Inbound {
         match self.channels.get_mut(&number) {
             Some(channel) => {
                 self.gathered -= channel.content.gathered();
+                self.staged -= channel.staged.unwrap_or_default();
                 *channel = Channel { failed: true, ..Channel::default() };
             }
             None => _ = self.crossed.insert(number),
@@ -182,6 +199,14 @@ impl Inbound {
             return self.on_closed_channel(number, id, batch);
         };
         channel.content.expect_method()?;
+        if id == MethodId::TxSelect {
+            channel.staged.get_or_insert(0);
+        } else if let Some(staged) = &mut channel.staged
+            && matches!(id, MethodId::TxCommit | MethodId::TxRollback | MethodId::ChannelClose)
+        {
+            self.committed += if id == MethodId::TxCommit { *staged } else { 0 };
+            self.staged -= std::mem::take(staged);
+        }
         match method {
             Method::ChannelClose { .. } => {
                 if channel.failed {
@@ -253,10 +278,14 @@ impl Inbound {
             None if self.crossed.contains(&number) => return Ok(()),
             None => return Err(content::without_publish().into()),
         };
-        let Channel { content, reply_address, .. } = channel;
+        let Channel { content, reply_address, staged, .. } = channel;
         let taken = content.take(frame, &self.context.options, &mut self.gathered, |message| {
             let (user, reply_address) = (&self.context.terms.user, reply_address.as_deref());
             let publish = publish::prepare(message, user, reply_address, batch)?;
+            if let Some(staged) = staged {
+                *staged += publish.draft.payload.as_bytes().len();
+                self.staged += publish.draft.payload.as_bytes().len();
+            }
             batch.calls.push(call(number, id, Request::Publish(publish)));
             Ok(())
         });

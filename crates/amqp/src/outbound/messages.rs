@@ -1,12 +1,13 @@
 //! The frames of a message on its way to a client.
 //!
-//! Invariant: a message is written whole or not at all.
+//! Invariant: a message that cannot be framed leaves no frame.
 
+use fanq_broker::LONG_BYTES;
 use fanq_engine::{Delivered, Recipient};
 use fanq_message::{Field, Head, Payload, Properties, Property, TableWriter};
 
 use super::Channel;
-use crate::wire::{ContentHeader, Method, write_content};
+use crate::wire::{ContentHeader, Method, write_body, write_content, write_header};
 
 const NO_ROUTE: u16 = 312;
 const DELIVERY_COUNT: &[u8] = b"x-delivery-count";
@@ -18,6 +19,7 @@ pub(super) struct Framer {
 }
 
 impl Framer {
+    /// Leaves the body of a long message to the caller, and then gives its size.
     #[inline]
     pub(super) fn deliver(
         self,
@@ -25,7 +27,7 @@ impl Framer {
         delivered: &Delivered,
         channel: &Channel,
         payload: &Payload<&[u8]>,
-    ) -> Result<(), String> {
+    ) -> Result<Option<usize>, String> {
         let Delivered { tag, redelivered, .. } = *delivered;
         let Head { exchange, routing_key: key, properties, .. } = payload.head();
         let method = match delivered.to {
@@ -33,14 +35,20 @@ impl Framer {
                 let consumer = channel.consumer(subscriber);
                 Method::BasicDeliver { consumer, tag, redelivered, exchange, key }
             }
-            Recipient::Get { remaining } => {
+            Recipient::Get { remaining, .. } => {
                 Method::BasicGetOk { tag, redelivered, exchange, key, remaining }
             }
         };
+        let body = payload.body();
         match delivered.earlier_deliveries {
-            0 => self.send(out, method, properties, payload.body()),
-            count => self.send(out, method, &counted(properties, count)?, payload.body()),
+            0 => self.announce(out, method, properties, body.len())?,
+            count => self.announce(out, method, &counted(properties, count)?, body.len())?,
         }
+        if payload.as_bytes().len() > LONG_BYTES {
+            return Ok(Some(body.len()));
+        }
+        write_body(out, self.channel, body, self.frame_max);
+        Ok(None)
     }
 
     pub(super) fn reply(
@@ -52,7 +60,9 @@ impl Framer {
     ) -> Result<(), String> {
         let Head { exchange, routing_key: key, properties, .. } = payload.head();
         let method = Method::BasicDeliver { consumer, tag, redelivered: false, exchange, key };
-        self.send(out, method, properties, payload.body())
+        self.announce(out, method, properties, payload.body().len())?;
+        write_body(out, self.channel, payload.body(), self.frame_max);
+        Ok(())
     }
 
     /// The size of the properties is not checked, since they came from this very client.
@@ -64,12 +74,12 @@ impl Framer {
     }
 
     #[inline]
-    fn send(
+    fn announce(
         self,
         out: &mut Vec<u8>,
         method: Method<'_>,
         properties: &[u8],
-        body: &[u8],
+        body_len: usize,
     ) -> Result<(), String> {
         let Self { channel, frame_max } = self;
         // A client would drop its connection over such a frame, and get it again on the next.
@@ -81,7 +91,7 @@ impl Framer {
             ));
         }
         method.write(out, channel);
-        write_content(out, channel, properties, body, frame_max);
+        write_header(out, channel, properties, body_len);
         Ok(())
     }
 }

@@ -9,6 +9,7 @@ mod replies;
 #[cfg(test)]
 mod tests;
 
+use fanq_broker::LONG_BYTES;
 use fanq_engine::{
     Call, Delivered, FaultKind, Notice, Origin, Recipient, Refusal, Request, SubscriberId,
     Unreadable,
@@ -23,11 +24,13 @@ use self::messages::Framer;
 use crate::close::Close;
 use crate::inbound::call;
 use crate::terms::Terms;
-use crate::wire::{Method, MethodId};
+use crate::wire::{Method, MethodId, body_frame_bytes, write_body};
 
 /// What a notice asks of the connection, besides sending its frames.
 #[derive(Debug)]
 pub(crate) enum Sequel {
+    /// The message is a long one, and the frames of its body, of so many bytes, must come next.
+    BodyFollows(usize),
     /// The server closed this channel.
     ChannelFailed,
     /// The connection is to be closed once the client is disconnected.
@@ -87,8 +90,12 @@ impl Outbound {
                     framed.map_err(|why| Unreadable { why, may_pass: false })
                 });
                 match sent {
-                    Ok(()) if delivered.no_ack => self.report_sent(),
-                    Ok(()) => {}
+                    Ok(unwritten) => {
+                        if delivered.no_ack {
+                            self.report_sent();
+                        }
+                        return unwritten.map(Sequel::BodyFollows);
+                    }
                     Err(failure) => self.hand_back(out, number, &delivered, failure),
                 }
             }
@@ -174,6 +181,16 @@ impl Outbound {
         };
         self.reports.push(Call::unanswered(channel, request));
         self.reports.extend(refusal.map(|it| call(channel, MethodId::BasicGet, it)));
+    }
+
+    /// A long body goes out in pieces of this size, which fill whole frames.
+    pub(crate) fn piece_bytes(&self) -> usize {
+        let frame_bytes = body_frame_bytes(self.frame_max);
+        (LONG_BYTES / frame_bytes).max(1) * frame_bytes
+    }
+
+    pub(crate) fn write_piece(&self, channel: u16, piece: &[u8], out: &mut Vec<u8>) {
+        write_body(out, channel, piece, self.frame_max);
     }
 
     /// The engine must have them before the frames are written, or the client's next call could

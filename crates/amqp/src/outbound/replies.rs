@@ -8,7 +8,7 @@ use crate::wire::{Method, MethodId};
 pub(super) fn method(asked: MethodId, reply: &Reply) -> Option<Method<'_>> {
     Some(match (asked, reply) {
         // Nobody asks for these two. The connection sends them round to keep them in order.
-        (MethodId::ConnectionBlocked, _) => Method::ConnectionBlocked { reason: "low on disk" },
+        (MethodId::ConnectionBlocked, Reply::Echo(reason)) => Method::ConnectionBlocked { reason },
         (MethodId::ConnectionUnblocked, _) => Method::ConnectionUnblocked,
 
         (MethodId::ConnectionUpdateSecret, _) => Method::ConnectionUpdateSecretOk,

@@ -80,7 +80,8 @@ fn confirms_are_joined_but_pass_only_deliveries() {
 
 #[test]
 fn a_message_whose_header_does_not_fit_is_set_aside() {
-    let get = || vec![(1, delivered(Recipient::Get { remaining: 0 }))];
+    let get =
+        || vec![(1, delivered(Recipient::Get { group: fanq_model::GroupId(1), remaining: 0 }))];
     let fitting = 4096 - 20 - payload(0).head().properties.len();
     let (bytes, reports) = translate(get(), payload(fitting));
     assert!(matches!(methods(&bytes)[..], [Method::BasicGetOk { .. }]) && reports.is_empty());

@@ -120,12 +120,27 @@ pub fn write_content(
     body: &[u8],
     frame_max: u32,
 ) {
+    write_header(out, channel, properties, body.len());
+    write_body(out, channel, body, frame_max);
+}
+
+#[inline]
+pub(crate) fn write_header(out: &mut Vec<u8>, channel: u16, properties: &[u8], body_len: usize) {
     write_frame(out, FrameKind::Header, channel, |out| {
         out.extend_from_slice(&[0, ContentHeader::BASIC as u8, 0, 0]);
-        out.extend_from_slice(&(body.len() as u64).to_be_bytes());
+        out.extend_from_slice(&(body_len as u64).to_be_bytes());
         out.extend_from_slice(properties);
     });
-    for part in body.chunks((frame_max as usize).saturating_sub(Frame::OVERHEAD).max(1)) {
+}
+
+#[inline]
+pub(crate) fn body_frame_bytes(frame_max: u32) -> usize {
+    (frame_max as usize).saturating_sub(Frame::OVERHEAD).max(1)
+}
+
+#[inline]
+pub(crate) fn write_body(out: &mut Vec<u8>, channel: u16, body: &[u8], frame_max: u32) {
+    for part in body.chunks(body_frame_bytes(frame_max)) {
         write_frame(out, FrameKind::Body, channel, |out| out.extend_from_slice(part));
     }
 }

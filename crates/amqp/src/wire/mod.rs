@@ -19,4 +19,5 @@ pub use field::Long;
 pub use frame::{
     ContentHeader, Frame, FrameError, FrameKind, HEARTBEAT, PROTOCOL_HEADER, write_content,
 };
+pub(crate) use frame::{body_frame_bytes, write_body, write_header};
 pub use method::{Method, MethodError, MethodId};

@@ -39,7 +39,8 @@ impl Embedded {
             gauges: Arc::default(),
         };
         let handle = |stored: &CellRecipe| {
-            Ok(Cell::new(stored.identity.clone(), Arc::default(), Arc::clone(&stored.gauges)))
+            let (gauges, memory) = (Arc::clone(&stored.gauges), stored.config.memory.clone());
+            Ok(Cell::new(stored.identity.clone(), gauges, memory))
         };
         Ok(Running { journal, runner: Runner::start(origin, handle)? })
     }

@@ -73,8 +73,10 @@ impl CellRecipe {
         let usage = opened.archive.usage()?;
         let compaction =
             CompactionPolicy::new(&self.config, usage, opened.checkpoint_bytes, opened.tail_bytes);
-        let bodies = Bodies::new(opened.archive, self.config.cache_bytes);
-        let scheduler = JobScheduler::new(bodies, compaction, Arc::clone(&self.gauges));
+        let bodies =
+            Bodies::new(opened.archive, self.config.cache_bytes, self.config.memory.clone());
+        let scheduler =
+            JobScheduler::new(bodies, opened.next.position, compaction, Arc::clone(&self.gauges));
         let commits = Commits::new(opened.next, opened.segment_bytes);
         Ok((Writer::new(engine, scheduler, commits, &self.config), opened.appender))
     }

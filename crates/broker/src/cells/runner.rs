@@ -1,4 +1,4 @@
-//! The threads and the clock of a cell: the writer loop, the appender, and two for jobs.
+//! The threads and the clock of a cell: the writer loop, the appender, and three for jobs.
 
 use std::io;
 use std::sync::Arc;
@@ -168,14 +168,13 @@ fn serve(
             let (to_thread, jobs) = mpsc::channel();
             named(job).spawn_scoped(scope, || run(&bodies, jobs, inbox)).map(|_| to_thread)
         };
-        let (to_long, to_short) = (job_thread("checkpoint")?, job_thread("jobs")?);
+        let to_jobs = Job::THREADS.map(job_thread).into_iter().collect::<io::Result<Vec<_>>>()?;
         let clock = Clock { started_at: writer.engine().now(), started: Instant::now() };
         let mut events = Vec::new();
         // A thread that has gone has sent the event that says why.
         let mut carry_out = move |effect| match effect {
             Effect::Write(write) => _ = to_appender.send(write),
-            Effect::Run(job) if job.is_long() => _ = to_long.send(job),
-            Effect::Run(job) => _ = to_short.send(job),
+            Effect::Run(job) => _ = to_jobs[job.thread()].send(job),
         };
         let status = loop {
             if let Err(error) = bodies.archive().check() {

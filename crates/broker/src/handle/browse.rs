@@ -8,6 +8,7 @@ use fanq_model::{GroupId, MessageId, QueueId, Side, Source};
 
 use crate::error::{CallError, Unavailable};
 use crate::handle::cell::Cell;
+use crate::memory::Charge;
 
 const SLICE: usize = 4096;
 /// A page ends early once its messages are this large.
@@ -24,7 +25,7 @@ pub struct Peek {
     pub count_all: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Page {
     /// Each with its payload, or why that cannot be read.
     pub messages: Vec<(Listed, Result<Payload, String>)>,
@@ -34,6 +35,8 @@ pub struct Page {
     pub matched: u64,
     /// Whether some messages were not examined.
     pub is_partial: bool,
+    /// To be kept until the messages have been written to the client.
+    pub charge: Option<Charge>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -147,8 +150,10 @@ impl Cell {
             Ok(((listed, next), locations))
         };
         let ((listed, next), reading) = self.read(list).await?;
-        let messages = listed.into_iter().zip(reading.load().await?).collect();
-        Ok(Page { messages, next, examined: walk.examined, matched, is_partial })
+        let (payloads, charge) = reading.fetch(&mut ()).await?;
+        let (messages, charge) =
+            (listed.into_iter().zip(payloads.loaded()).collect(), Some(charge));
+        Ok(Page { messages, next, examined: walk.examined, matched, is_partial, charge })
     }
 
     /// Returns the group's dead letters that match to that group, with a fresh count. One that dies

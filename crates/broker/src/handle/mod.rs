@@ -4,4 +4,6 @@ pub(crate) mod browse;
 pub(crate) mod cell;
 pub(crate) mod client;
 pub(crate) mod explain;
+pub(crate) mod notices;
+pub(crate) mod polling;
 pub(crate) mod receipt;

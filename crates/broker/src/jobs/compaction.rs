@@ -9,7 +9,7 @@ use fanq_journal::{SegmentId, Usage};
 use fanq_model::{MessageId, Timestamp};
 
 use crate::config::{Config, MIB};
-use crate::reading::bodies::Pins;
+use crate::reading::pins::Pins;
 
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
 /// Replaying this much tail takes about as long as loading a byte of checkpoint, several times.

@@ -5,7 +5,8 @@ use fanq_journal::{Cursor, JournalError, JournalReader, SegmentId, Usage};
 use fanq_message::Draft;
 use fanq_model::{Location, MessageId};
 
-use crate::reading::bodies::{Loaded, Reading};
+use crate::reading::payloads::Loaded;
+use crate::reading::pins::Reading;
 
 pub(crate) enum Job {
     Checkpoint {
@@ -43,9 +44,17 @@ pub(crate) enum Outcome {
 }
 
 impl Job {
-    /// Whether it can take seconds, so that other jobs should not queue behind it.
-    pub(crate) fn is_long(&self) -> bool {
-        matches!(self, Self::Checkpoint { .. })
+    /// The jobs that can go on for seconds have threads of their own, so that no other queues
+    /// behind them.
+    pub(crate) const THREADS: [&str; 3] = ["jobs", "checkpoint", "scans"];
+
+    /// Its place in `THREADS`.
+    pub(crate) fn thread(&self) -> usize {
+        match self {
+            Self::Checkpoint { .. } => 1,
+            Self::Scan { .. } => 2,
+            _ => 0,
+        }
     }
 
     pub(crate) fn run(self, archive: &dyn JournalReader) -> Outcome {

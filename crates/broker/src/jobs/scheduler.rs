@@ -10,7 +10,9 @@ use tokio::sync::watch;
 
 use crate::jobs::compaction::{CompactionPolicy, StorageReport};
 use crate::jobs::job::{Job, Outcome};
-use crate::reading::bodies::{Bodies, Loaded, Pins, Reading};
+use crate::reading::bodies::Bodies;
+use crate::reading::payloads::Loaded;
+use crate::reading::pins::{Pins, Reading};
 
 /// With two, one is read while the other is taken in.
 const SCANS_AT_ONCE: usize = 2;
@@ -25,6 +27,7 @@ pub(crate) struct Gauges {
 pub(crate) struct JobScheduler {
     bodies: Arc<Bodies>,
     pins: Pins,
+    sealed_to: Position,
     compaction: CompactionPolicy,
     gauges: Arc<Gauges>,
     full: bool,
@@ -37,11 +40,17 @@ pub(crate) struct JobScheduler {
 }
 
 impl JobScheduler {
-    pub(crate) fn new(bodies: Bodies, compaction: CompactionPolicy, gauges: Arc<Gauges>) -> Self {
+    pub(crate) fn new(
+        bodies: Bodies,
+        sealed_to: Position,
+        compaction: CompactionPolicy,
+        gauges: Arc<Gauges>,
+    ) -> Self {
         let full = *gauges.full.borrow();
         let mut scheduler = Self {
             bodies: Arc::new(bodies),
             pins: Pins::default(),
+            sealed_to,
             compaction,
             gauges,
             full,
@@ -62,6 +71,12 @@ impl JobScheduler {
         self.pins.pin(&self.bodies, locations)
     }
 
+    /// For a reader that waits for no sync, and so cannot count on the open batch being anywhere.
+    pub(crate) fn reading_of_sealed(&mut self, mut locations: Vec<Location>) -> Reading {
+        locations.retain(|location| location.position < self.sealed_to.0);
+        self.reading(locations)
+    }
+
     pub(crate) fn room(&self) -> u64 {
         self.compaction.room()
     }
@@ -72,6 +87,7 @@ impl JobScheduler {
 
     pub(crate) fn sealed(&mut self, batch: &Batch, bytes: u64) {
         self.bodies.keep_written(batch.at.records_position(), batch.records.clone());
+        self.sealed_to = Position(batch.at.position.0 + bytes);
         self.compaction.appended(bytes);
         self.active_since_survey = true;
         if !self.full && self.compaction.is_full() {
@@ -135,6 +151,7 @@ impl JobScheduler {
             if !std::mem::take(&mut self.active_since_survey) {
                 self.bodies.evict(synced_to, true);
             }
+            self.bodies.forget_wrong_guesses();
             jobs.push(Job::Survey { dead, drop_spares });
         }
         if let Some((segment, from, max_bytes)) = self.compaction.start_copy() {

@@ -7,9 +7,11 @@ use fanq_journal::{JournalError, Store};
 use fanq_model::{CellId, Location, MessageId};
 
 use crate::config::MIB;
+use crate::memory::Memory;
 use crate::offline::repair::IntoSalvage;
 use crate::offline::rewrite::Rewrite;
-use crate::reading::bodies::{Bodies, Pins};
+use crate::reading::bodies::Bodies;
+use crate::reading::pins::Pins;
 
 const MESSAGES_AT_ONCE: usize = 4096;
 const BYTES_AT_ONCE: u64 = 16 * MIB;
@@ -48,7 +50,7 @@ pub fn copy_journal(
 
     to.remove(journal)?;
     let mut rewrite = Rewrite::new(to.open(journal, &mut IntoSalvage::default())?);
-    let bodies = Arc::new(Bodies::new(old.archive, BYTES_AT_ONCE as usize));
+    let bodies = Arc::new(Bodies::new(old.archive, 0, Memory::default()));
     let mut next = MessageId(0);
     while let (ids, locations) = slice(&state, next)
         && let Some(last) = ids.last()

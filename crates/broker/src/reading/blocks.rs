@@ -1,80 +1,88 @@
-//! Runs of the journal's bytes that are held in memory, found by position.
+//! Runs of the journal's bytes that are held in memory, and the cache of those just written.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use bytes::Bytes;
+use fanq_engine::Unreadable;
 use fanq_model::Location;
 
+use crate::memory::Charge;
+
 /// Charged for each block, so that tiny ones are bounded in number too.
-const BLOCK_OVERHEAD_BYTES: usize = 128;
+pub(super) const BLOCK_OVERHEAD_BYTES: usize = 128;
 
 #[derive(Clone)]
-pub(crate) struct Block {
-    pub(crate) start: u64,
-    pub(crate) bytes: Bytes,
+pub(super) struct Block {
+    pub(super) start: u64,
+    pub(super) bytes: Bytes,
     /// Whether the bytes have been on the disk, and so must be verified.
-    pub(crate) was_read: bool,
+    pub(super) was_read: bool,
+}
+
+/// Where some consecutive locations of a reading are, or why they are nowhere.
+#[derive(Clone)]
+pub(super) struct Run {
+    pub(super) block: Result<Block, Unreadable>,
+    pub(super) count: usize,
 }
 
 impl Block {
-    pub(crate) fn end(&self) -> u64 {
-        self.start + self.bytes.len() as u64
+    pub(super) fn extent(&self) -> Range<u64> {
+        self.start..self.start + self.bytes.len() as u64
     }
 
     #[inline]
-    fn covers(&self, location: Location) -> bool {
-        self.start <= location.position && end_of(location) <= self.end()
-    }
-
-    #[inline]
-    pub(crate) fn range_of(&self, location: Location) -> Range<usize> {
+    pub(super) fn range_of(&self, location: Location) -> Range<usize> {
         let from = (location.position - self.start) as usize;
         from..from + location.len as usize
     }
-
-    /// How many of the first of `locations` are in this block.
-    pub(crate) fn count_covered(&self, locations: &[Location]) -> usize {
-        locations.iter().take_while(|&&location| self.covers(location)).count()
-    }
 }
 
-pub(crate) fn end_of(location: Location) -> u64 {
+pub(super) fn end_of(location: Location) -> u64 {
     location.position + u64::from(location.len)
 }
 
-/// Blocks of one origin, evicted oldest first.
-#[derive(Default)]
-pub(crate) struct Blocks {
-    by_start: BTreeMap<u64, Block>,
-    order: VecDeque<u64>,
-    pub(crate) bytes: usize,
+/// How many of the first of `locations` lie within `extent`.
+#[inline]
+pub(super) fn count_within(extent: Range<u64>, locations: &[Location]) -> usize {
+    let is_within = |it: &&Location| extent.start <= it.position && end_of(**it) <= extent.end;
+    locations.iter().take_while(is_within).count()
 }
 
-impl Blocks {
-    pub(crate) fn insert(&mut self, block: Block) {
-        let start = block.start;
-        self.bytes += block.bytes.len() + BLOCK_OVERHEAD_BYTES;
-        match self.by_start.insert(start, block) {
-            Some(replaced) => self.bytes -= replaced.bytes.len() + BLOCK_OVERHEAD_BYTES,
-            None => self.order.push_back(start),
-        }
+/// The latest batches, in the journal's order.
+pub(super) struct Written {
+    blocks: VecDeque<Block>,
+    bytes: usize,
+    charge: Charge,
+}
+
+impl Written {
+    pub(super) fn new(charge: Charge) -> Self {
+        Self { blocks: VecDeque::new(), bytes: 0, charge }
     }
 
-    pub(crate) fn evict(&mut self, budget: usize, below: u64) {
+    pub(super) fn push(&mut self, block: Block) {
+        self.bytes += block.bytes.len() + BLOCK_OVERHEAD_BYTES;
+        self.blocks.push_back(block);
+    }
+
+    /// Those from `below` on stay, whatever the budget.
+    pub(super) fn evict(&mut self, budget: usize, below: u64) {
         while self.bytes > budget
-            && let Some(start) = self.order.pop_front_if(|start| *start < below)
+            && let Some(block) = self.blocks.pop_front_if(|block| block.start < below)
         {
-            let block = self.by_start.remove(&start).expect("a listed block");
             self.bytes -= block.bytes.len() + BLOCK_OVERHEAD_BYTES;
         }
+        // What is over the budget is unsynced, and is charged as that.
+        self.charge.set(self.bytes.min(budget));
     }
 
-    pub(crate) fn at_or_before(&self, position: u64) -> Option<&Block> {
-        self.by_start.range(..=position).next_back().map(|(_, block)| block)
-    }
-
-    pub(crate) fn covering(&self, location: Location) -> Option<&Block> {
-        self.at_or_before(location.position).filter(|block| block.covers(location))
+    /// The block that has the first of `locations`, if any does.
+    pub(super) fn find(&self, locations: &[Location]) -> Option<(&Block, usize)> {
+        let position = locations[0].position;
+        self.blocks.front().filter(|oldest| oldest.start <= position)?;
+        let block = &self.blocks[self.blocks.partition_point(|it| it.start <= position) - 1];
+        Some((block, count_within(block.extent(), locations))).filter(|(_, count)| *count > 0)
     }
 }

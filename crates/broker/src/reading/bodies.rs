@@ -1,52 +1,77 @@
-//! Turns locations into payloads: from the batches just written, from blocks read ahead, or from
-//! the journal. None of this runs on the writer loop.
+//! Finds payloads: in the batches just written, among what was read ahead, or in the journal.
 //!
-//! Invariant: a batch stays cached until it is synced, since the journal may not have it before.
+//! Invariants: a batch stays cached until it is synced, since the journal may not have it before.
+//! Whoever waits for the journal holds its own bytes, and not the blocks around them.
 
-use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use fanq_engine::Unreadable;
-use fanq_journal::{JournalError, JournalReader, Position};
-use fanq_message::{Corrupt, Head, Payload};
+use fanq_journal::{JournalReader, Position};
+use fanq_message::{Corrupt, Payload};
 use fanq_model::Location;
 use parking_lot::Mutex;
-use smallvec::SmallVec;
 
-use crate::error::Unavailable;
-use crate::reading::blocks::{Block, Blocks, end_of};
-
-/// Reading this much that nobody wants is cheaper than another system call.
-const BRIDGED_GAP_BYTES: u64 = 16 * 1024;
-const READ_AHEAD_BYTES: u32 = 256 * 1024;
-const MAX_READ_BYTES: u64 = 1024 * 1024;
-
-/// A payload, or what to tell a person about why there is none.
-pub(crate) type Loaded = Result<Payload, String>;
-
-/// Where some consecutive locations of a reading are.
-struct Run {
-    block: Result<Block, Unreadable>,
-    count: usize,
-}
-
-#[derive(Default)]
-struct Cache {
-    written: Blocks,
-    read: Blocks,
-}
+use super::ahead::ReadAhead;
+use super::blocks::{Block, Run, Written};
+use super::pins::Reading;
+use super::plan;
+use super::queue::{Ahead, ReadQueue};
+use crate::memory::Memory;
 
 pub(crate) struct Bodies {
     archive: Arc<dyn JournalReader>,
-    cache: Mutex<Cache>,
+    written: Mutex<Written>,
+    /// For `written`.
     budget: usize,
+    pub(super) ahead: Mutex<ReadAhead>,
+    pub(super) queue: ReadQueue,
+    pub(crate) memory: Memory,
+}
+
+/// Tells which messages a consumer will want after those that it is waiting for.
+pub(crate) trait Foresight {
+    /// Stays the same from one of a consumer's reads to the next.
+    fn consumer(&self) -> Option<u64>;
+
+    /// About `count` locations, and what keeps them readable if the consumer does not.
+    async fn upcoming(&mut self, count: usize) -> (Vec<Location>, Option<Reading>);
+}
+
+/// For a read that no other is likely to follow.
+impl Foresight for () {
+    fn consumer(&self) -> Option<u64> {
+        None
+    }
+
+    async fn upcoming(&mut self, _: usize) -> (Vec<Location>, Option<Reading>) {
+        Default::default()
+    }
+}
+
+/// What memory has of some locations.
+#[derive(Default)]
+struct Found {
+    runs: Vec<Run>,
+    /// Those that it lacks, each with the number of runs that come before it.
+    missing: Vec<(usize, Location)>,
+    /// Where each run that was read ahead starts, and how many of the locations it has.
+    claims: Vec<(u64, usize)>,
+    is_being_read_ahead: bool,
 }
 
 impl Bodies {
-    pub(crate) fn new(archive: Arc<dyn JournalReader>, budget: usize) -> Self {
-        Self { archive, cache: Mutex::default(), budget }
+    pub(crate) fn new(archive: Arc<dyn JournalReader>, budget: usize, memory: Memory) -> Self {
+        let written = Written::new(memory.cached.charge()).into();
+        Self {
+            archive,
+            written,
+            budget,
+            ahead: Mutex::default(),
+            queue: ReadQueue::default(),
+            memory,
+        }
     }
 
     pub(crate) fn archive(&self) -> &dyn JournalReader {
@@ -54,41 +79,110 @@ impl Bodies {
     }
 
     pub(crate) fn keep_written(&self, start: Position, bytes: Bytes) {
-        self.cache.lock().written.insert(Block { start: start.0, bytes, was_read: false });
+        self.written.lock().push(Block { start: start.0, bytes, was_read: false });
     }
 
-    /// An idle cell gives all its cache back.
+    /// An idle cell gives all its cache back, as does any while the process is short of memory.
     pub(crate) fn evict(&self, synced_to: Position, idle: bool) {
-        let mut cache = self.cache.lock();
-        if idle {
-            cache.read.evict(0, u64::MAX);
-        }
-        let budget = if idle { 0 } else { self.budget.saturating_sub(cache.read.bytes) };
-        cache.written.evict(budget, synced_to.0);
+        let budget = if idle || self.memory.cached.is_short() { 0 } else { self.budget };
+        self.written.lock().evict(budget, synced_to.0);
     }
 
-    fn cached(&self, location: Location) -> Option<Block> {
-        let cache = self.cache.lock();
-        cache.written.covering(location).or(cache.read.covering(location)).cloned()
+    pub(crate) fn forget_wrong_guesses(&self) {
+        self.ahead.lock().forget_stale();
     }
 
-    /// The block that has the first of `locations`, or why there is none, and how many of them
-    /// that goes for. It blocks.
-    fn fetch(&self, locations: &[Location]) -> Run {
-        match self.cached(locations[0]).map_or_else(|| self.read_block(locations), Ok) {
-            Ok(block) => Run { count: block.count_covered(locations), block: Ok(block) },
-            Err(error) => {
-                let may_pass = !matches!(error, JournalError::Damaged { .. });
-                // Its neighbours wait with it: they keep their order, and each try may be slow.
-                let is_near = |it: &&Location| it.segment() == locations[0].segment();
-                let count = if may_pass { locations.iter().take_while(is_near).count() } else { 1 };
-                Run { block: Err(Unreadable { why: error.to_string(), may_pass }), count }
+    fn look_up(&self, mut rest: &[Location]) -> Found {
+        let (written, mut ahead, mut found) = (self.written.lock(), None, Found::default());
+        while !rest.is_empty() {
+            let known = match written.find(rest) {
+                Some((block, count)) => Some((Some(block.clone()), count)),
+                None => {
+                    let known = ahead.get_or_insert_with(|| self.ahead.lock()).find(rest);
+                    found.claims.extend(known.as_ref().map(|&(start, _, count)| (start, count)));
+                    known.map(|(_, block, count)| (block, count))
+                }
+            };
+            let count = known.as_ref().map_or(1, |(_, count)| *count);
+            if let Some((Some(block), _)) = known {
+                found.runs.push(Run { block: Ok(block), count });
+            } else {
+                found.is_being_read_ahead |= known.is_some();
+                found.missing.extend(rest[..count].iter().map(|it| (found.runs.len(), *it)));
             }
+            rest = &rest[count..];
         }
+        found
+    }
+
+    /// A consumer uses up what was read ahead, and any other reader leaves it for one.
+    fn claim(&self, found: &Found) {
+        if !found.claims.is_empty() {
+            self.ahead.lock().claim(&found.claims);
+        }
+    }
+
+    /// For a consumer. `None` unless memory has them all.
+    pub(super) fn gather_at_once(&self, locations: &[Location]) -> Option<Vec<Run>> {
+        let found = Some(self.look_up(locations)).filter(|found| found.missing.is_empty())?;
+        self.claim(&found);
+        Some(found.runs)
+    }
+
+    pub(super) fn gather_blocking(&self, locations: &[Location]) -> Vec<Run> {
+        let found = self.look_up(locations);
+        match found.missing() {
+            missing if missing.is_empty() => found.runs,
+            missing => found.joined(plan::read_alone(self.archive(), &missing)),
+        }
+    }
+
+    /// `None` only if the runtime is shutting down.
+    pub(super) async fn gather(
+        self: &Arc<Self>,
+        locations: &[Location],
+        foresight: &mut impl Foresight,
+    ) -> Option<Vec<Run>> {
+        let mut found = self.look_up(locations);
+        if foresight.consumer().is_some() {
+            self.claim(&found);
+        }
+        if found.missing.is_empty() {
+            return Some(found.runs);
+        }
+        found.keep_only_own_bytes(locations);
+        // Boxed, since most readings end above, and every connection would carry the rest.
+        Box::pin(async {
+            let ahead = match found.is_being_read_ahead {
+                true => None,
+                false => self.plan_ahead(locations.len(), foresight).await,
+            };
+            let read = self.read_in_turn(found.missing(), ahead).await?;
+            Some(found.joined(read))
+        })
+        .await
+    }
+
+    async fn plan_ahead(&self, own: usize, foresight: &mut impl Foresight) -> Option<Ahead> {
+        let count = self.ahead.lock().pace(foresight.consumer()?, own);
+        let allowance = || self.ahead.lock().allowance(self.memory.cached.room());
+        if count == 0 || allowance() == 0 {
+            return None;
+        }
+        let (mut wanted, _pins) = foresight.upcoming(count).await;
+        // This also leaves out all that the journal may not have yet.
+        let written = self.written.lock();
+        wanted.retain(|it| written.find(&[*it]).is_none());
+        drop(written);
+        let room = allowance();
+        let (spans, mut charge) =
+            (self.ahead.lock().announce(wanted, room), self.memory.cached.charge());
+        charge.set(plan::bytes_in(&spans));
+        (!spans.is_empty()).then_some(Ahead { spans, charge, _pins })
     }
 
     #[inline]
-    fn open<'a, B: Deref<Target = [u8]>>(
+    pub(super) fn open<'a, B: Deref<Target = [u8]>>(
         &self,
         block: &'a Result<Block, Unreadable>,
         location: Location,
@@ -102,159 +196,53 @@ impl Bodies {
             .map_err(|corrupt| Unreadable { why: self.damage(location, corrupt), may_pass: false })
     }
 
-    fn damage(&self, location: Location, corrupt: Corrupt) -> String {
+    pub(super) fn damage(&self, location: Location, corrupt: Corrupt) -> String {
         let place = self.archive.describe(Position(location.position));
         format!("{corrupt} at {place}; stop fanq, then run `fanq check` and `fanq repair`")
     }
+}
 
-    /// Reads the first of `wanted`, its neighbours, and on from there if a backlog is being drained.
-    fn read_block(&self, wanted: &[Location]) -> Result<Block, JournalError> {
-        let first = wanted[0];
-        let mut end = end_of(first);
-        for next in &wanted[1..] {
-            let near = (end..end + BRIDGED_GAP_BYTES).contains(&next.position);
-            if !near || end - first.position >= MAX_READ_BYTES {
-                break;
+impl Found {
+    fn missing(&self) -> Vec<Location> {
+        self.missing.iter().map(|&(_, location)| location).collect()
+    }
+
+    fn keep_only_own_bytes(&mut self, mut locations: &[Location]) {
+        let (mut missing, mut runs) = (self.missing.iter_mut().peekable(), Vec::new());
+        for (at, Run { block, count }) in std::mem::take(&mut self.runs).into_iter().enumerate() {
+            while let Some((runs_before, _)) = missing.next_if(|(before, _)| *before == at) {
+                (*runs_before, locations) = (runs.len(), &locations[1..]);
             }
-            end = end_of(*next);
+            let own = locations.split_off(..count).expect("a run is of these locations");
+            let block = block.expect("memory has no failures");
+            runs.extend(plan::spans(own).into_iter().map(|span| {
+                let bytes = &block.bytes[(span.start - block.start) as usize..][..span.len];
+                let own =
+                    Block { start: span.start, bytes: Bytes::copy_from_slice(bytes), ..block };
+                Run { block: Ok(own), count: span.count }
+            }));
         }
-        let follows = |block: &Block| first.position < block.end() + BRIDGED_GAP_BYTES;
-        let in_sequence = self.cache.lock().read.at_or_before(first.position).is_some_and(follows);
-        let len = (end - first.position) as u32 + if in_sequence { READ_AHEAD_BYTES } else { 0 };
-        let read = |len| self.archive.read(Position(first.position), first.len, len);
-        // A bad sector under the neighbours must not count against this one.
-        let bytes = read(len).or_else(|_| read(first.len))?;
-        let block = Block { start: first.position, bytes, was_read: true };
-        let read = &mut self.cache.lock().read;
-        read.insert(block.clone());
-        read.evict(self.budget / 2, u64::MAX);
-        Ok(block)
+        missing.for_each(|(runs_before, _)| *runs_before = runs.len());
+        self.runs = runs;
     }
-}
 
-/// Keeps segments from being trimmed while a reader may still need them.
-#[derive(Default)]
-pub(crate) struct Pins(BTreeMap<u32, Arc<()>>);
-
-impl Pins {
-    pub(crate) fn pin(&mut self, bodies: &Arc<Bodies>, locations: Vec<Location>) -> Reading {
-        let mut pins = SmallVec::new();
-        for run in locations.chunk_by(|one, next| one.segment() == next.segment()) {
-            pins.push(Arc::clone(self.0.entry(run[0].segment()).or_default()));
+    /// `read` is for the missing ones, in their order.
+    fn joined(self, read: Vec<Run>) -> Vec<Run> {
+        if self.runs.is_empty() {
+            return read;
         }
-        Reading { bodies: Arc::clone(bodies), locations, _pins: pins }
-    }
-
-    pub(crate) fn forget_unused(&mut self) {
-        self.0.retain(|_, pin| Arc::strong_count(pin) > 1);
-    }
-
-    pub(crate) fn holds(&self, segment: u32) -> bool {
-        self.0.contains_key(&segment)
-    }
-}
-
-/// The right to read some payloads, even if their messages are deleted meanwhile.
-pub(crate) struct Reading {
-    bodies: Arc<Bodies>,
-    locations: Vec<Location>,
-    _pins: SmallVec<[Arc<()>; 2]>,
-}
-
-impl Reading {
-    fn fetch_rest(self, mut runs: Vec<Run>) -> Payloads {
-        let mut done: usize = runs.iter().map(|run| run.count).sum();
-        while done < self.locations.len() {
-            done += runs.push_mut(self.bodies.fetch(&self.locations[done..])).count;
-        }
-        Payloads { reading: self, runs }
-    }
-
-    pub(crate) fn load_blocking(self) -> Vec<Loaded> {
-        self.fetch_rest(Vec::new()).loaded()
-    }
-
-    /// For locations that leave out the bodies. It blocks, and holds one block at a time. It stops
-    /// at a head that cannot be read, and says why.
-    pub(crate) fn map_heads<T>(
-        &self,
-        mut map: impl FnMut(&Head<'_>) -> T,
-    ) -> (Vec<T>, Option<String>) {
-        let mut mapped = Vec::with_capacity(self.locations.len());
-        while let rest @ [_, ..] = &self.locations[mapped.len()..] {
-            let (block, count) = match self.bodies.fetch(rest) {
-                Run { block: Ok(block), count } => (block, count),
-                Run { block: Err(failure), .. } => return (mapped, Some(failure.why)),
-            };
-            for &location in &rest[..count] {
-                match Head::verified(&block.bytes[block.range_of(location)]) {
-                    Ok(head) => mapped.push(map(&head)),
-                    Err(corrupt) => return (mapped, Some(self.bodies.damage(location, corrupt))),
-                }
+        let (mut all, mut known, mut taken) = (Vec::new(), self.runs.into_iter(), 0);
+        let mut missing = &self.missing[..];
+        for run in read {
+            let own = missing.split_off(..run.count).expect("a run is of the missing");
+            for together in own.chunk_by(|one, next| one.0 == next.0) {
+                let runs_before = together[0].0;
+                all.extend(known.by_ref().take(runs_before - taken));
+                taken = runs_before;
+                all.push(Run { count: together.len(), ..run.clone() });
             }
         }
-        (mapped, None)
-    }
-
-    /// Fails if another node may own the cell by now, and so may deliver the same messages. What
-    /// could not be read then is not damaged, only out of reach.
-    pub(crate) fn check(&self) -> Result<(), Unavailable> {
-        self.bodies.archive.check().or(Err(Unavailable))
-    }
-
-    pub(crate) async fn fetch(self) -> Result<Payloads, Unavailable> {
-        let payloads = self.fetch_unchecked().await.ok_or(Unavailable)?;
-        if !payloads.runs.is_empty() {
-            payloads.reading.check()?;
-        }
-        Ok(payloads)
-    }
-
-    /// `None` only if the runtime is shutting down.
-    async fn fetch_unchecked(self) -> Option<Payloads> {
-        let (mut runs, mut done) = (Vec::new(), 0);
-        while let rest @ [first, ..] = &self.locations[done..] {
-            let Some(block) = self.bodies.cached(*first) else {
-                return tokio::task::spawn_blocking(|| self.fetch_rest(runs)).await.ok();
-            };
-            let count = block.count_covered(rest);
-            runs.push(Run { block: Ok(block), count });
-            done += count;
-        }
-        Some(Payloads { reading: self, runs })
-    }
-
-    /// One entry for each location, in order.
-    pub(crate) async fn load(self) -> Result<Vec<Loaded>, Unavailable> {
-        Ok(self.fetch().await?.loaded())
-    }
-}
-
-/// The payloads of a reading, in memory. Each is given in its turn, or else why it cannot be.
-pub struct Payloads {
-    reading: Reading,
-    runs: Vec<Run>,
-}
-
-impl Payloads {
-    #[inline]
-    fn places(&self) -> impl Iterator<Item = (&Result<Block, Unreadable>, &Location)> {
-        let blocks = self.runs.iter().flat_map(|run| std::iter::repeat_n(&run.block, run.count));
-        blocks.zip(&self.reading.locations)
-    }
-
-    /// Borrowing spares each delivery two updates of a count that other threads share.
-    #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = Result<Payload<&[u8]>, Unreadable>> {
-        let bodies = &self.reading.bodies;
-        self.places().map(|(block, &at)| bodies.open(block, at, |bytes, range| &bytes[range]))
-    }
-
-    pub(crate) fn owned(&self) -> impl Iterator<Item = Result<Payload, Unreadable>> {
-        self.places().map(|(block, &at)| self.reading.bodies.open(block, at, Bytes::slice))
-    }
-
-    fn loaded(&self) -> Vec<Loaded> {
-        self.owned().map(|read| read.map_err(|failure| failure.why)).collect()
+        all.extend(known);
+        all
     }
 }

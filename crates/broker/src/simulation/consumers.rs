@@ -10,9 +10,10 @@ use super::message::{Rule, TAGS};
 use super::transactions::Transaction;
 use super::users::call;
 use super::world::World;
-use crate::handle::cell::PollAnswer;
-use crate::handle::client::{Client, NoticeReceiver};
-use crate::reading::bodies::Loaded;
+use crate::handle::client::Client;
+use crate::handle::notices::NoticeReceiver;
+use crate::handle::polling::PollAnswer;
+use crate::reading::payloads::Loaded;
 
 const MAX_SUBSCRIBERS: usize = 3;
 const FOR_EVER: Timestamp = Timestamp(u64::MAX);
@@ -221,6 +222,7 @@ impl World {
 
     fn take_delivery(&mut self, at: usize, delivered: Delivered, loaded: &Loaded) {
         let Delivered { id, tag, no_ack, .. } = delivered;
+        self.consumers.subscribers[at].client.note_handed_over(1);
         let want @ Expectation { queue, source, .. } = self.consumers.subscribers[at].want;
         // A commit that is refused returns a consumer's messages before it knows.
         let is_sure = !no_ack && self.consumers.subscribers[at].transaction.is_none();

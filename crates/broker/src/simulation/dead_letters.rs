@@ -63,8 +63,8 @@ impl Shared {
 }
 
 impl World {
-    pub(super) fn run_job(&mut self, is_long: bool) {
-        let outcome = self.machine.run_job(is_long);
+    pub(super) fn run_job(&mut self, thread: usize) {
+        let outcome = self.machine.run_job(thread);
         let send = |outcome| _ = self.machine.cell().inbox().send(Event::Ran(outcome));
         let copies = match outcome {
             Some(Outcome::DeadLetters(copies)) => copies,

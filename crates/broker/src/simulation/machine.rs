@@ -14,7 +14,6 @@ use crate::config::Config;
 use crate::handle::cell::Cell;
 use crate::jobs::job::{Job, Outcome};
 use crate::writer::appending::{Appending, Write};
-use crate::writer::inbox::Inbox;
 use crate::writer::{Effect, Status, Writer};
 
 /// Small, so that a few dozen messages bring new segments, checkpoints, trims and copies.
@@ -31,8 +30,8 @@ struct Running {
     appending: Option<Appending>,
     cell: Cell,
     writes: VecDeque<Write>,
-    /// The short ones and the long ones, as on the runner's two threads.
-    jobs: [VecDeque<Job>; 2],
+    /// As on the runner's threads.
+    jobs: [VecDeque<Job>; Job::THREADS.len()],
 }
 
 impl Machine {
@@ -50,6 +49,8 @@ impl Machine {
             checkpoint_after_bytes: 6000,
             // The model knows the state at the end of a turn, so a turn must be one batch.
             head_start_bytes: usize::MAX,
+            // The model's clients take an answer when they please, and its leases run meanwhile.
+            renew_leases_every: Duration::from_secs(u32::MAX.into()),
             ..Config::default()
         };
         config.limits.consumer_timeout = Duration::from_secs(u32::MAX.into());
@@ -62,9 +63,9 @@ impl Machine {
             gauges: Arc::default(),
         };
         let (writer, appender) = origin.open(|| wall_time)?;
-        let (recovered, inbox) = (writer.last_sealed(), Arc::new(Inbox::default()));
-        inbox.open();
-        let cell = Cell::new(origin.identity, inbox, origin.gauges);
+        let recovered = writer.last_sealed();
+        let cell = Cell::new(origin.identity, origin.gauges, origin.config.memory);
+        cell.inbox().open();
         let (appending, (writes, jobs)) = (Some(Appending::new(appender)), Default::default());
         self.running = Some(Running { writer, appending, cell, writes, jobs });
         Ok(recovered)
@@ -102,7 +103,7 @@ impl Machine {
         cell.inbox().take(&mut events, Instant::now());
         let status = writer.turn(now, events.into_iter(), &mut |effect| match effect {
             Effect::Write(write) => writes.push_back(write),
-            Effect::Run(job) => jobs[usize::from(job.is_long())].push_back(job),
+            Effect::Run(job) => jobs[job.thread()].push_back(job),
         });
         (status, writer.last_sealed())
     }
@@ -115,9 +116,9 @@ impl Machine {
     }
 
     /// The writer loop has yet to hear of the outcome.
-    pub(super) fn run_job(&mut self, is_long: bool) -> Option<Outcome> {
+    pub(super) fn run_job(&mut self, thread: usize) -> Option<Outcome> {
         let Running { writer, jobs, .. } = self.running();
-        Some(jobs[usize::from(is_long)].pop_front()?.run(writer.scheduler().bodies().archive()))
+        Some(jobs[thread].pop_front()?.run(writer.scheduler().bodies().archive()))
     }
 
     pub(super) fn files(&self) -> Vec<(Vec<u8>, PathBuf)> {

@@ -18,7 +18,8 @@ use super::machine::Machine;
 use super::message::{Message, Rule};
 use super::model::Model;
 use super::users::call;
-use crate::handle::client::{Client, NoticeReceiver};
+use crate::handle::client::Client;
+use crate::handle::notices::NoticeReceiver;
 use crate::writer::{Event, Status};
 
 const ROOMY: u64 = 1 << 30;
@@ -177,7 +178,7 @@ impl World {
         for _ in 0..3 {
             assert!(matches!(self.turn(), Status::Serving));
             self.machine.write(usize::MAX);
-            [false, false, true].into_iter().for_each(|is_long| self.run_job(is_long));
+            [0, 0, 1, 2, 2].into_iter().for_each(|thread| self.run_job(thread));
         }
         self.collect();
     }
@@ -189,7 +190,9 @@ impl World {
         match self.dice.u8(..216) {
             0..40 => return matches!(self.turn(), Status::Serving),
             40..62 => self.machine.write(self.dice.usize(1..5)),
-            62..80 => self.run_job(!either),
+            62..72 => self.run_job(0),
+            72..75 => self.run_job(1),
+            75..80 => self.run_job(2),
             80..98 => self.collect(),
             98..112 => self.now = self.now + Duration::from_millis(self.dice.u64(..400)),
             112..122 => self.put(),

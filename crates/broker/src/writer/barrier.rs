@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use fanq_journal::Sequence;
 use parking_lot::Mutex;
 
-use crate::handle::client::{NoticeBatch, NoticeSender};
+use crate::handle::notices::{NoticeBatch, NoticeSender};
 
 /// Sends an answer. Dropping it tells the caller that the cell is unavailable.
 pub(crate) type Reply = Box<dyn FnOnce() + Send>;

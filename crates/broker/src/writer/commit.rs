@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use fanq_journal::{BATCH_HEADER_BYTES, Cursor, Sequence};
 use fanq_model::{MessageId, Timestamp};
-use tokio::sync::OwnedSemaphorePermit;
+
+use crate::handle::cell::Admission;
 
 /// How long records that nobody waits for may stay unsynced. Syncing them at once would only make
 /// the next confirm wait.
@@ -17,7 +18,7 @@ struct Unsynced {
     bytes: u64,
     /// Given if clients' notices wait for this batch: the first message that waits with them.
     awaited_from: Option<MessageId>,
-    _permits: Vec<OwnedSemaphorePermit>,
+    _permits: Vec<Admission>,
 }
 
 pub(crate) struct Commits {
@@ -25,7 +26,7 @@ pub(crate) struct Commits {
     segment_bytes: u32,
     unsynced: VecDeque<Unsynced>,
     /// The publishers' shares of the back-pressure limit, for the batch that is still open.
-    permits: Vec<OwnedSemaphorePermit>,
+    permits: Vec<Admission>,
     /// The latest batch that something waits for.
     needed: Sequence,
     sync_requested: Sequence,
@@ -67,7 +68,7 @@ impl Commits {
         self.sync_due
     }
 
-    pub(crate) fn charge(&mut self, permit: OwnedSemaphorePermit) {
+    pub(crate) fn charge(&mut self, permit: Admission) {
         self.permits.push(permit);
     }
 

@@ -4,6 +4,7 @@ pub(crate) mod appending;
 pub(crate) mod barrier;
 pub(crate) mod commit;
 pub(crate) mod inbox;
+mod renewals;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,13 +15,17 @@ use fanq_model::{MessageId, PollId, Timestamp};
 use foldhash::HashMap;
 
 use crate::config::{Config, MIB};
-use crate::handle::cell::Handover;
-use crate::handle::client::{Calls, NoticeSender};
+use crate::handle::client::Calls;
+use crate::handle::notices::NoticeSender;
+use crate::handle::polling::Handover;
 use crate::jobs::job::{Job, Outcome};
 use crate::jobs::scheduler::JobScheduler;
+use crate::memory::SMALL_BYTES;
+use crate::reading::long_body::LONG_BYTES;
 use crate::writer::appending::Write;
 use crate::writer::barrier::{Reply, SyncBarrier};
 use crate::writer::commit::Commits;
+use crate::writer::renewals::Renewals;
 
 /// A turn with more records than this seals several batches.
 const BATCH_BYTES: usize = MIB as usize;
@@ -68,6 +73,7 @@ pub(crate) struct Writer {
     deferred: VecDeque<(Sequence, Job)>,
     scheduler: JobScheduler,
     polls: HashMap<PollId, Handover>,
+    renewals: Renewals,
     recipients: HashMap<ClientId, Recipient>,
     sealed: Vec<Batch>,
     head_start_bytes: usize,
@@ -88,6 +94,7 @@ impl Writer {
             deferred: VecDeque::new(),
             scheduler,
             polls: HashMap::default(),
+            renewals: Renewals::new(config.renew_leases_every),
             recipients: HashMap::default(),
             sealed: Vec::new(),
             head_start_bytes: config.head_start_bytes,
@@ -106,7 +113,9 @@ impl Writer {
     /// When the next turn is due if no event comes.
     pub(crate) fn next_turn(&self) -> Option<Timestamp> {
         let compaction = self.scheduler.next_due().filter(|_| !self.stopping);
-        [self.engine.next_turn(), compaction, self.commits.sync_due()].into_iter().flatten().min()
+        let renewal = self.renewals.next_due().filter(|_| !self.stopping);
+        let due = [self.engine.next_turn(), compaction, renewal, self.commits.sync_due()];
+        due.into_iter().flatten().min()
     }
 
     #[cfg(test)]
@@ -136,6 +145,9 @@ impl Writer {
                 self.seal();
                 self.write(is_urgent, out);
             }
+        }
+        if !self.stopping {
+            self.renewals.run(&mut self.engine);
         }
         self.engine.settle();
         self.seal();
@@ -222,11 +234,16 @@ impl Writer {
     fn hold_answers(&mut self) {
         for PollOutcome { poll, outcome } in self.engine.take_answers() {
             let handover = self.polls.remove(&poll).expect("an answer to a poll that waits");
-            let outcome = outcome.map(|deliveries| {
-                let locations = deliveries.iter().map(|delivery| delivery.location).collect();
-                (deliveries, self.scheduler.reading(locations))
-            });
-            self.reply(Box::new(move || handover.send(outcome)));
+            match outcome {
+                Err(refusal) => self.reply(Box::new(|| handover.refuse(refusal))),
+                Ok(deliveries) => {
+                    let locations = deliveries.iter().map(|delivery| delivery.location).collect();
+                    let (reading, now) = (self.scheduler.reading(locations), self.engine.now());
+                    let leases = handover.leases(&deliveries, now);
+                    self.renewals.watch(&leases, now);
+                    self.reply(Box::new(|| handover.send(deliveries, leases, reading)));
+                }
+            }
         }
     }
 
@@ -252,20 +269,27 @@ impl Writer {
         }
     }
 
-    /// A mail's payloads are read together, and the window does not limit gets, so it is cut here.
-    fn post(&mut self, client: ClientId, mut notices: Vec<(u16, Notice)>) {
-        loop {
+    /// The payloads of a batch are in memory together, so it is cut small, and so small that it need
+    /// not wait while memory is short. A larger message goes alone.
+    fn post(&mut self, client: ClientId, notices: Vec<(u16, Notice)>) {
+        let is_short = self.scheduler.bodies().memory.sending.is_short();
+        let limit = if is_short { SMALL_BYTES } else { LONG_BYTES } as u64;
+        let count_fitting = |notices: &[(u16, Notice)]| {
             let mut cost = 0;
-            let is_over = |(_, notice): &(u16, Notice)| {
-                let before = cost;
+            let fits = |(_, notice): &&(u16, Notice)| {
+                let is_first = cost == 0;
                 cost += notice.cost();
-                before >= Notice::WINDOW
+                is_first || cost <= limit
             };
-            let Some(at) = notices.iter().position(is_over) else { break };
-            let later = notices.split_off(at);
-            self.post_one(client, std::mem::replace(&mut notices, later));
+            notices.iter().take_while(fits).count()
+        };
+        if count_fitting(&notices) == notices.len() {
+            return self.post_one(client, notices);
         }
-        self.post_one(client, notices);
+        let mut rest = notices.into_iter();
+        while let count @ 1.. = count_fitting(rest.as_slice()) {
+            self.post_one(client, rest.by_ref().take(count).collect());
+        }
     }
 
     fn post_one(&mut self, client: ClientId, notices: Vec<(u16, Notice)>) {

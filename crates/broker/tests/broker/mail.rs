@@ -3,7 +3,7 @@
 use fanq_engine::{DeclareQueue, Notice, Request, Verdict};
 use fanq_filter::{Filter, Syntax};
 
-use crate::peer::{Peer, call, consume, persistent, read, transient};
+use crate::peer::{Peer, call, consume, persistent, transient};
 use crate::rig::{Rig, Setup, begin, numbered, patiently};
 
 const MIB: usize = 1 << 20;
@@ -90,9 +90,9 @@ async fn a_consumer_that_does_not_read_gets_one_window_and_holds_up_no_other() {
     let rig = Rig::new(Setup::roomy()).await;
     let deaf = Peer::new(&rig.cell, [consume("q")]).await;
     for number in 0..6 {
-        rig.put(&numbered(number, MIB)).await.unwrap();
+        rig.put(&numbered(number, Notice::WINDOW as usize / 4)).await.unwrap();
     }
-    assert_eq!(rig.stats().leased, Notice::WINDOW / MIB as u64);
+    assert_eq!(rig.stats().leased, 4);
     let mut other = Peer::new(&rig.cell, []).await;
     other.send([consume("q")]).await;
     assert_eq!(other.hear(3).await, "reply 4 5");
@@ -136,8 +136,9 @@ async fn a_burst_of_gets_is_not_read_into_memory_at_once() {
     rig.put(&numbered(7, MIB)).await.unwrap();
     let mut peer = Peer::new(&rig.cell, []).await;
     peer.send((0..6).flat_map(|_| [get("q"), settle_all(Verdict::Requeue)])).await;
-    for expected in [4, 2] {
-        assert_eq!(read(patiently(peer.receiver.recv()).await.unwrap()).await, vec!["7"; expected]);
+    for _ in 0..6 {
+        let mail = patiently(peer.receiver.recv()).await.unwrap();
+        assert_eq!(peer.read(mail).await, ["7"]);
     }
 }
 

@@ -1,7 +1,7 @@
 //! A connected client with one open session.
 
 use bytes::BytesMut;
-use fanq_broker::{Cell, Client, NoticeBatch, NoticeReceiver};
+use fanq_broker::{Cell, Client, NoticeBatch, NoticeReceiver, Opened};
 use fanq_engine::{Call, Consume, Notice, Origin, Publish, Request};
 use fanq_message::{Draft, Envelope, Properties, Property};
 
@@ -32,24 +32,30 @@ impl Peer {
     pub(crate) async fn hear(&mut self, count: usize) -> String {
         let mut words = Vec::new();
         while words.len() < count {
-            words.extend(read(patiently(self.receiver.recv()).await.expect("mail")).await);
+            let mail = patiently(self.receiver.recv()).await.expect("mail");
+            words.extend(self.read(mail).await);
         }
         words.join(" ")
+    }
+
+    pub(crate) async fn read(&mut self, mail: NoticeBatch) -> Vec<String> {
+        let opened = self.receiver.open(mail).await.unwrap();
+        self.client.note_handed_over(opened.payloads.iter().count() as u64);
+        words(opened)
     }
 
     /// All that has come so far.
     pub(crate) async fn heard(&mut self) -> String {
         let mut words = Vec::new();
         while let Some(mail) = self.receiver.try_recv() {
-            words.extend(read(mail).await);
+            words.extend(self.read(mail).await);
         }
         words.join(" ")
     }
 }
 
 /// A word for each notice: of a delivery, its body without the padding dots.
-pub(crate) async fn read(mail: NoticeBatch) -> Vec<String> {
-    let (notices, payloads) = mail.open().await.unwrap();
+fn words(Opened { notices, payloads, .. }: Opened) -> Vec<String> {
     let mut payloads = payloads.iter();
     let word = |(_, notice)| match notice {
         Notice::Delivered(_) => {

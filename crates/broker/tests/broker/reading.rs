@@ -1,6 +1,7 @@
 //! Bodies that are no longer in memory.
 
 use fanq_broker::CallError;
+use fanq_model::QueueSettings;
 
 use crate::rig::{Rig, Setup, bodies, draft, numbered};
 
@@ -40,4 +41,29 @@ async fn a_flipped_body_is_never_served_and_holds_up_no_other() {
     let Err(CallError::Damaged(report)) = alone else { panic!("{alone:?}") };
     assert!(report.contains(segment.to_str().unwrap()), "{report}");
     assert_eq!(rig.take().await, ["a", "b"]);
+}
+
+/// Read-ahead, the latest batches and the journal each have a part of some of these polls.
+#[tokio::test]
+async fn channels_that_take_turns_read_back_whole_from_wherever_they_are() {
+    for limit in [1, 7, 50, 1000] {
+        let mut rig = Rig::new(Setup::roomy()).await;
+        let settings = QueueSettings::new("turns", "c");
+        rig.queue = rig.cell.run(|engine| engine.create_queue(settings)).await.unwrap().unwrap();
+        let body = |channel: usize, turn| numbered(channel * 100 + turn, 9 + channel * turn % 700);
+        for channel in 0..30 {
+            let drafts = (0..20).map(|turn| draft(&channel.to_string(), &body(channel, turn)));
+            rig.publish(drafts.collect()).await.unwrap();
+            if channel == 19 {
+                rig.restart_after_power_cut();
+            }
+        }
+        let mut taken = Vec::new();
+        while let some @ [_, ..] = &rig.receive(rig.poll(|it| it.limit = limit)).await.unwrap()[..]
+        {
+            taken.extend(bodies(some));
+        }
+        let expected = (0..20).flat_map(|turn| (0..30).map(move |channel| body(channel, turn)));
+        assert!(taken.into_iter().eq(expected), "{limit} at a time");
+    }
 }

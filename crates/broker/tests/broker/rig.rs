@@ -105,7 +105,7 @@ impl Rig {
     }
 
     pub(crate) async fn receive(&self, poll: Poll) -> Result<Vec<(Delivery, Payload)>, CallError> {
-        patiently(self.cell.receive(poll)).await
+        patiently(self.cell.receive(poll)).await.map(|received| received.messages)
     }
 
     /// Leases all that is ready, and returns the bodies.

@@ -111,6 +111,15 @@ impl Ready {
         }
     }
 
+    /// A lone founder is on none.
+    pub(crate) fn shelf_of(&self, tag: &Label) -> Option<&Shelf> {
+        match (&self.by_tag, tag) {
+            (None, _) => tag.is_none().then_some(&self.all),
+            (Some(by_tag), None) => Some(&by_tag.untagged),
+            (Some(by_tag), Some(tag)) => by_tag.tagged.get(tag),
+        }
+    }
+
     /// The shelves that a message with this tag, and with a channel, is on.
     pub(super) fn shelves_of(&mut self, tag: &Label) -> impl Iterator<Item = &mut Shelf> + use<'_> {
         let tagged = self.by_tag.as_mut().and_then(|by_tag| by_tag.shelf(tag));

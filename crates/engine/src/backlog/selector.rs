@@ -71,6 +71,10 @@ impl Selectors {
         &self.by_id[&id]
     }
 
+    pub(crate) fn id_of(&self, filter: &Filter) -> Option<SelectorId> {
+        self.by_filter.get(filter).copied()
+    }
+
     pub(super) fn ready_mut(&mut self, id: SelectorId) -> Option<&mut Ready> {
         Some(&mut self.by_id.get_mut(&id)?.ready)
     }
@@ -93,7 +97,7 @@ impl Selectors {
 
     /// Makes the caller a user of the selector with this filter, if there is one.
     pub(crate) fn join(&mut self, filter: &Filter) -> Option<SelectorId> {
-        let id = *self.by_filter.get(filter)?;
+        let id = self.id_of(filter)?;
         let selector = self.by_id.get_mut(&id)?;
         selector.users += 1;
         self.unused.remove(&(selector.last_used, id));

@@ -2,8 +2,8 @@
 //! priority as `Order` says; within a channel the earliest published.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use fanq_model::MessageId;
 use foldhash::{HashMap, HashSet};
@@ -126,6 +126,24 @@ impl Shelf {
         })
     }
 
+    /// Adds up to `count` of the messages that are about to go out, roughly in their order.
+    pub(crate) fn add_upcoming(&self, count: usize, ids: &mut Vec<MessageId>) {
+        match &self.lanes {
+            None => ids.extend(self.plain.iter().take(count)),
+            Some(lanes) => ids.extend(lanes.upcoming().take(count)),
+        }
+    }
+
+    /// Those of one channel that have no priority.
+    pub(crate) fn upcoming_in(&self, channel: Label) -> impl Iterator<Item = MessageId> {
+        let key = LaneKey { priority: 0, channel };
+        let ids = match &self.lanes {
+            None => key.is_plain().then_some(&self.plain),
+            Some(lanes) => lanes.by_key.get(&key).map(|lane| &lane.ids),
+        };
+        ids.into_iter().flat_map(IdSet::iter)
+    }
+
     /// `order` is the same for all messages of a shelf.
     #[inline]
     pub(crate) fn insert(&mut self, key: &LaneKey, id: MessageId, order: Order) {
@@ -197,6 +215,34 @@ impl Lanes {
             }
             _ => founder,
         }
+    }
+
+    /// Plays the turns through without taking them. A lane joins in when its first turn comes, so
+    /// the cost follows the messages that are asked for.
+    fn upcoming(&self) -> impl Iterator<Item = MessageId> {
+        let lanes = self.turns.iter().map(|(&turn, key)| (turn, &self.by_key[key].ids));
+        let mut lanes = lanes.peekable();
+        let mut rests = Vec::from_iter(self.founders.values().map(IdSet::iter));
+        let mut due = BinaryHeap::new();
+        for ((at, rest), &priority) in rests.iter_mut().enumerate().zip(self.founders.keys()) {
+            due.extend(rest.next().map(|id| Reverse(((priority, (id, 0)), at, id))));
+        }
+        let mut last_turn = self.last_turn;
+        std::iter::from_fn(move || {
+            let is_first = |(turn, _): &_| due.peek().is_none_or(|Reverse((it, ..))| turn < it);
+            let ((priority, _), at, id) = match lanes.next_if(is_first) {
+                Some((turn, ids)) => {
+                    let first = rests.push_mut(ids.iter()).next()?;
+                    (turn, rests.len() - 1, first)
+                }
+                None => due.pop()?.0,
+            };
+            last_turn.1 += 1;
+            let goes_by_id = self.order == Order::Arrival || at < self.founders.len();
+            let turn = |next| if goes_by_id { (next, 0) } else { last_turn };
+            due.extend(rests[at].next().map(|next| Reverse(((priority, turn(next)), at, next))));
+            Some(id)
+        })
     }
 
     fn first_of(&self, key: &LaneKey) -> Option<Rank> {

@@ -54,7 +54,7 @@ pub(crate) enum Served {
 
 impl MessageChoice {
     #[inline]
-    fn tags_in<'a>(&self, backlog: &'a Backlog) -> Option<&'a [Label]> {
+    pub(super) fn tags_in<'a>(&self, backlog: &'a Backlog) -> Option<&'a [Label]> {
         let (id, _) =
             self.tags.filter(|&(_, is_listed)| is_listed || backlog.placing.tag_match.is_some())?;
         backlog.consumers.claims.of(id).map(|(_, taken)| taken)

@@ -8,3 +8,4 @@ mod retries;
 mod selectors;
 pub(crate) mod stalls;
 mod trimming;
+pub(crate) mod upcoming;

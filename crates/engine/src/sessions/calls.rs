@@ -22,8 +22,10 @@ impl Engine {
         let is_open = connected.sessions.contains_key(&number);
         let is_delete = matches!(request, Request::DeleteQueue { .. });
         let handled = match request {
-            // The front end sends no more of the unsent once it has asked for this.
-            Request::Disconnect => return self.disconnect(client, Step::TakenBack),
+            Request::Disconnect { handed_over } => {
+                self.take_back_after(client, handed_over);
+                return self.disconnect(client, Step::TakenBack);
+            }
             Request::Sent(count) => return self.settle_sent(client, count),
             Request::Unsent(failure) => return self.hand_back_unsent(client, *failure),
             Request::Drained(cost) => return self.drained(client, cost),
@@ -37,6 +39,7 @@ impl Engine {
             }
             // Session 0 is the connection itself, which is never opened.
             Request::Ping if number == 0 => Ok(Some(Reply::Done)),
+            Request::Echo(text) => Ok(Some(Reply::Echo(text))),
             _ if !is_open => return,
             request => self.handle(id, request),
         };
@@ -105,7 +108,8 @@ impl Engine {
             Request::Ping => Ok(Reply::Done),
             Request::Open
             | Request::Close
-            | Request::Disconnect
+            | Request::Disconnect { .. }
+            | Request::Echo(_)
             | Request::Drained(_)
             | Request::Sent(_)
             | Request::Unsent(_)

@@ -196,10 +196,11 @@ impl Engine {
             }
         };
         let terms = self.terms(id, backlog, no_ack, None);
-        let delivered = self.lease(terms, Recipient::Get { remaining: 0 }, offer);
+        let group = backlog.group;
+        let delivered = self.lease(terms, Recipient::Get { group, remaining: 0 }, offer);
         // Those that had expired behind it are not counted.
         self.trim(backlog);
-        let to = Recipient::Get { remaining: count(self.waiting_in(backlog)) };
+        let to = Recipient::Get { group, remaining: count(self.waiting_in(backlog)) };
         self.hand_over(terms, &[Delivered { to, ..delivered }]);
         Ok(None)
     }

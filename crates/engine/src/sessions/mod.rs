@@ -84,6 +84,7 @@ pub(crate) struct Client {
     notices: Vec<(u16, Notice)>,
     /// Its deliveries without acknowledgement that have yet to be sent. They outlive their session.
     unsent: VecDeque<(BacklogId, MessageId)>,
+    deliveries: u64,
     /// The cost of the deliveries that have not reached the socket.
     undrained: u64,
     /// A subscriber was turned away because of `undrained`.

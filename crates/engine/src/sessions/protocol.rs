@@ -8,7 +8,7 @@ use std::time::Duration;
 use fanq_filter::Filter;
 use fanq_message::{Draft, Payload};
 use fanq_model::settings::Patch;
-use fanq_model::{Bind, Declaration, ExchangeInfo, Location, MessageId, QueueSettings};
+use fanq_model::{Bind, Declaration, ExchangeInfo, GroupId, Location, MessageId, QueueSettings};
 
 use crate::delivery::stalls::Unreadable;
 
@@ -50,11 +50,17 @@ pub enum Request {
     /// Answered also when the session has failed, once all that it did is durable.
     Close,
     /// Ends the client. The last notice is `Notice::Disconnected`.
-    Disconnect,
+    Disconnect {
+        /// So many of its deliveries were handed to the socket, or given back. The rest never will
+        /// be, and do not count.
+        handed_over: u64,
+    },
     /// A fault that the front end found, to be raised in its turn.
     Fail(Box<Fault>),
     /// Does nothing, in its turn.
     Ping,
+    /// No session. Answered with `Reply::Echo`, in its turn.
+    Echo(&'static str),
     /// No reply. Gives back this much `Notice::cost`, now that it has gone to the socket.
     Drained(u64),
 
@@ -202,12 +208,13 @@ pub enum Reply {
     Count(u32),
     Consumer(String),
     Empty,
+    Echo(&'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recipient {
     Subscriber(SubscriberId),
-    Get { remaining: u32 },
+    Get { group: GroupId, remaining: u32 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -263,7 +270,7 @@ impl Delivered {
 impl Notice {
     /// A client gets no deliveries while this much is on its way to it, so a slow one slows only
     /// itself. Report `Request::Drained` at the latest when a quarter of it has been written.
-    pub const WINDOW: u64 = 4 * 1024 * 1024;
+    pub const WINDOW: u64 = 1024 * 1024;
 
     /// How much of the client's window the notice takes up.
     #[inline]

@@ -4,7 +4,7 @@ use fanq_model::{BacklogId, MessageId, Timestamp};
 
 use super::publishing::Mode;
 use super::unacked::Held;
-use super::{ClientId, Fault, Handled, Origin, Reply, SessionId, SubscriberId, Verdict};
+use super::{ClientId, Fault, Handled, Origin, Reply, Session, SessionId, SubscriberId, Verdict};
 use crate::delivery::stalls::Unreadable;
 use crate::engine::Engine;
 use crate::record::{Cause, Fate, Step};
@@ -122,6 +122,21 @@ impl Engine {
     pub(super) fn hand_back_tag(&mut self, id: SessionId, tag: u64, failure: Unreadable) {
         if let Some(Held { backlog, id, .. }) = self.let_go(id, tag) {
             self.hand_back(backlog, id, failure);
+        }
+    }
+
+    /// For a client that is about to be disconnected, and has got only so many deliveries.
+    pub(super) fn take_back_after(&mut self, client: ClientId, handed_over: u64) {
+        let mut unsent = Vec::new();
+        for Session { unacked, .. } in self.sessions.client(client).sessions.values_mut() {
+            let tags = unacked.tags_after(handed_over);
+            unsent.extend(tags.into_iter().filter_map(|tag| unacked.take(tag)));
+        }
+        unsent.sort_unstable_by_key(|held| held.number);
+        for Held { backlog, id, .. } in unsent {
+            if self.is_held(backlog, id) {
+                self.commit_step(backlog, id, Step::TakenBack);
+            }
         }
     }
 

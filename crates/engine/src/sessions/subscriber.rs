@@ -145,19 +145,21 @@ impl Engine {
             return;
         }
         let deadline = ack_within.map(|span| self.now() + span);
-        let Client { sessions, notices, undrained, unsent, .. } =
+        let Client { sessions, notices, undrained, unsent, deliveries, .. } =
             self.sessions.client_to_notify(id.client);
         let session = sessions.get_mut(&id.number).expect("an open session");
         notices.reserve(leased.len());
         for delivered in leased {
             session.last_tag += 1;
-            let (tag, message) = (session.last_tag, delivered.id);
+            *deliveries += 1;
+            let (tag, number, message) = (session.last_tag, *deliveries, delivered.id);
             if let Some(deadline) = deadline {
                 let subscriber = match delivered.to {
                     Recipient::Subscriber(subscriber) => Some(subscriber),
                     Recipient::Get { .. } => None,
                 };
-                session.unacked.push(Held { tag, backlog, id: message, subscriber, deadline });
+                let held = Held { tag, number, backlog, id: message, subscriber, deadline };
+                session.unacked.push(held);
                 session.shared_unacked += u64::from(subscriber.is_some());
             } else {
                 unsent.push_back((backlog, message));
@@ -215,5 +217,10 @@ impl Engine {
 impl Sessions {
     pub(crate) fn choice_of(&self, id: SubscriberId) -> &MessageChoice {
         &self.subscribers[&id].want
+    }
+
+    /// `None` once it has been cancelled.
+    pub(crate) fn subscription(&self, id: SubscriberId) -> Option<(BacklogId, &MessageChoice)> {
+        self.subscribers.get(&id).map(|subscriber| (subscriber.terms.backlog, &subscriber.want))
     }
 }

@@ -9,6 +9,8 @@ use super::SubscriberId;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Held {
     pub(super) tag: u64,
+    /// Counts the deliveries to its client, from 1.
+    pub(super) number: u64,
     pub(super) backlog: BacklogId,
     pub(super) id: MessageId,
     /// `None` for a get.
@@ -58,6 +60,12 @@ impl Unacked {
 
     pub(super) fn open_up_to(&self, last: u64) -> Vec<u64> {
         self.open().map(|held| held.tag).take_while(|&tag| tag <= last).collect()
+    }
+
+    /// The tags of those that came after the client's delivery with this number.
+    pub(super) fn tags_after(&self, number: u64) -> Vec<u64> {
+        let first = self.entries.partition_point(|(held, _)| held.number <= number);
+        self.entries.range(first..).map(|(held, _)| held.tag).collect()
     }
 
     pub(super) fn stage(&mut self, tag: u64) {

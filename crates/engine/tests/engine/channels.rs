@@ -1,10 +1,10 @@
 //! Channels, their statistics, and the limits on what is published.
 
-use fanq_engine::{Refusal, Stats};
+use fanq_engine::{Refusal, Regular, Stats};
 use fanq_model::{Capability, Limits};
 
 use crate::rig::Rig;
-use crate::values::{draft, drafts};
+use crate::values::{draft, drafts, poll};
 
 #[test]
 fn channels_take_turns_within_a_poll_and_across_polls() {
@@ -100,4 +100,18 @@ fn a_full_disk_stops_only_publishing() {
     assert_eq!(rig.publish(queue, &drafts("b")), Err(Refusal::DiskFull));
     let lease = rig.receive_one(queue).lease;
     assert_eq!((rig.delete(queue, lease), rig.counts(queue)), (Ok(()), (0, 0)));
+}
+
+#[test]
+fn the_messages_that_are_foretold_are_those_that_come() {
+    for is_declared in [false, true] {
+        let mut rig = Rig::new();
+        let queue = rig.queue(|settings| settings.is_declared = is_declared);
+        rig.put(queue, "a1@a a2@a a3@a b1@b lone@c b2@b none last@d");
+        rig.receive_one(queue);
+        let consumer = [Regular::Poll(poll(queue, |_| ()).into())];
+        let foretold = rig.turn(|engine| engine.upcoming(&consumer, 6));
+        let taken = rig.receive(queue, |poll| poll.limit = 6);
+        assert_eq!(foretold, Vec::from_iter(taken.iter().map(|it| it.location)), "{is_declared}");
+    }
 }

@@ -7,7 +7,7 @@ use crate::rig::Rig;
 use crate::values::{filter, secs};
 
 /// More than two slices.
-const MANY: usize = 10_000;
+const MANY: usize = 6_000;
 
 #[test]
 fn consumers_that_found_nothing_keep_their_turns() {

@@ -170,7 +170,7 @@ impl Dice {
             96 if either => Request::Ping,
             96 => Request::Drained(self.pick(&[1, u64::MAX])),
             97 => Request::Open,
-            98 if either => Request::Disconnect,
+            98 if either => Request::Disconnect { handed_over: u64::MAX },
             98 => Request::Fail(Fault { kind: FaultKind::NotFound, detail: String::new() }.into()),
             _ => Request::Close,
         }

@@ -411,7 +411,7 @@ impl World {
     fn assert_nothing_leaks(&mut self) {
         self.turn(|users, engine| {
             for client in users.clients {
-                users.ask(engine, (client, 0), Request::Disconnect);
+                users.ask(engine, (client, 0), Request::Disconnect { handed_over: u64::MAX });
             }
             let queues: Vec<_> = engine.queues().map(|queue| queue.id).collect();
             queues.into_iter().for_each(|queue| engine.delete_queue(queue).unwrap());

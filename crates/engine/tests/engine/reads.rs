@@ -13,7 +13,7 @@ fn a_message_for_a_no_ack_consumer_stays_until_it_is_sent() {
         (vec![Request::Sent(1)], (0, 0), 0),
         (vec![Request::Close], (0, 1), 0),
         (vec![Request::Close, Request::Sent(1)], (0, 0), 0),
-        (vec![Request::Disconnect], (1, 0), 0),
+        (vec![Request::Disconnect { handed_over: 0 }], (1, 0), 0),
         (vec![Request::Unsent(unreadable(true))], (1, 0), 0),
         (vec![Request::Unsent(unreadable(false))], (0, 0), 1),
     ];

@@ -106,7 +106,7 @@ pub(super) async fn run(
     outcome
 }
 
-async fn find_or_create(client: &Client, name: &str) -> Result<String> {
+pub(super) async fn find_or_create(client: &Client, name: &str) -> Result<String> {
     match client.ask(&routes::SHOW_QUEUE, &[name], &InCell::default()).await {
         Err(error) if error.has_status(StatusCode::NOT_FOUND) && !name.starts_with("ocid1.") => {
             create(client, name).await

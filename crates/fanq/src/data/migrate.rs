@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use fanq_postgres::DatabaseUrl;
 use serde_json::json;
 
 use crate::output::{self, Format};
@@ -19,18 +20,23 @@ pub(crate) struct Migration {
     /// An empty database's postgres:// URL, or a new or empty directory
     #[arg(long, value_name = "URL|DIR", value_parser = NonEmptyStringValueParser::new())]
     to: String,
+    /// Accept a database with fsync or full_page_writes off, as on a host that is durable by other means
+    #[arg(long)]
+    trust_postgres_durability: bool,
 }
 
 impl Migration {
     pub(super) fn run(self, format: Format) -> Result<()> {
-        let Self { from, to } = self;
+        let Self { from, to, trust_postgres_durability: is_trusted } = self;
+        let url =
+            |text: &str| text.parse().map(|it: DatabaseUrl| it.trusting_durability(is_trusted));
         // The journal's errors name the flag by which every other command is given a directory.
         let naming =
             |flag, error: &dyn Display| anyhow!(error.to_string().replace("with --data", flag));
         let migrated = match (is_database(&from), is_database(&to)) {
-            (false, true) => fanq_cluster::to_postgres(Path::new(&from), to.parse()?)
+            (false, true) => fanq_cluster::to_postgres(Path::new(&from), url(&to)?)
                 .map_err(|error| naming("with --from", &error))?,
-            (true, false) => fanq_cluster::from_postgres(from.parse()?, Path::new(&to))
+            (true, false) => fanq_cluster::from_postgres(url(&from)?, Path::new(&to))
                 .map_err(|error| naming("with --to", &error))?,
             _ => {
                 bail!("one of --from and --to must be a directory, and the other a postgres:// URL")
@@ -56,7 +62,7 @@ impl Migration {
 
 /// Also if it is misspelt: as a directory it would be made, or named in an error, password and all.
 fn is_database(end: &str) -> bool {
-    [":/", "postgres//", "postgresql//", "host=", "dbname=", "password="]
+    [":/", "postgres//", "postgresql//", "host=", "dbname=", "service=", "password="]
         .iter()
         .any(|sign| end.contains(sign))
 }

@@ -8,6 +8,7 @@ mod file;
 mod front_ends;
 mod listener;
 mod logging;
+mod memory;
 mod security;
 mod settings;
 mod sources;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use fanq_access::Authenticator;
-use fanq_broker::{Broker, Config};
+use fanq_broker::{Broker, Config, Memory};
 use fanq_cluster::Node;
 use fanq_filter::Syntax;
 use fanq_model::{Defaults, Limits};
@@ -39,7 +40,9 @@ pub(crate) fn run(settings: Settings) -> Result<()> {
 
 /// `companion` runs for as long as the server serves, unless it ends sooner.
 fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)) -> Result<()> {
+    let is_trusted = settings.trust_postgres_durability.unwrap_or_default();
     let database = settings.postgres.as_deref().map(str::parse::<DatabaseUrl>).transpose()?;
+    let database = database.map(|url| url.trusting_durability(is_trusted));
     ensure!(
         database.is_some() || settings.advertise.is_none(),
         "--advertise is for a node of a cluster; add --postgres, or leave it out"
@@ -122,10 +125,12 @@ fn broker_config(settings: &Settings, authenticator: &Authenticator) -> Result<C
     };
     let defaults =
         Defaults { tag_header: settings.tag_header.clone(), tag_match: settings.tag_match.into() };
+    let budget = settings.memory_budget.map_or_else(memory::default_budget, |size| size.0);
     Ok(Config {
         limits,
         defaults,
         authority: (!authenticator.is_open()).then(|| Arc::new(authenticator.clone()) as _),
+        memory: Memory::new(budget.try_into().unwrap_or(usize::MAX)),
         cache_bytes: settings.cache_bytes.0.try_into().unwrap_or(usize::MAX),
         min_free_bytes: settings.min_free_bytes.0,
         ..Config::default()

@@ -148,7 +148,11 @@ pub(crate) struct Settings {
     #[arg(default_value = "off", value_parser = size_quota)]
     pub(super) max_bytes_per_second: Quota,
 
-    /// Memory for message bodies; the rest are read from disk
+    /// Memory for all messages on their way in or out; past it, clients wait. By default a quarter of the machine's or the container's
+    #[arg(long, value_name = "SIZE", help_heading = RESOURCES, value_parser = memory_size)]
+    pub(super) memory_budget: Option<Size>,
+
+    /// Memory for each cell's latest messages; the rest are read from disk
     #[arg(long, value_name = "SIZE", help_heading = RESOURCES)]
     #[arg(default_value_t = Size(Config::default().cache_bytes as u64))]
     pub(super) cache_bytes: Size,
@@ -184,6 +188,11 @@ pub(crate) struct Settings {
     // Text, since a value that its parser refuses is repeated in the error.
     #[arg(long, value_name = "URL", help_heading = CLUSTER)]
     pub(super) postgres: Option<String>,
+
+    /// Accept a database with fsync or full_page_writes off, as on a host that is durable by other means
+    #[arg(long, value_name = "BOOL", value_parser = switch, num_args = 0..=1)]
+    #[arg(require_equals = true, default_missing_value = "true", help_heading = CLUSTER)]
+    pub(super) trust_postgres_durability: Option<bool>,
 
     /// The name or address by which the other nodes reach this one, if not its listeners' own
     #[arg(long, value_name = "HOST", help_heading = CLUSTER, value_parser = host)]
@@ -238,6 +247,10 @@ fn count(least: u64, most: usize) -> RangedU64ValueParser<usize> {
 
 fn message_size(text: &str) -> Result<Size, String> {
     Size::parse_within(text, 1, Limits::MESSAGE_BYTES_CEILING.into())
+}
+
+fn memory_size(text: &str) -> Result<Size, String> {
+    Size::parse_within(text, 8 << 20, 1 << 50)
 }
 
 fn attribute_key(text: &str) -> Result<String, &'static str> {

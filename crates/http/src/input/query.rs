@@ -16,9 +16,14 @@ impl<'a> Query<'a> {
         form_urlencoded::parse(self.0.as_bytes()).map(|(name, _)| name)
     }
 
+    /// Each value of a parameter that may be repeated.
+    pub(crate) fn all(self, name: &str) -> impl Iterator<Item = Cow<'a, str>> {
+        let pairs = form_urlencoded::parse(self.0.as_bytes());
+        pairs.filter(move |(key, _)| key == name).map(|(_, value)| value)
+    }
+
     pub(crate) fn text(self, name: &str) -> Option<Cow<'a, str>> {
-        let mut pairs = form_urlencoded::parse(self.0.as_bytes());
-        pairs.find(|(key, _)| key == name).map(|(_, value)| value)
+        self.all(name).next()
     }
 
     pub(crate) fn text_of(self, name: &str, chars: Bounds) -> Result<Option<String>, ApiError> {

@@ -11,8 +11,8 @@ use prometheus_client::metrics::gauge::ConstGauge;
 
 use super::families::Read::{self, Counter, Gauge, Seconds};
 use super::families::{
-    Family, OF_CELLS, OF_DISKS, OF_FORWARDING, OF_GROUPS, OF_METERS, OF_NODES, OF_QUEUES,
-    OF_STORAGE, OF_TAG_SUMMARIES, OF_TAGS,
+    Family, OF_CELLS, OF_DISKS, OF_FORWARDING, OF_GROUPS, OF_MEMORY, OF_METERS, OF_NODES,
+    OF_QUEUES, OF_SHARES, OF_STORAGE, OF_TAG_SUMMARIES, OF_TAGS,
 };
 use super::{Label, Snapshot};
 use crate::metrics::families::OF_AVAILABILITY;
@@ -41,6 +41,13 @@ impl Collector for Snapshot {
         write(&mut out, OF_STORAGE, storage)?;
         if self.api.service.cluster().is_embedded() {
             write(&mut out, OF_DISKS, storage)?;
+        }
+        if self.shows_process {
+            let memory = &self.api.service.broker().config().memory;
+            write(&mut out, OF_MEMORY, || [([], memory)].into_iter())?;
+            write(&mut out, OF_SHARES, || {
+                memory.shares().into_iter().map(|(name, it)| ([("use", name)], it))
+            })?;
         }
         let Some(node) = &self.node else { return Ok(()) };
         write(&mut out, OF_NODES, || [([("node", node.name.as_str())], node)].into_iter())?;

@@ -4,7 +4,7 @@
 //! The encoder adds the prefix `fanq_`, and `_total` to a counter, and escapes label values.
 
 use Read::{Counter, Gauge, Seconds};
-use fanq_broker::StorageReport;
+use fanq_broker::{Memory, Share, StorageReport};
 use fanq_cluster::Figures;
 use fanq_engine::{GroupReport, QueueReport, TagReport, TagSummary};
 
@@ -122,6 +122,14 @@ pub(super) const OF_STORAGE: &[Family<StorageReport>] = &[
 pub(super) const OF_DISKS: &[Family<StorageReport>] = &[
     ("storage_free_bytes", "Free space on the journal's disk.", Gauge(|s| s.free_bytes)),
     ("storage_capacity_bytes", "Size of the journal's disk.", Gauge(|s| s.capacity_bytes)),
+];
+
+pub(super) const OF_MEMORY: &[Family<Memory>] =
+    &[("memory_budget_bytes", "The limit on messages in memory.", Gauge(|m| m.budget() as u64))];
+
+pub(super) const OF_SHARES: &[Family<Share>] = &[
+    ("memory_used_bytes", "Size of the messages in memory.", Gauge(|s| s.used() as u64)),
+    ("memory_waiting", "Connections that wait for memory.", Gauge(|s| s.waiting() as u64)),
 ];
 
 pub(super) const OF_NODES: &[Family<Figures>] = &[

@@ -66,11 +66,8 @@ pub(crate) async fn scrape(api: Arc<Api>, request: Parts) -> Result<impl IntoRes
         .map(|cell| cell.name().to_owned());
     let availability =
         visible.map(|name| (name.clone(), !reports.missing.contains(&name))).collect();
-    let node = api
-        .service
-        .cluster()
-        .figures()
-        .filter(|_| caller.may(Operation::GetCluster, &Target::everything()));
+    let shows_process = caller.may(Operation::GetCluster, &Target::everything());
+    let node = service.cluster().figures().filter(|_| shows_process);
 
     // With thousands of groups this is megabytes of text, which must not hold up requests.
     let written = tokio::task::spawn_blocking(move || {
@@ -81,6 +78,7 @@ pub(crate) async fn scrape(api: Arc<Api>, request: Parts) -> Result<impl IntoRes
         Snapshot {
             api,
             node,
+            shows_process,
             sums_groups: wanted.sums_groups,
             availability,
             cells,
@@ -101,11 +99,6 @@ struct Wanted {
 
 impl Wanted {
     fn asked(query: Query<'_>) -> Result<Self, ApiError> {
-        let all = |wanted| {
-            form_urlencoded::parse(query.0.as_bytes())
-                .filter(move |(name, _)| name == wanted)
-                .map(|(_, value)| value.into_owned())
-        };
         if let Some(unknown) =
             query.names().find(|name| !["cell", "queue", "by"].contains(&&**name))
         {
@@ -117,7 +110,8 @@ impl Wanted {
         }
         let sums_groups =
             query.word("by", &[("group", false), ("queue", true)])?.unwrap_or_default();
-        Ok(Self { cells: all("cell").collect(), queues: all("queue").collect(), sums_groups })
+        let [cells, queues] = ["cell", "queue"].map(|it| query.all(it).map(String::from).collect());
+        Ok(Self { cells, queues, sums_groups })
     }
 
     fn includes(&self, cell: &Cell, queue: &QueueInfo) -> bool {
@@ -132,6 +126,8 @@ impl Wanted {
 struct Snapshot {
     api: Arc<Api>,
     node: Option<Figures>,
+    /// Whether the caller may see the figures that belong to no cell.
+    shows_process: bool,
     sums_groups: bool,
     availability: Vec<(String, bool)>,
     cells: Vec<CellFigures>,

@@ -5,24 +5,29 @@ use std::time::{Duration, Instant};
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use fanq_access::Caller;
+use fanq_broker::Charge;
 use fanq_cluster::Key;
 use fanq_filter::Filter;
 use fanq_service::Service;
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use crate::forward;
 use crate::forward::{Diverted, ScatterGather};
 use crate::input::{Document, Query};
 use crate::server::error::{ApiError, Code};
+use crate::server::reply::Reply;
 use crate::server::{Api, Arc};
 
 /// The most memory that a `Content-Length` can claim before its bytes arrive.
 const MAX_RESERVED_BYTES: usize = 1 << 20;
 /// So that a client that crawls claims next to nothing.
 const RESERVED_PER_BYTE_READ: usize = 64;
+/// The body itself, and the messages that are made of it.
+const HELD_PER_BYTE: usize = 2;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Call {
@@ -32,6 +37,9 @@ pub(crate) struct Call {
     pub(crate) head: Parts,
     pub(crate) body: Bytes,
     params: RawPathParams,
+    _body_charge: Charge,
+    /// For the messages in the answer.
+    answer_charge: Mutex<Option<Charge>>,
 }
 
 impl Call {
@@ -47,9 +55,28 @@ impl Call {
         let params = RawPathParams::from_request_parts(&mut head, &())
             .await
             .map_err(|_| Code::InvalidParameter.because("the path must be UTF-8 once decoded"))?;
-        let body = read_body(body, max_body_bytes).await?;
+        let mut charge = api.service.broker().config().memory.receiving.charge();
+        let body = read_body(body, max_body_bytes, &mut charge).await?;
         digest.check(&body)?;
-        Ok(Self { api, caller, started, head, body, params })
+        Ok(Self {
+            api,
+            caller,
+            started,
+            head,
+            body,
+            params,
+            _body_charge: charge,
+            answer_charge: Mutex::default(),
+        })
+    }
+
+    /// Keeps the memory of some messages charged until the answer has been written.
+    pub(crate) fn hold(&self, charge: Option<Charge>) {
+        *self.answer_charge.lock() = charge;
+    }
+
+    pub(crate) fn charge(&self, reply: Reply) -> Reply {
+        reply.charged(self.answer_charge.lock().take())
     }
 
     pub(crate) fn service(&self) -> &Service {
@@ -104,7 +131,11 @@ impl Call {
     }
 }
 
-async fn read_body(mut body: Body, max_bytes: usize) -> Result<Bytes, ApiError> {
+async fn read_body(
+    mut body: Body,
+    max_bytes: usize,
+    charge: &mut Charge,
+) -> Result<Bytes, ApiError> {
     let too_large = || {
         Code::PayloadTooLarge.because(format!(
             "the request's body is over the limit of {max_bytes} bytes; send less in one call \
@@ -115,7 +146,7 @@ async fn read_body(mut body: Body, max_bytes: usize) -> Result<Bytes, ApiError> 
     if announced > max_bytes {
         return Err(too_large());
     }
-    let mut whole = BytesMut::new();
+    let mut whole = Vec::new();
     let stalled = |_| Code::CannotParseRequest.because("the body stopped coming");
     while let Some(frame) = timeout(BODY_TIMEOUT, body.frame()).await.map_err(stalled)? {
         let frame = frame.map_err(|cause| {
@@ -134,7 +165,16 @@ async fn read_body(mut body: Body, max_bytes: usize) -> Result<Bytes, ApiError> 
         if chunk.len() > max_bytes - whole.len() {
             return Err(too_large());
         }
+        if whole.capacity() - whole.len() < chunk.len() {
+            // It doubles, but never past the whole.
+            let doubled = 2 * (whole.len() + chunk.len());
+            let capacity = if announced > whole.len() { doubled.min(announced) } else { doubled };
+            whole.reserve_exact(capacity - whole.len());
+        }
         whole.extend_from_slice(&chunk);
+        if !charge.try_resize(HELD_PER_BYTE * whole.len()) {
+            Box::pin(charge.resize(HELD_PER_BYTE * whole.len())).await;
+        }
     }
-    Ok(whole.freeze())
+    Ok(whole.into())
 }

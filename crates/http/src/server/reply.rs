@@ -4,6 +4,7 @@ use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use fanq_broker::{Charge, charged};
 
 use crate::oci::json_text::JsonText;
 
@@ -11,11 +12,12 @@ pub(crate) struct Reply {
     status: StatusCode,
     header: Option<(HeaderName, HeaderValue)>,
     body: Vec<u8>,
+    charge: Option<Charge>,
 }
 
 impl Reply {
     pub(crate) fn empty(status: StatusCode) -> Self {
-        Self { status, header: None, body: Vec::new() }
+        Self { status, header: None, body: Vec::new(), charge: None }
     }
 
     pub(crate) fn json(body: &impl serde::Serialize) -> Self {
@@ -27,6 +29,10 @@ impl Reply {
     pub(crate) fn with_header(self, name: &'static str, value: String) -> Self {
         let value = HeaderValue::try_from(value).expect("ids, numbers and tokens are plain ASCII");
         Self { header: Some((HeaderName::from_static(name), value)), ..self }
+    }
+
+    pub(super) fn charged(self, charge: Option<Charge>) -> Self {
+        Self { charge, ..self }
     }
 
     pub(crate) fn body_bytes(&self) -> usize {
@@ -43,7 +49,10 @@ impl From<JsonText> for Reply {
 impl IntoResponse for Reply {
     fn into_response(self) -> Response {
         let has_body = !self.body.is_empty();
-        let mut response = Response::new(Body::from(self.body));
+        let mut response = Response::new(match self.charge {
+            Some(charge) => Body::from(charged(self.body, charge)),
+            None => Body::from(self.body),
+        });
         *response.status_mut() = self.status;
         let headers = response.headers_mut();
         if has_body {

@@ -92,7 +92,7 @@ impl Door {
         let call = Call::read(Arc::clone(api), head, body, max_body_bytes).await?;
         // Before any permission, which would take a misspelt group for the primary and deny that.
         oci::near_misses::check(name, &call)?;
-        handler(&call).await.map_err(|exit| match exit {
+        handler(&call).await.map(|reply| call.charge(reply)).map_err(|exit| match exit {
             Exit::Refused(error) => error.about(call.id()).about(call.param("queue")).into(),
             answered => answered,
         })

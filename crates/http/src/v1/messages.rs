@@ -155,12 +155,13 @@ pub(super) async fn receive(call: &Call, query: InCell, asked: Receive) -> Handl
         channel: asked.channel_id,
         selector: asked.filter.map(|source| call.parse_filter(&source)).transpose()?,
     };
-    let bytes = |all: &Vec<(Delivery, Payload)>| {
-        all.iter().map(|(_, payload)| payload.as_bytes().len()).sum()
+    let bytes = |received: &fanq_broker::Received| {
+        received.messages.iter().map(|(_, payload)| payload.as_bytes().len()).sum()
     };
     let received = call
         .metered(Need::GetMessages, &backlog, async { Ok(backlog.receive(poll).await?) }, bytes)
         .await?;
+    call.hold(Some(received.charge));
     let show = |(delivery, payload): (Delivery, Payload)| Message {
         delivery_count: Some(delivery.count),
         visible_after: Some(rfc3339(delivery.visible_after)),
@@ -170,7 +171,7 @@ pub(super) async fn receive(call: &Call, query: InCell, asked: Receive) -> Handl
     Ok(Received {
         queue_id: cell.id().queue(source.queue).to_string(),
         consumer_group_id: cell.id().group(source.queue, source.group).to_string(),
-        messages: received.into_iter().map(show).collect(),
+        messages: received.messages.into_iter().map(show).collect(),
     })
 }
 
@@ -239,6 +240,7 @@ pub(super) async fn peek(call: &Call, query: PeekQuery, _: Nothing) -> Handled<M
         max_examined: u64::MAX,
     };
     let page = call.service().peek(&call.caller, at, side(&query.from, &SIDES)?, search).await?;
+    call.hold(page.charge);
     Ok(MessagePage {
         items: page.messages.into_iter().map(stored).collect(),
         next: page.next.map(|id| id.0),

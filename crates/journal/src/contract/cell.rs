@@ -2,7 +2,16 @@
 
 use std::io::Read;
 
-use crate::{Batch, JournalError, Opened, Position, Replay, ReplayError, SegmentId, Store};
+use crate::{
+    Batch, JournalError, JournalReader, Opened, Position, Replay, ReplayError, SegmentId, Store,
+};
+
+/// One range of a journal, as text.
+pub fn read(archive: &dyn JournalReader, from: Position, len: u32) -> Result<String, JournalError> {
+    let mut bytes = Vec::new();
+    archive.read(&[from..Position(from.0 + u64::from(len))], &mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into())
+}
 
 /// Remembers every batch. Its snapshot is the same list as text.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -4,8 +4,8 @@ mod cell;
 
 use std::sync::Arc;
 
-pub use self::cell::{Cell, History};
-use crate::{JournalError, SegmentId, Store};
+pub use self::cell::{Cell, History, read};
+use crate::{JournalError, Position, SegmentId, Store};
 
 /// Two batches of `LINE` fill a segment.
 pub const SEGMENT_BYTES: u32 = 300;
@@ -20,7 +20,7 @@ macro_rules! store_contract {
         $tests! {
             what_was_synced_is_replayed_at_its_position,
             only_a_close_is_a_clean_stop,
-            a_read_gives_what_is_needed_and_stays_within_what_was_written,
+            a_read_gives_each_range_and_stays_within_what_was_written,
             a_checkpoint_stands_in_for_the_batches_before_it,
             a_checkpoint_that_is_given_up_harms_nothing,
             trimming_spares_what_either_checkpoint_replays,
@@ -75,16 +75,19 @@ pub fn only_a_close_is_a_clean_stop(store: &dyn Store) {
     assert!(!open(store).journal.stopped_cleanly, "though that run wrote nothing");
 }
 
-pub fn a_read_gives_what_is_needed_and_stays_within_what_was_written(store: &dyn Store) {
+pub fn a_read_gives_each_range_and_stays_within_what_was_written(store: &dyn Store) {
     let mut cell = open(store);
     for text in ["abc", "defg"] {
         cell.put(&[text]).and_then(|()| cell.sync()).unwrap();
     }
     let (archive, first) = (&cell.journal.archive, cell.history.batches[0].0);
-    assert_eq!(archive.read(first, 1, 2).unwrap(), "ab");
-    let both = archive.read(first, 3, 5000).unwrap();
-    assert_eq!((&both[..3], &both[43..]), (&b"abc"[..], &b"defg"[..]));
-    assert!(archive.read(cell.history.batches[1].0, 5, 5).is_err());
+    let range = |from, to| Position(first.0 + from)..Position(first.0 + to);
+    let mut bytes = b">".to_vec();
+    archive.read(&[range(0, 1), range(2, 3), range(44, 47)], &mut bytes).unwrap();
+    assert_eq!(bytes, b">acefg");
+    let both = read(&**archive, first, 47).unwrap();
+    assert!(both.starts_with("abc") && both.ends_with("defg"), "{both:?}");
+    assert!(read(archive.as_ref(), cell.history.batches[1].0, 5).is_err());
 }
 
 pub fn a_checkpoint_stands_in_for_the_batches_before_it(store: &dyn Store) {
@@ -118,7 +121,7 @@ pub fn trimming_spares_what_either_checkpoint_replays(store: &dyn Store) {
         cell.checkpoint().and_then(|_| cell.trim(u32::MAX)).unwrap();
         assert_eq!(segments(&cell), left);
     }
-    assert!(is_misuse(cell.journal.archive.read(cell.history.batches[0].0, 1, 1)));
+    assert!(is_misuse(read(cell.journal.archive.as_ref(), cell.history.batches[0].0, 1)));
     let written = crash(cell);
     let cell = open(store);
     assert_eq!((segments(&cell), cell.history.batches), (vec![3, 4], written.batches));
@@ -152,7 +155,7 @@ pub fn an_earlier_opening_can_change_nothing(store: &dyn Store) {
             true => assert!(old.trim(&[SegmentId(1)]).is_err()),
             false => assert!(old.write_checkpoint(next, &mut |_| Ok(())).is_err()),
         }
-        assert_eq!(later.journal.archive.read(written.batches[0].0, 3, 3).unwrap(), "012");
+        assert_eq!(read(later.journal.archive.as_ref(), written.batches[0].0, 3).unwrap(), "012");
         assert_eq!(crash(later).batches, open(store).history.batches);
     }
 }

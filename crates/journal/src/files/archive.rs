@@ -4,18 +4,20 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::directory::{Directory, File, Name};
 use super::format::{JournalId, Seal};
 use super::landmark::Landmark;
+use super::segment::READ_BYTES;
 use super::{FileOptions, checkpoint, reserve};
 use crate::{
-    Cursor, JournalError, JournalReader, Position, RETAINED_CHECKPOINTS, SegmentId, Sequence, Usage,
+    Cursor, JournalError, JournalReader, Position, RETAINED_CHECKPOINTS, ReadCosts, SegmentId,
+    Sequence, Usage,
 };
 
 const MAX_READ_HANDLES: usize = 8;
@@ -157,6 +159,30 @@ impl FileReader {
         Ok(file)
     }
 
+    fn read_segment(
+        &self,
+        id: SegmentId,
+        ranges: &[Range<Position>],
+        out: &mut Vec<u8>,
+    ) -> Result<(), JournalError> {
+        let extent = self.extent(id)?;
+        let file = self.read_handle(id)?;
+        let read = ranges.iter().try_for_each(|Range { start, end }| {
+            let (offset, len, at) = (u64::from(start.offset()), end.0 - start.0, out.len());
+            if offset + len > extent.end {
+                let reason = "the segment ends before the bytes that are needed";
+                return Err(file.damaged(offset, reason));
+            }
+            out.resize(at + len as usize, 0);
+            file.read(offset, &mut out[at..])
+        });
+        let read = read.and_then(|()| extent.landmark.map_or(Ok(()), |it| it.verify(&file)));
+        // If the segment was trimmed meanwhile, its file may already hold another's bytes.
+        self.extent(id)?;
+        // The next read opens the file anew, and so finds a whole one that was put back.
+        read.inspect_err(|_| self.forget_handle(id))
+    }
+
     /// Takes a segment out of the log, and notes it in `spares` if its file is kept.
     fn release(
         &self,
@@ -185,22 +211,13 @@ impl FileReader {
 }
 
 impl JournalReader for FileReader {
-    fn read(&self, from: Position, needed: u32, wanted: u32) -> Result<Bytes, JournalError> {
-        let (id, offset) = (from.segment(), u64::from(from.offset()));
-        let extent = self.extent(id)?;
-        let available = extent.end.saturating_sub(offset);
-        let file = self.read_handle(id)?;
-        if available < u64::from(needed) {
-            return Err(file.damaged(offset, "the segment ends before the bytes that are needed"));
-        }
-        let mut bytes = vec![0; available.min(wanted.max(needed).into()) as usize];
-        let read = file.read(offset, &mut bytes);
-        let read = read.and_then(|()| extent.landmark.map_or(Ok(()), |it| it.verify(&file)));
-        // If the segment was trimmed meanwhile, its file may already hold another's bytes.
-        self.extent(id)?;
-        // The next read opens the file anew, and so finds a whole one that was put back.
-        read.inspect_err(|_| self.forget_handle(id))?;
-        Ok(bytes.into())
+    fn read(&self, ranges: &[Range<Position>], out: &mut Vec<u8>) -> Result<(), JournalError> {
+        let mut runs = ranges.chunk_by(|one, next| one.start.segment() == next.start.segment());
+        runs.try_for_each(|run| self.read_segment(run[0].start.segment(), run, out))
+    }
+
+    fn read_costs(&self) -> ReadCosts {
+        ReadCosts { gap_bytes: 4 << 10, call_bytes: READ_BYTES as usize }
     }
 
     fn describe(&self, position: Position) -> String {

@@ -32,7 +32,7 @@ impl Model {
     fn read_back(&self, cell: &Cell) -> Result<(), JournalError> {
         for (position, text) in self.live() {
             let len = text.len() as u32;
-            assert_eq!(cell.journal.archive.read(*position, len, len)?, text.as_bytes());
+            assert_eq!(read(cell.journal.archive.as_ref(), *position, len)?, *text);
         }
         Ok(())
     }

@@ -28,18 +28,21 @@ fn a_read_never_returns_a_reused_segments_leftovers() {
 
     let (archive, at) = (Arc::clone(&cell.journal.archive), cell.history.batches[2].0);
     assert_eq!(archive.describe(at), "/var/data/cells/main/0000000003.segment at offset 104");
-    assert_eq!(archive.read(at, 1, 2).unwrap(), "ab");
-    assert_eq!(archive.read(at, 1, 5000).unwrap(), "abc");
-    assert!(matches!(archive.read(at, 4, 4), Err(JournalError::Damaged { offset: 104, .. })));
-    assert!(is_misuse(archive.read(cell.history.batches[0].0, 1, 1)), "it was trimmed");
+    assert_eq!(read(archive.as_ref(), at, 2).unwrap(), "ab");
+    assert_eq!(read(archive.as_ref(), at, 3).unwrap(), "abc");
+    assert!(matches!(
+        read(archive.as_ref(), at, 4),
+        Err(JournalError::Damaged { offset: 104, .. })
+    ));
+    assert!(is_misuse(read(archive.as_ref(), cell.history.batches[0].0, 1)), "it was trimmed");
     let usage = archive.usage().unwrap();
     assert_eq!(usage.segments, [(SegmentId(2), 1004), (SegmentId(3), 1004)]);
     assert_eq!((usage.replay_from, usage.spare_bytes), (2, 0));
 
     cell.put(&["y".repeat(200)]).unwrap();
     disk.power_cut();
-    let read = open_cell(&disk, 300).unwrap().journal.archive.read(at, 1, 5000).unwrap();
-    assert_eq!(read.len(), 3 + 40 + 200);
+    let archive = open_cell(&disk, 300).unwrap().journal.archive;
+    assert!(read(archive.as_ref(), at, 3 + 40 + 200).unwrap().ends_with(&"y".repeat(200)));
 }
 
 #[test]
@@ -83,7 +86,7 @@ fn a_reopened_journal_is_safe_from_its_old_reader() {
     drop(appender);
     let _reopened = Cell::open(&store, &[]).unwrap();
     let errors = [
-        archive.read(cell.history.batches[0].0, 1, 1).err(),
+        read(archive.as_ref(), cell.history.batches[0].0, 1).err(),
         archive.write_checkpoint(next, &mut |_| Ok(())).err(),
         archive.trim(&[SegmentId(1)]).err(),
         archive.drop_spares().err(),
@@ -101,7 +104,7 @@ fn a_held_sync_blocks_neither_reads_nor_a_power_cut() {
         disk.hold_syncs(true);
         let syncing = std::thread::spawn(move || cell.sync());
         disk.wait_for_held_sync();
-        assert_eq!(archive.read(at, 1, 1).unwrap(), "a");
+        assert_eq!(read(archive.as_ref(), at, 1).unwrap(), "a");
         if cut {
             disk.power_cut()
         } else {
@@ -119,5 +122,5 @@ fn a_read_that_races_with_reuse_fails_rather_than_return_other_bytes() {
     cell.put(&["a"]).and_then(|()| cell.checkpoint()).and_then(|_| cell.checkpoint()).unwrap();
     let (archive, at) = (Arc::clone(&cell.journal.archive), cell.history.batches[0].0);
     disk.before_next_read(move || cell.trim(2).and_then(|()| cell.put(&["b", "c"])).unwrap());
-    assert!(is_misuse(archive.read(at, 1, 1)));
+    assert!(is_misuse(read(archive.as_ref(), at, 1)));
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::contract::{Cell, History};
+use crate::contract::{Cell, History, read};
 use crate::*;
 
 fn open_store(disk: &SimDisk, segment_bytes: u32) -> Result<FileStore, JournalError> {

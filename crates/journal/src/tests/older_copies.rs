@@ -109,9 +109,9 @@ fn a_read_gives_nothing_of_an_older_copy_until_the_whole_file_is_back() {
         let copy = commit_with_copies(&disk, &mut cell, &path, 4).remove(age);
         let (whole, last) = (disk.contents(&path), cell.history.batches.last().unwrap().0);
         disk.edit(&path, |bytes| *bytes = copy);
-        assert_damaged(cell.journal.archive.read(last, 3, 3), &path, (is_reused, age));
+        assert_damaged(read(cell.journal.archive.as_ref(), last, 3), &path, (is_reused, age));
         disk.edit(&path, |bytes| *bytes = whole);
-        assert_eq!(cell.journal.archive.read(last, 3, 3).unwrap(), "xxx");
+        assert_eq!(read(cell.journal.archive.as_ref(), last, 3).unwrap(), "xxx");
     }
 }
 

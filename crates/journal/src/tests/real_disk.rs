@@ -29,7 +29,7 @@ fn a_journal_lives_its_whole_life_on_real_files() {
     let store = open_at(&dir).unwrap();
     let cell = Cell::open(&store, &[]).unwrap();
     assert!(cell.journal.stopped_cleanly && cell.history.batches == written);
-    assert_eq!(cell.journal.archive.read(written.last().unwrap().0, 1, 99).unwrap(), "last");
+    assert_eq!(read(cell.journal.archive.as_ref(), written.last().unwrap().0, 4).unwrap(), "last");
     let usage = cell.journal.archive.usage().unwrap();
     assert!(usage.segments[0].0 > SegmentId(1));
     assert!((1..=usage.capacity_bytes).contains(&usage.free_bytes));

@@ -1,6 +1,7 @@
 //! Gathers batches, and commits them as one row.
 //!
 //! Invariant: the row is inserted only if the journal's epoch and head are what this opening left.
+//! A repeat finds the head already moved, and only waits for that to be durable.
 
 use std::sync::Arc;
 
@@ -54,11 +55,11 @@ impl Appender for PostgresAppender {
         let (from, to) = (self.committed, self.next);
         let table = Part::Segment(from.position.segment()).table(&opening.journal);
         let steps = format!(
-            "head AS (
+            "changed AS (
                  UPDATE fanq.journals SET next_sequence = $4, next_position = $5
-                 WHERE name = $1 AND epoch = $2 AND next_sequence = $3
+                 WHERE name = $1 AND epoch = $2 AND next_sequence IN ($3, $4)
                  RETURNING 1),
-             changed AS (INSERT INTO {table} SELECT $6, $7 FROM head RETURNING 1)"
+             stored AS (INSERT INTO {table} SELECT $6, $7 FROM changed ON CONFLICT DO NOTHING)"
         );
         let start = u64::from(from.position.offset());
         let [before, after, position, offset] =

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 
-use bytes::Bytes;
 use fanq_journal::{
-    Cursor, JournalError, JournalReader, Position, RETAINED_CHECKPOINTS, SEGMENT_HEADER_BYTES,
-    SegmentId, Usage,
+    Cursor, JournalError, JournalReader, Position, RETAINED_CHECKPOINTS, ReadCosts,
+    SEGMENT_HEADER_BYTES, SegmentId, Usage,
 };
 use parking_lot::Mutex;
 
 use super::frames;
 use super::opening::Opening;
 use super::part::Part;
+use super::ranges::READ_BYTES;
 use crate::database::Value;
 use crate::error::DatabaseError;
 
@@ -115,15 +116,21 @@ impl JournalReader for PostgresReader {
         Ok(self.opening.check()?)
     }
 
-    fn read(&self, from: Position, needed: u32, wanted: u32) -> Result<Bytes, JournalError> {
-        let (id, start) = (from.segment(), u64::from(from.offset()));
-        let Some(end) = self.catalog.lock().segments.get(&id).copied() else {
+    fn read(&self, ranges: &[Range<Position>], out: &mut Vec<u8>) -> Result<(), JournalError> {
+        let catalog = self.catalog.lock();
+        let mut segments = ranges.iter().map(|range| range.start.segment());
+        if let Some(id) = segments.find(|id| !catalog.segments.contains_key(id)) {
             return Err(self.opening.misuse(format!("a read of segment {}, which is gone", id.0)));
+        }
+        drop(catalog);
+        let in_part = |Range { start, end }: &Range<Position>| {
+            (Part::Segment(start.segment()), start.offset().into()..end.offset().into())
         };
-        let end = end.min(start + u64::from(wanted)).max(start + u64::from(needed));
-        let mut bytes = Vec::with_capacity((end - start) as usize);
-        self.opening.read_range(Part::Segment(id), start, end, &mut bytes)?;
-        Ok(bytes.into())
+        Ok(self.opening.read_ranges(ranges.iter().map(in_part), out)?)
+    }
+
+    fn read_costs(&self) -> ReadCosts {
+        ReadCosts { gap_bytes: 2 << 10, call_bytes: READ_BYTES as usize }
     }
 
     fn describe(&self, position: Position) -> String {
@@ -202,7 +209,8 @@ impl Write for Blocks<'_> {
         frames::write(self.count, block, &mut row);
         let table = self.part.table(&self.opening.journal);
         let steps = format!(
-            "changed AS (INSERT INTO {table} SELECT $3, $4 WHERE fanq.fence($1, $2, 0) RETURNING 1)"
+            "changed AS (SELECT 1 WHERE fanq.fence($1, $2, 0)),
+             stored AS (INSERT INTO {table} SELECT $3, $4 FROM changed ON CONFLICT DO NOTHING)"
         );
         let values = [self.bytes.into(), Value::Bytes(&row)];
         self.opening.write(&steps, &values).map_err(io::Error::other)?;

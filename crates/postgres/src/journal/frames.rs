@@ -2,8 +2,9 @@
 
 use fanq_journal::BATCH_HEADER_BYTES;
 
-use super::opening::{Opening, READ_BYTES};
+use super::opening::Opening;
 use super::part::Part;
+use super::ranges::READ_BYTES;
 use crate::error::DatabaseError;
 
 /// As large as in a file, since positions count it.
@@ -71,7 +72,7 @@ impl<'a> Frames<'a> {
             self.buffer.drain(..std::mem::take(&mut self.consumed));
             let start = self.offset + self.buffer.len() as u64;
             let end = needed.max(start + READ_BYTES).min(self.end);
-            self.opening.read_range(self.part, start, end, &mut self.buffer)?;
+            self.opening.read_ranges([(self.part, start..end)], &mut self.buffer)?;
         }
         Ok(&self.buffer[self.consumed..][..len])
     }

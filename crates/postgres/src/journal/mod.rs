@@ -8,6 +8,7 @@ mod archive;
 mod frames;
 mod opening;
 mod part;
+mod ranges;
 mod recovery;
 mod succession;
 

@@ -1,7 +1,7 @@
 //! One opening of a journal: its epoch, and whether it still holds.
 //!
-//! Invariant: after one failure of the database nothing more is written. So a message that could
-//! not be read for a moment is never recorded as lost.
+//! Invariant: every change can be repeated, so one whose answer was lost is sent again. After one
+//! that fails for good nothing more is written.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -11,15 +11,12 @@ use tokio_postgres::Row;
 
 use super::Head;
 use super::part::Part;
-use crate::database::{Database, Value, runtime};
+use crate::database::{Database, Retry, Value, runtime};
 use crate::error::{DatabaseError, Problem};
 use crate::lease::Lease;
 
-/// One statement brings at most this much, so that it is done within its time.
-pub(super) const READ_BYTES: u64 = 4 << 20;
-
 pub(super) struct Opening {
-    database: Database,
+    pub(super) database: Database,
     pub(super) journal: String,
     pub(super) epoch: i64,
     /// The sequence after the last batch that this opening has seen committed.
@@ -36,7 +33,7 @@ impl Opening {
         lease: Option<Arc<Lease>>,
     ) -> Self {
         Self {
-            database,
+            database: database.retrying(Retry::Always),
             journal: journal.into(),
             epoch: head.epoch,
             reached: head.next.sequence.0.into(),
@@ -71,12 +68,27 @@ impl Opening {
         format!("{} at offset {offset}", part.table(&self.journal))
     }
 
-    fn run<T>(
+    /// Gives up when the lease ends, so that no client waits for longer than that.
+    pub(super) fn run<T>(
         &self,
         request: impl Future<Output = Result<T, DatabaseError>>,
     ) -> Result<T, DatabaseError> {
         self.check()?;
-        runtime().block_on(request).inspect_err(|error| _ = self.failure.set(error.clone()))
+        let Some(lease) = &self.lease else { return runtime().block_on(request) };
+        runtime().block_on(async {
+            tokio::select! {
+                biased;
+                outcome = request => outcome,
+                () = lease.ended() => Err(self.fail(Problem::LeaseEnded)),
+            }
+        })
+    }
+
+    fn change<T>(
+        &self,
+        request: impl Future<Output = Result<T, DatabaseError>>,
+    ) -> Result<T, DatabaseError> {
+        self.run(request).inspect_err(|error| _ = self.failure.set(error.clone()))
     }
 
     pub(super) fn read(
@@ -91,7 +103,7 @@ impl Opening {
     /// fenced.
     pub(super) fn write(&self, steps: &str, values: &[Value<'_>]) -> Result<(), DatabaseError> {
         let values = [&[self.journal.as_str().into(), self.epoch.into()], values].concat();
-        let rows = self.run(self.database.write_steps(steps, &values))?;
+        let rows = self.change(self.database.write_steps(steps, &values))?;
         if rows.is_empty() { Err(self.fail(Problem::Fenced)) } else { Ok(()) }
     }
 
@@ -101,50 +113,21 @@ impl Opening {
     }
 
     pub(super) fn script(&self, statements: &str) -> Result<(), DatabaseError> {
-        self.run(self.database.script(&self.fenced(statements)))
+        self.change(self.database.script(&self.fenced(statements)))
     }
 
     /// False if another session is reading it.
     pub(super) fn drop_part(&self, part: Part) -> Result<bool, DatabaseError> {
-        self.run(async {
-            match self.database.script(&self.fenced(&part.dropping(&self.journal))).await {
+        self.change(async {
+            match self
+                .database
+                .retrying(Retry::UnlessLocked)
+                .script(&self.fenced(&part.dropping(&self.journal)))
+                .await
+            {
                 Err(DatabaseError { problem: Problem::Busy, .. }) => Ok(false),
                 dropped => dropped.map(|()| true),
             }
         })
-    }
-
-    /// Adds the part's bytes from `start` up to `end` to `out`.
-    pub(super) fn read_range(
-        &self,
-        part: Part,
-        start: u64,
-        end: u64,
-        out: &mut Vec<u8>,
-    ) -> Result<(), DatabaseError> {
-        let table = part.table(&self.journal);
-        let query = format!(
-            "SELECT greatest(start, $1),
-                    substring(bytes FROM greatest($1 - start, 0)::int + 1
-                                    FOR ($2 - greatest(start, $1))::int)
-             FROM {table}
-             WHERE start >= (SELECT max(start) FROM {table} WHERE start <= $1) AND start < $2
-             ORDER BY start"
-        );
-        let mut at = start;
-        while at < end {
-            let until = end.min(at + READ_BYTES);
-            for row in self.read(&query, &[at.into(), until.into()])? {
-                let (offset, bytes): (i64, &[u8]) = (row.get(0), row.get(1));
-                if offset.cast_unsigned() == at {
-                    out.extend_from_slice(bytes);
-                    at += bytes.len() as u64;
-                }
-            }
-            if at != until {
-                return Err(self.damage(part, at, "lacks a row"));
-            }
-        }
-        Ok(())
     }
 }

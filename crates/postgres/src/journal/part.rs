@@ -41,12 +41,17 @@ impl Part {
         format!("journal = '{journal}' AND kind = '{kind}' AND number = {number}")
     }
 
+    /// It belongs to the owner of the other tables, so that the next login role can read it too.
     pub(super) fn creating(self, journal: &str) -> String {
         let ((kind, number), table) = (self.key(), self.table(journal));
         format!(
-            "CREATE TABLE {table} (LIKE fanq.part INCLUDING ALL)
+            "CREATE TABLE IF NOT EXISTS {table} (LIKE fanq.part INCLUDING ALL)
                  WITH (autovacuum_enabled = off, toast.autovacuum_enabled = off);
-             INSERT INTO fanq.parts VALUES ('{journal}', '{kind}', {number});"
+             DO $owner$ BEGIN
+                 EXECUTE (SELECT format('ALTER TABLE {table} OWNER TO %s', relowner::regrole)
+                          FROM pg_class WHERE oid = 'fanq.part'::regclass);
+             EXCEPTION WHEN insufficient_privilege THEN END $owner$;
+             INSERT INTO fanq.parts VALUES ('{journal}', '{kind}', {number}) ON CONFLICT DO NOTHING;"
         )
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use fanq_journal::contract::{self, Cell, SEGMENT_BYTES};
+use fanq_journal::contract::{self, Cell, SEGMENT_BYTES, read};
 use fanq_journal::{SegmentId, Store};
 use fanq_postgres::{Claim, Lease, PostgresStore};
 
@@ -13,7 +13,7 @@ pub(crate) const TESTS: &[Test] = tests![
     a_warning_during_any_write_ends_the_opening,
     a_former_owner_can_neither_append_nor_take_the_journal_back,
     a_lease_that_has_run_out_ends_the_opening_for_good,
-    nothing_is_written_after_a_read_has_failed,
+    a_read_that_fails_can_be_tried_again_and_stops_no_commit,
     a_database_that_has_gone_back_in_time_takes_no_append_and_no_checkpoint,
     damage_stops_the_opening_and_is_named,
     trimming_drops_whole_tables_but_not_while_a_backup_reads_them,
@@ -78,15 +78,16 @@ fn a_lease_that_has_run_out_ends_the_opening_for_good() {
     assert!(texts(open(&scratch)).is_empty());
 }
 
-fn nothing_is_written_after_a_read_has_failed() {
+fn a_read_that_fails_can_be_tried_again_and_stops_no_commit() {
     let scratch = Scratch::new();
     let mut cell = open(&scratch);
     commit(&mut cell, "a").unwrap();
     scratch.session().run("ALTER TABLE fanq.segment_main_1 RENAME TO aside");
-    assert!(cell.journal.archive.read(cell.history.batches[0].0, 1, 1).is_err());
+    assert!(read(cell.journal.archive.as_ref(), cell.history.batches[0].0, 1).is_err());
     scratch.session().run("ALTER TABLE fanq.aside RENAME TO segment_main_1");
-    assert!(commit(&mut cell, "a is lost").is_err());
-    assert_eq!(texts(open(&scratch)), ["a"]);
+    assert_eq!(read(cell.journal.archive.as_ref(), cell.history.batches[0].0, 1).unwrap(), "a");
+    commit(&mut cell, "b").unwrap();
+    assert_eq!(texts(open(&scratch)), ["a", "b"]);
 }
 
 fn a_database_that_has_gone_back_in_time_takes_no_append_and_no_checkpoint() {

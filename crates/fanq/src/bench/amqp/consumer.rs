@@ -13,10 +13,12 @@ use crate::bench::Run;
 
 /// Once everything is confirmed, a message that stays away this long is lost.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+const LOOK_UP_EVERY: Duration = Duration::from_millis(250);
 
 pub(super) fn consume(
     mut link: Link,
     consumer: &Consumer,
+    due: u64,
     route: &Route,
     schedule: &Schedule,
     run: &Run,
@@ -27,15 +29,17 @@ pub(super) fn consume(
     Method::BasicConsume { queue, consumer: name, no_local, no_ack, exclusive, no_wait, arguments }
         .write(&mut link.output, CHANNEL);
     link.flush()?;
-    link.set_patience(IDLE_TIMEOUT)?;
+    link.set_patience(LOOK_UP_EVERY)?;
 
-    let kinds = (0..run.workload.messages).map(|sequence| route.kind_of(sequence));
-    let due = kinds.filter(|&kind| kind == consumer.kind).count() as u64;
     let mut receiver = Receiver { consumer, route, schedule, run, state: State::default() };
-    while receiver.state.received < due {
-        let is_all_confirmed = run.ledger.is_all_confirmed();
-        if !link.read_more()? && is_all_confirmed {
-            break;
+    let mut quiet_since = (Instant::now(), 0);
+    while receiver.state.received < due && !(consumer.competes && run.ledger.deleted() >= due) {
+        if !link.read_more()? {
+            if !run.ledger.is_all_confirmed() || run.ledger.deleted() != quiet_since.1 {
+                quiet_since = (Instant::now(), run.ledger.deleted());
+            } else if quiet_since.0.elapsed() > IDLE_TIMEOUT {
+                break;
+            }
         }
         receiver.take_frames(&mut link)?;
     }
@@ -47,7 +51,10 @@ pub(super) fn consume(
         link.expect_more()?;
         receiver.take_frames(&mut link)?;
     }
-    run.timings.note_progress();
+    // One that competes learns late that the others have taken the rest.
+    if !consumer.competes {
+        run.timings.note_progress();
+    }
     link.close()
 }
 
@@ -99,6 +106,9 @@ impl Receiver<'_> {
         }
         link.flush()?;
         self.run.ledger.delete(self.state.received - before);
+        if self.consumer.competes && self.state.received > before {
+            self.run.timings.note_progress();
+        }
         self.run.timings.record_all(DELIVERY, self.state.due_times.drain(..), arrived);
         Ok(())
     }
@@ -116,7 +126,7 @@ impl Receiver<'_> {
         run.ledger.arrive(consumer.copy, sequence);
         if let Some(sequence) = sequence {
             state.due_times.extend(schedule.due(sequence));
-            if route.kind_of(sequence) != consumer.kind {
+            if consumer.kind.is_some_and(|kind| kind != route.kind_of(sequence)) {
                 run.ledger.misdeliver(1);
             }
         }

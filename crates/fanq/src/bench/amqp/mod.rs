@@ -28,7 +28,7 @@ use crate::signals::Stop;
 
 const DELIVERY: &str = "delivery";
 /// Each consumer has a connection and a thread.
-const MAX_CONSUMERS: u64 = 200;
+const MAX_CONSUMERS: u64 = 500;
 
 #[derive(Args, Clone, Serialize)]
 #[command(next_help_heading = "AMQP options")]
@@ -42,7 +42,7 @@ pub(super) struct Options {
     /// What to measure
     #[arg(long, default_value = "queue")]
     scenario: Scenario,
-    /// How many queues, bindings, groups, tags or unwanted messages [default: by scenario]
+    /// How many of what the scenario names [default: by scenario]
     #[arg(long, value_parser = value_parser!(u64).range(1..=100_000_000))]
     #[serde(skip_serializing_if = "Option::is_none")]
     width: Option<u64>,
@@ -77,7 +77,9 @@ impl Options {
         self.width.unwrap_or(match self.scenario {
             Scenario::Queue => 1,
             Scenario::Fanout | Scenario::Groups => 10,
-            Scenario::Headers => 1000,
+            Scenario::Queues | Scenario::Workers => 100,
+            Scenario::Sparse => 20 * 1024,
+            Scenario::Headers | Scenario::Channels => 1000,
             Scenario::Filters => 10_000,
             Scenario::Tags => 3,
             Scenario::Selector => 1_000_000,
@@ -99,7 +101,10 @@ pub(super) async fn run(
     options: &Options,
     kept: Option<&str>,
 ) -> Result<Arc<Run>> {
-    let is_wide = matches!(options.scenario, Scenario::Fanout | Scenario::Groups | Scenario::Tags);
+    let is_wide = {
+        use Scenario::{Fanout, Groups, Queues, Tags, Workers};
+        matches!(options.scenario, Fanout | Groups | Queues | Tags | Workers)
+    };
     ensure!(
         !is_wide || options.width() <= MAX_CONSUMERS,
         "this scenario has a consumer for each of --width; give at most {MAX_CONSUMERS}"
@@ -181,15 +186,19 @@ impl Driver<'_> {
         let confirm = Method::ConfirmSelect { no_wait: false };
         let publishing = (!options.drain).then(|| connect(confirm)).transpose()?;
 
+        let mut of_kind = vec![0; route.kinds.len()];
+        (0..workload.messages).for_each(|sequence| of_kind[route.kind_of(sequence)] += 1);
+
         let run = Run::start(workload, copies, Alphabet::Bytes, &[DELIVERY]);
         let schedule = Schedule::start(workload.messages, options.rate);
         let shared = Arc::new((run.clone(), route.clone(), schedule));
         let mut tasks = JoinSet::new();
         for (link, consumer) in links.into_iter().zip(consumers.iter().cloned()) {
-            let shared = shared.clone();
+            let (shared, due) =
+                (shared.clone(), consumer.kind.map_or(workload.messages, |it| of_kind[it]));
             tasks.spawn_blocking(move || {
                 let (run, route, schedule) = &*shared;
-                consumer::consume(link, &consumer, route, schedule, run)
+                consumer::consume(link, &consumer, due, route, schedule, run)
             });
         }
         if let Some(link) = publishing {

@@ -21,11 +21,17 @@ pub(super) fn publish(
     schedule: &Schedule,
     run: &Run,
 ) -> Result<()> {
-    let mut method = Vec::new();
-    let Route { exchange, key, kinds } = route;
-    Method::BasicPublish { exchange, key, mandatory: false, immediate: false }
-        .write(&mut method, CHANNEL);
-    let mut confirms = Confirms::default();
+    let Route { exchange, kinds, filler, .. } = route;
+    let method_for = |key| {
+        let mut method = Vec::new();
+        Method::BasicPublish { exchange, key, mandatory: false, immediate: false }
+            .write(&mut method, CHANNEL);
+        method
+    };
+    let methods = Vec::from_iter(kinds.iter().map(|(key, _)| method_for(key)));
+    let filler = filler.as_ref().map(|(key, body)| (method_for(key), body));
+    let mut confirms =
+        Confirms { per_message: 1 + u64::from(filler.is_some()), ..Confirms::default() };
     let mut body = Vec::new();
     for sequence in 0..run.workload.messages {
         while sequence - confirms.count() >= options.window {
@@ -37,9 +43,12 @@ pub(super) fn publish(
         }
         body.clear();
         run.bodies.append(sequence, &mut body);
-        link.output.extend_from_slice(&method);
-        let properties = &kinds[route.kind_of(sequence)];
-        write_content(&mut link.output, CHANNEL, properties, &body, link.frame_max);
+        let kind = route.kind_of(sequence);
+        let own = [(&methods[kind], &body)].into_iter();
+        for (method, body) in own.chain(filler.as_ref().map(|(method, body)| (method, *body))) {
+            link.output.extend_from_slice(method);
+            write_content(&mut link.output, CHANNEL, &kinds[kind].1, body, link.frame_max);
+        }
         if link.output.len() >= WRITE_BYTES {
             link.flush()?;
         }
@@ -57,11 +66,13 @@ struct Confirms {
     up_to: u64,
     /// A broker may confirm out of order.
     beyond: BTreeSet<u64>,
+    /// Publishes, since a message may come with a filler.
+    per_message: u64,
 }
 
 impl Confirms {
     fn count(&self) -> u64 {
-        self.up_to + self.beyond.len() as u64
+        (self.up_to + self.beyond.len() as u64) / self.per_message
     }
 
     fn wait(&mut self, link: &mut Link, sent: u64, run: &Run) -> Result<()> {
@@ -71,7 +82,10 @@ impl Confirms {
         while let Some((frame, _)) = link.next_frame()? {
             match (frame.kind == FrameKind::Method).then(|| method_of(frame.payload)).transpose()? {
                 Some(Method::BasicAck { tag, multiple }) => {
-                    ensure!(tag <= sent, "the broker confirmed message {tag} of {sent} sent");
+                    ensure!(
+                        tag <= sent * self.per_message,
+                        "the broker confirmed message {tag} of {sent} sent"
+                    );
                     self.note(tag, multiple);
                 }
                 Some(Method::BasicNack { tag, .. }) => bail!("the broker refused message {tag}"),
@@ -101,7 +115,7 @@ mod tests {
 
     #[test]
     fn each_publish_counts_once_in_whatever_order_it_is_confirmed() {
-        let mut confirms = Confirms::default();
+        let mut confirms = Confirms { per_message: 1, ..Confirms::default() };
         let steps = [(3, false, 1), (1, false, 2), (3, false, 2), (6, false, 3), (5, true, 6)];
         for (tag, multiple, count) in steps {
             confirms.note(tag, multiple);

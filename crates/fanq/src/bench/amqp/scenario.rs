@@ -12,6 +12,7 @@ use serde::Serialize;
 
 use super::link::Link;
 use super::{Options, QueueType};
+use crate::bench::rest::find_or_create;
 
 /// The header that tells kinds of messages apart.
 const KIND: &str = "kind";
@@ -22,6 +23,14 @@ pub(super) enum Scenario {
     /// One queue and one consumer
     #[default]
     Queue,
+    /// WIDTH queues that get the messages in turn, with a consumer for each
+    Queues,
+    /// One queue and WIDTH consumers
+    Workers,
+    /// One queue, with a message of WIDTH bytes for another queue after each of its own
+    Sparse,
+    /// WIDTH channels that take turns, and are published in runs of 100 (fanq only)
+    Channels,
     /// WIDTH queues that each get every message
     Fanout,
     /// WIDTH header bindings, of which one matches
@@ -40,18 +49,22 @@ pub(super) enum Scenario {
 #[derive(Clone, Default)]
 pub(super) struct Route {
     pub(super) exchange: String,
-    pub(super) key: String,
-    /// The properties of each kind of message.
-    pub(super) kinds: Vec<Vec<u8>>,
+    /// The routing key and the properties of each kind of message.
+    pub(super) kinds: Vec<(String, Vec<u8>)>,
+    /// The kinds come in turn, so many at a time. With none they come at random.
+    run: Option<u64>,
+    /// The routing key and the body of a message that follows each of the others, and is not awaited.
+    pub(super) filler: Option<(String, Vec<u8>)>,
 }
 
 impl Route {
     #[inline]
     pub(super) fn kind_of(&self, sequence: u64) -> usize {
-        match self.kinds.len() {
-            1 => 0,
+        match (self.kinds.len(), self.run) {
+            (1, _) => 0,
+            (count, Some(run)) => (sequence / run) as usize % count,
             // Tags in rotation would be served right by round-robin alone.
-            count => fastrand::Rng::with_seed(sequence).usize(..count),
+            (count, None) => fastrand::Rng::with_seed(sequence).usize(..count),
         }
     }
 }
@@ -63,8 +76,16 @@ pub(super) struct Consumer {
     pub(super) arguments: TableWriter,
     /// Which of each message's copies it is due.
     pub(super) copy: u64,
-    /// The one kind that it may get.
-    pub(super) kind: usize,
+    /// The one kind that it may get, unless it may get any.
+    pub(super) kind: Option<usize>,
+    /// Whether others may get its messages instead.
+    pub(super) competes: bool,
+}
+
+impl Consumer {
+    fn of(queue: String) -> Self {
+        Self { queue, tag: "bench".into(), ..Self::default() }
+    }
 }
 
 #[derive(Default)]
@@ -92,11 +113,40 @@ impl Plan {
         if queue_type == QueueType::Quorum {
             arguments.put_text("x-queue-type", "quorum");
         }
-        self.route.key = name.to_owned();
-        self.route.kinds = vec![properties(None)];
+        let kind = |number| (name.to_owned(), properties(KIND, number));
+        self.route.kinds = vec![kind(None)];
         match options.scenario {
             Scenario::Queue => {
                 self.declare(link, name, &arguments)?;
+                self.give_a_copy(name.to_owned());
+            }
+            Scenario::Queues => {
+                (self.route.kinds, self.route.run) = (Vec::new(), Some(1));
+                for number in 0..width {
+                    let (queue, kind) = (format!("{name}-{number}"), Some(number as usize));
+                    self.declare(link, &queue, &arguments)?;
+                    self.route.kinds.push((queue.clone(), properties(KIND, None)));
+                    self.consumers.push(Consumer { kind, ..Consumer::of(queue) });
+                }
+            }
+            Scenario::Workers => {
+                self.declare(link, name, &arguments)?;
+                self.consumers =
+                    vec![Consumer { competes: true, ..Consumer::of(name.into()) }; width as usize];
+            }
+            Scenario::Sparse => {
+                let other = format!("{name}-other");
+                self.declare(link, name, &arguments)?;
+                self.declare(link, &other, &arguments)?;
+                self.route.filler = Some((other, vec![b'.'; width as usize]));
+                self.give_a_copy(name.to_owned());
+            }
+            Scenario::Channels => {
+                // In a queue that was declared over AMQP, channels do not take turns.
+                find_or_create(client, name).await?;
+                self.queues.push(name.to_owned());
+                let channel = |number| (name.to_owned(), properties("x-channel", Some(number)));
+                (self.route.kinds, self.route.run) = ((0..width).map(channel).collect(), Some(100));
                 self.give_a_copy(name.to_owned());
             }
             Scenario::Fanout => {
@@ -118,7 +168,7 @@ impl Plan {
                     wanted.put_text("x-match", "all").put_text(KIND, &kind_name(number));
                     bind(link, queue, name, wanted.table())?;
                 }
-                self.route.kinds = vec![properties(Some(width / 2))];
+                self.route.kinds = vec![kind(Some(width / 2))];
                 self.give_a_copy(name.to_owned());
                 self.bystanders.push(other);
             }
@@ -130,26 +180,26 @@ impl Plan {
             Scenario::Filters => {
                 self.declare(link, name, &arguments)?;
                 create_groups(client, name, width, |number| Some(filter(number))).await?;
-                self.route.kinds = vec![properties(Some(width / 2))];
+                self.route.kinds = vec![kind(Some(width / 2))];
                 self.give_a_copy(group_of(name, width / 2));
                 let others = (0..width).filter(|&number| number != width / 2);
                 self.bystanders.extend(others.map(|number| group_of(name, number)));
             }
             Scenario::Tags => {
                 self.declare(link, name, arguments.put_text("x-tag-header", KIND))?;
-                self.route.kinds = (0..width).map(|number| properties(Some(number))).collect();
+                self.route.kinds = (0..width).map(|number| kind(Some(number))).collect();
                 self.consumers.extend((0..width).map(|number| Consumer {
                     queue: name.to_owned(),
                     tag: format!("{}-{:04x}", kind_name(number), fastrand::u16(..)),
-                    kind: number as usize,
+                    kind: Some(number as usize),
                     ..Consumer::default()
                 }));
             }
             Scenario::Selector => {
                 self.declare(link, name, &arguments)?;
-                let unwanted = Route { kinds: vec![properties(Some(0))], ..self.route.clone() };
+                let unwanted = Route { kinds: vec![kind(Some(0))], ..self.route.clone() };
                 self.unwanted = Some((unwanted, width));
-                self.route.kinds = vec![properties(Some(1))];
+                self.route.kinds = vec![kind(Some(1))];
                 self.give_a_copy(name.to_owned());
                 self.consumers[0].arguments.put_text("x-filter", &filter(1));
             }
@@ -176,7 +226,7 @@ impl Plan {
 
     fn give_a_copy(&mut self, queue: String) {
         let copy = self.consumers.len() as u64;
-        self.consumers.push(Consumer { queue, tag: "bench".into(), copy, ..Consumer::default() });
+        self.consumers.push(Consumer { copy, ..Consumer::of(queue) });
     }
 
     fn declare(&mut self, link: &mut Link, queue: &str, arguments: &TableWriter) -> Result<()> {
@@ -262,12 +312,12 @@ fn filter(number: u64) -> String {
 }
 
 /// Those of a persistent message.
-fn properties(kind: Option<u64>) -> Vec<u8> {
+fn properties(header: &str, kind: Option<u64>) -> Vec<u8> {
     let mut headers = TableWriter::default();
     let mut properties = Properties::default();
     properties.set(Property::DeliveryMode, Some(&[2]));
     if let Some(number) = kind {
-        headers.put_text(KIND, &kind_name(number));
+        headers.put_text(header, &kind_name(number));
         properties.set(Property::Headers, Some(headers.table().0));
     }
     properties.to_vec()

@@ -61,7 +61,7 @@ async fn consume(cell: Cell, source: Source) -> Result<Infallible> {
         let (visibility, wait, channel, selector) = Default::default();
         let poll =
             Poll { source, limit: 10, max_bytes: u64::MAX, visibility, wait, channel, selector };
-        let mut taken = cell.receive(poll).await?;
+        let mut taken = cell.receive(poll).await?.messages;
         taken.retain(|(_, payload)| {
             !is_fussy || payload.head().attributes().field("currency") != Some(Field::Text(b"XXX"))
         });

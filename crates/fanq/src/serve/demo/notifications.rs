@@ -58,8 +58,10 @@ async fn consume(cell: &Cell, tag: &str) -> Result<Infallible> {
     client.submit(requests.map(call).into()).await?;
     loop {
         let mail = receiver.recv().await.context("the server has stopped")?;
-        for (_, notice) in mail.open().await.context("the server has stopped")?.0 {
+        let notices = receiver.open(mail).await.context("the server has stopped")?.notices;
+        for (_, notice) in notices {
             if let Notice::Delivered(delivered) = &notice {
+                client.note_handed_over(1);
                 pause(200.0).await;
                 let ack = Request::Acks { first: delivered.tag, last: delivered.tag };
                 client.submit(vec![call(ack), call(Request::Drained(notice.cost()))]).await?;

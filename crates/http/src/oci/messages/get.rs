@@ -1,7 +1,7 @@
 //! GetMessages.
 
 use data_encoding::BASE64;
-use fanq_broker::Cell;
+use fanq_broker::{Cell, Received};
 use fanq_engine::{Delivery, Poll};
 use fanq_message::Payload;
 use fanq_model::Timestamp;
@@ -29,7 +29,8 @@ pub(super) async fn get(call: &Call, backlog: &Backlog) -> Result<Reply, ApiErro
         channel: query.text_of("channelFilter", limits.channel_chars)?,
         selector,
     };
-    let messages = backlog.receive(poll).await?;
+    let Received { messages, charge } = backlog.receive(poll).await?;
+    call.hold(Some(charge));
     Ok(write_messages(backlog.cell(), &messages).into())
 }
 
