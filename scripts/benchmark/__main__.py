@@ -1,8 +1,9 @@
-"""Measures fanq beside RabbitMQ and NATS, and compares the figures with fanq's goals.
+"""Measures fanq beside RabbitMQ, and compares the figures with fanq's goals.
 
 The exit status is 1 if a row could not be measured, and 0 if it only missed its goal.
 """
 
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from .process import BenchError
 from .programs import ROOT, TARGET
 from .report import Report
 from .rows import ROWS
+from .servers import Running
 from .session import Session, progress
 
 CHART = ROOT / "docs/performance.svg"
@@ -28,12 +30,21 @@ def parse_arguments() -> Namespace:
     add("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)} (default: all)")
     add("--runs", type=int, default=3, metavar="N", help="runs for each median (default: 3)")
     add("--no-peers", action="store_true", help="measure fanq alone")
+    add(
+        "--peer",
+        action="append",
+        default=[],
+        metavar="NAME=URL",
+        help="a further AMQP broker that is running: LavinMQ=amqp://guest:guest@localhost:5673",
+    )
     add("--scale", type=float, default=1, metavar="F", help="shrink the work, as a trial: 0.05")
     add("--json", type=Path, metavar="FILE", help="for the figures (default: target/bench.json)")
     add("--chart", action="store_true", help="rewrite the figures and the chart in docs/")
     arguments = parser.parse_args()
     if unknown := [row for row in arguments.rows if row not in ROWS]:
         parser.error(f"unknown row {unknown[0]}; choose from {', '.join(ROWS)}")
+    if not all(re.fullmatch(r".+=amqps?://.+", peer) for peer in arguments.peer):
+        parser.error("--peer takes a name, = and an amqp:// URL")
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
     if not 0 < arguments.scale <= 10:
@@ -51,7 +62,8 @@ def write_figures(table: str) -> None:
 
 def main() -> int:
     arguments = parse_arguments()
-    session = Session(arguments.runs, not arguments.no_peers, arguments.scale)
+    further = [Running(*peer.split("=", 1)) for peer in arguments.peer]
+    session = Session(arguments.runs, not arguments.no_peers, arguments.scale, further)
     TARGET.mkdir(exist_ok=True)
     versions = machine.versions(session.peers)
     report = Report(machine.hardware(), versions, session.runs, session.scale)

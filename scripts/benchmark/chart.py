@@ -4,7 +4,7 @@ from html import escape
 
 from .report import Report
 from .results import Figure
-from .servers import Fanq, Nats, RabbitMq
+from .servers import Fanq
 
 WIDTH, MARGIN, BAR_LEFT, LONGEST_BAR, LINE = 760, 20, 100, 470, 22
 
@@ -46,7 +46,7 @@ def draw(report: Report) -> str:
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
             f'viewBox="0 0 {WIDTH} {height}" role="img">',
-            "<title>fanq beside RabbitMQ and NATS</title>",
+            "<title>fanq beside RabbitMQ</title>",
             f"<style>{STYLE}</style>",
             f'<rect class="page" width="{WIDTH}" height="{height}" rx="6"/>',
             *shapes,
@@ -58,7 +58,7 @@ def draw(report: Report) -> str:
 def _panels(report: Report) -> dict[str, dict[str, Figure]]:
     panels: dict[str, dict[str, Figure]] = {}
     for result in report.results:
-        if result.baseline and result.baseline.subject in (RabbitMq.name, Nats.name):
+        if result.is_headline and result.baseline:
             is_shorter_better = result.goal and result.goal.at_most
             title = result.work + (" (shorter is better)" if is_shorter_better else "")
             panel = panels.setdefault(title, {Fanq.name: result.fanq})

@@ -22,6 +22,17 @@ def syncs_per_second(block_bytes: int, seconds: float) -> float:
                 return syncs / elapsed
 
 
+def overwrites_per_second(seconds: float) -> float:
+    """Writes a sector of a file again and again, and syncs after each."""
+    with TemporaryFile(dir=TARGET) as file:
+        syncs, started = 0, time.monotonic()
+        while (elapsed := time.monotonic() - started) < seconds:
+            os.pwrite(file.fileno(), os.urandom(512), 0)
+            os.fdatasync(file.fileno())
+            syncs += 1
+        return syncs / elapsed
+
+
 def allocated_mib(directory: Path) -> float:
     return sum(path.stat().st_blocks for path in _files(directory)) * 512 / 2**20
 

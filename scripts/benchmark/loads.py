@@ -1,14 +1,13 @@
 """Runs a load generator against a server, and takes the figures of that run."""
 
 import json
-import resource
 import subprocess
 from dataclasses import dataclass
 from typing import Self
 
 from . import programs
-from .process import LOOPBACK, BenchError, environment, settle
-from .servers import Fanq, Nats, Server
+from .process import BenchError, environment, settle
+from .servers import Fanq, Running, Server
 
 TIMEOUT_SECONDS = 900
 
@@ -27,6 +26,11 @@ class Sample:
     def messages_per_second(self) -> float:
         return self.messages / self.seconds
 
+    def latency_ms(self) -> float:
+        if self.p99_ms is None:
+            raise BenchError("the load generator reported no delivery latency")
+        return self.p99_ms
+
 
 @dataclass(frozen=True)
 class Load:
@@ -37,9 +41,8 @@ class Load:
 
     @classmethod
     def amqp(cls, server: Server, *options: object, long_setup: bool = False) -> Self:
-        uri = f"{server.scheme}://guest:guest@{LOOPBACK}:{server.port}"
         own = ("--url", server.url) if isinstance(server, Fanq) else ("--queue-type", "quorum")
-        command = (programs.fanq(), "bench", "amqp", "--amqp", uri, *own, *options)
+        command = (programs.fanq(), "bench", "amqp", "--amqp", server.amqp_url, *own, *options)
         return cls(server, (*command, "--json", "--messages"), long_setup)
 
     @classmethod
@@ -47,25 +50,22 @@ class Load:
         command = (programs.fanq(), "bench", "rest", "--url", server.url, *options)
         return cls(server, (*command, "--json", "--messages"))
 
-    @classmethod
-    def nats(cls, server: Nats) -> Self:
-        return cls(server, (programs.nats_load(), f"{LOOPBACK}:{server.port}"))
-
     def run(self, messages: int) -> Sample:
-        server_before, client_before = self.server.cpu_seconds(), _children_cpu_seconds()
+        is_ours = not isinstance(self.server, Running)
+        server_cpu = -self.server.cpu_seconds() if is_ours else 0
         report = json.loads(self._output(messages))
-        client_cpu = report.get("clientCpuSeconds", _children_cpu_seconds() - client_before)
-        # Work that the server put off belongs to this run.
-        settle(self.server.pid)
-        server_cpu = self.server.cpu_seconds() - server_before
-        p99 = {latency["operation"]: latency["p99Ms"] for latency in report.get("latencies", [])}
+        if is_ours:
+            # Work that the server put off belongs to this run.
+            settle(self.server.pid)
+            server_cpu += self.server.cpu_seconds()
+        p99 = {latency["operation"]: latency["p99Ms"] for latency in report["latencies"]}
         return Sample(
             messages=messages,
             seconds=report["seconds"],
-            deliveries_per_second=report.get("deliveries", messages) / report["seconds"],
+            deliveries_per_second=report["deliveries"] / report["seconds"],
             p99_ms=p99.get("delivery"),
-            server_cpu_us=None if self.long_setup else server_cpu * 1e6 / messages,
-            client_cpu_us=client_cpu * 1e6 / messages,
+            server_cpu_us=server_cpu * 1e6 / messages if is_ours and not self.long_setup else None,
+            client_cpu_us=report["clientCpuSeconds"] * 1e6 / messages,
         )
 
     def _output(self, messages: int) -> str:
@@ -76,8 +76,3 @@ class Load:
         if done.returncode:
             raise BenchError(f"{' '.join(command)} failed:\n{done.stderr.strip()}")
         return done.stdout
-
-
-def _children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime

@@ -24,10 +24,8 @@ def versions(peers: bool) -> list[str]:
     """Also builds and installs the programs, so that this does not disturb a measurement."""
     found = [f"fanq {_version(programs.fanq())}"]
     if peers:
-        programs.nats_load()
         [package] = programs.installed("rabbitmq").glob("conda-meta/rabbitmq-server-*.json")
         found.append(f"RabbitMQ {package.name.split('-')[2]}")
-        found.append(f"NATS {_version(programs.installed('nats') / 'bin/nats-server')}")
     return found
 
 

@@ -1,14 +1,11 @@
 """The rows that measure what it costs to decide who gets a message."""
 
-import json
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection
 from itertools import cycle, islice
 from statistics import median
-from urllib.parse import urlsplit
 
 from .amqp import Connection, Table
 from .generated_filters import FORMS, Case, generate
@@ -55,7 +52,7 @@ def consumers(session: Session) -> Iterator[Result]:
         seconds = _timed(lambda: client.subscribe(QUEUE, others))
         yield ceiling("1,000 tag consumers meet 100,000 tags", seconds, "s", 0.3)
         yield ceiling(
-            "`/metrics` with those", _timed(lambda: _request(fanq, "GET", "/metrics")), "s", 0.3
+            "`/metrics` with those", _timed(lambda: fanq.request("GET", "/metrics")), "s", 0.3
         )
 
     without, with_one = (_cost_with_tags(session, unclaimed) for unclaimed in (0, 1))
@@ -107,9 +104,9 @@ def _cost(session: Session, fanq: Fanq, client: Connection, messages: list[Table
 def _cost_with_groups(session: Session, cases: list[Case]) -> float:
     with Fanq(LIMITS) as fanq, closing(Connection(fanq.port)) as client:
         _create(fanq, [text for text, _ in cases])
-        _request(fanq, "PATCH", f"/v1/queues/{QUEUE}/groups/primary", {"isEnabled": False})
+        fanq.request("PATCH", f"/v1/queues/{QUEUE}/groups/primary", {"isEnabled": False})
         cost = _cost(session, fanq, client, [attributes for _, attributes in cases])
-        totals = _request(fanq, "GET", f"/metrics?queue={QUEUE}&by=queue").decode().splitlines()
+        totals = fanq.request("GET", f"/metrics?queue={QUEUE}&by=queue").decode().splitlines()
         [dropped] = (line for line in totals if line.startswith("fanq_dropped_messages_total"))
         if not dropped.endswith(" 0"):
             raise BenchError(f"some messages matched no group: {dropped}")
@@ -167,21 +164,11 @@ def _selecting(cases: list[Case]) -> Mapping[str, Table]:
 
 
 def _create(fanq: Fanq, filters: list[str]) -> None:
-    _request(fanq, "POST", "/v1/queues", {"displayName": QUEUE, "tagHeader": "tag"})
+    fanq.request("POST", "/v1/queues", {"displayName": QUEUE, "tagHeader": "tag"})
     path = f"/v1/queues/{QUEUE}/groups"
     bodies = ({"displayName": f"g{n}", "filter": text} for n, text in enumerate(filters))
     with ThreadPoolExecutor(CREATORS) as pool:
-        list(pool.map(lambda body: _request(fanq, "POST", path, body), bodies))
-
-
-def _request(fanq: Fanq, method: str, path: str, body: object = None) -> bytes:
-    with closing(HTTPConnection(urlsplit(fanq.url).netloc, timeout=120)) as connection:
-        connection.request(method, path, None if body is None else json.dumps(body))
-        response = connection.getresponse()
-        answer = response.read()
-    if response.status >= 300:
-        raise BenchError(f"{method} {path} got {response.status}: {answer!r}")
-    return answer
+        list(pool.map(lambda body: fanq.request("POST", path, body), bodies))
 
 
 def _timed(work: Callable[[], object]) -> float:

@@ -17,14 +17,18 @@ def fanq() -> Path:
     return Path(given).resolve() if given else _built("--bin", "fanq") / "fanq"
 
 
-def nats_load() -> Path:
-    return _built("-p", "nats-load") / "nats-load"
-
-
 @cache
 def _built(*target: str) -> Path:
     _run("cargo", "build", "--locked", "--release", *target)
     return ROOT / os.environ.get("CARGO_TARGET_DIR", TARGET) / "release"
+
+
+@cache
+def preloaded(name: str) -> Path:
+    """Compiles one of the C files here, for LD_PRELOAD."""
+    library, source = TARGET / f"{name}.so", Path(__file__).with_name(f"{name}.c")
+    _run("cc", "-shared", "-fPIC", "-o", str(library), str(source))
+    return library
 
 
 @cache

@@ -52,6 +52,7 @@ class Result:
     #: Absent if the goal needs none, or if it is a peer that was left out.
     baseline: Figure | None = None
     note: str | None = None
+    is_headline: bool = False
 
     @property
     def ratio(self) -> float | None:

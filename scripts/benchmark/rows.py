@@ -2,15 +2,34 @@
 
 from collections.abc import Callable, Iterator
 
-from . import backlog, cluster, draining, idle, matching, security, speed, stress
+from . import (
+    backlog,
+    cluster,
+    draining,
+    features,
+    idle,
+    interfaces,
+    lone,
+    matching,
+    security,
+    speed,
+    stress,
+)
 from .results import Result
 from .session import Session
 
 ROWS: dict[str, Callable[[Session], Iterator[Result]]] = {
     "queue": speed.queue,
+    "lone": lone.rates,
+    "latency": lone.latency,
+    "rationed-disk": lone.rationed_disk,
+    "lone-rest": lone.rest,
+    "features": features.shared,
+    "own-features": features.own,
+    "command-line": interfaces.command_line,
+    "stomp": interfaces.stomp,
     "fanout": speed.fanout,
     "headers": speed.headers,
-    "latency": speed.latency,
     "filters": speed.filters,
     "selectors": speed.selectors,
     "filter-forms": matching.groups,

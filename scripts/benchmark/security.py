@@ -17,7 +17,7 @@ BATCHES = ("--batch", 20, "--connections", 32)
 
 def access(session: Session) -> Iterator[Result]:
     with TemporaryDirectory(prefix="bench-", dir=programs.TARGET) as scratch:
-        users, signer = _make_user(Path(scratch))
+        users, signer = make_user(Path(scratch))
         certificate, key = _make_certificate(Path(scratch))
         signed, trust = ("--oci-config", signer), ("--ca-file", certificate)
         with (
@@ -42,7 +42,7 @@ def access(session: Session) -> Iterator[Result]:
     yield Result("REST, also TLS", rates["signed, TLS"], None, rates["plain REST"])
 
 
-def _make_user(directory: Path) -> tuple[Path, Path]:
+def make_user(directory: Path) -> tuple[Path, Path]:
     """Returns the access file, and an OCI configuration for its user."""
     users, signer = directory / "access.toml", directory / "guest.oci"
     fanq, file = programs.fanq(), ("--access", users)

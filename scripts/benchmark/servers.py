@@ -1,6 +1,6 @@
 """Runs each broker on free loopback ports, with its data in a temporary directory."""
 
-import socket
+import json
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ class Server(ABC):
 
     name: str
     pid: int
-    #: For AMQP, or the server's own protocol if it has no AMQP.
+    #: For AMQP.
     port: int
     scheme = "amqp"
 
@@ -41,6 +41,10 @@ class Server(ABC):
     @abstractmethod
     def start(self) -> None:
         """Returns once the server answers."""
+
+    @property
+    def amqp_url(self) -> str:
+        return f"{self.scheme}://guest:guest@{LOOPBACK}:{self.port}"
 
     @property
     def log(self) -> str:
@@ -68,7 +72,7 @@ class Fanq(Server):
         """`tls` is the certificate and its key."""
         self._variables, self._certificate = variables, tls[0] if tls else None
         self._limits = ("prlimit", f"--as={address_space_mib << 20}") if address_space_mib else ()
-        self._options: list[object] = ["--stomp", "off"]
+        self._options: list[object] = []
         if access:
             self._options += ["--access", access]
         if tls:
@@ -76,15 +80,16 @@ class Fanq(Server):
             self.scheme = "amqps"
 
     def start(self) -> None:
-        self.port, self._http_port = free_ports(2)
+        self.port, self._http_port, self.stomp_port = free_ports(3)
         http, amqp = f"{LOOPBACK}:{self._http_port}", f"{LOOPBACK}:{self.port}"
         self.url = f"https://{http}" if self._certificate else f"http://{http}"
         command = (programs.fanq(), "serve", "--data", self.data, "--http", http, "--amqp", amqp)
+        stomp = ("--stomp", f"{LOOPBACK}:{self.stomp_port}")
         self._process = self._spawn(
-            *self._limits, *command, *self._options, variables=self._variables
+            *self._limits, *command, *stomp, *self._options, variables=self._variables
         )
         self.pid = self._process.pid
-        self._process.wait_until(self._check_health)
+        self._process.wait_until(lambda: self.request("GET", "/healthz"))
 
     def stop(self) -> None:
         self._process.stop()
@@ -92,23 +97,29 @@ class Fanq(Server):
     def kill(self) -> None:
         self._process.kill()
 
-    def _check_health(self) -> None:
-        connection = HTTPConnection(LOOPBACK, self._http_port, timeout=5)
+    def request(self, method: str, path: str, body: object = None) -> bytes:
+        connection = HTTPConnection(LOOPBACK, self._http_port, timeout=120)
         if self._certificate:
             trust = ssl.create_default_context(cafile=self._certificate)
-            connection = HTTPSConnection(LOOPBACK, self._http_port, timeout=5, context=trust)
+            connection = HTTPSConnection(LOOPBACK, self._http_port, timeout=120, context=trust)
         with closing(connection):
-            connection.request("GET", "/healthz")
-            if connection.getresponse().status != 200:
-                raise ConnectionError("not serving yet")
+            connection.request(method, path, None if body is None else json.dumps(body))
+            response = connection.getresponse()
+            answer = response.read()
+        if response.status >= 300:
+            raise ConnectionError(f"{method} {path} got {response.status}: {answer!r}")
+        return answer
 
 
 class RabbitMq(Server):
     name = "RabbitMQ"
 
+    def __init__(self, variables: Mapping[str, str] | None = None) -> None:
+        self._variables = variables
+
     def start(self) -> None:
         programs.installed("rabbitmq")
-        node = Node(self._directory)
+        node = Node(self._directory, variables=self._variables)
         self._cleanup.callback(node.close)
         try:
             node.start()
@@ -118,26 +129,23 @@ class RabbitMq(Server):
 
 
 @contextmanager
-def rabbitmq(is_wanted: bool) -> Iterator[list[Server]]:
+def rabbitmq(is_wanted: bool, variables: Mapping[str, str] | None = None) -> Iterator[list[Server]]:
     if is_wanted:
-        with RabbitMq() as server:
+        with RabbitMq(variables) as server:
             yield [server]
     else:
         yield []
 
 
-class Nats(Server):
-    name = "NATS"
+class Running(Server):
+    """A broker that somebody else has started, so its CPU time is unknown."""
+
+    def __init__(self, name: str, url: str) -> None:
+        self.name, self._url = name, url
 
     def start(self) -> None:
-        server = programs.installed("nats") / "bin/nats-server"
-        [self.port] = free_ports(1)
-        process = self._spawn(
-            server, "--jetstream", "--store_dir", self.data, "--addr", LOOPBACK, "--port", self.port
-        )
-        self.pid = process.pid
-        process.wait_until(lambda: _connect(self.port))
+        raise BenchError(f"{self.name} is not ours to start")
 
-
-def _connect(port: int) -> None:
-    socket.create_connection((LOOPBACK, port), timeout=5).close()
+    @property
+    def amqp_url(self) -> str:
+        return self._url

@@ -1,11 +1,13 @@
 """Sizes the loads of a row, and runs them in turn."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from .loads import Load, Sample
-from .results import Figure, number
+from .results import Figure, Goal, Result, number
+from .servers import Fanq, RabbitMq, Running, Server, rabbitmq
 
 RUN_SECONDS = 4.0
 SHORTEST_SECONDS = 2.5
@@ -19,8 +21,25 @@ class Session:
     peers: bool
     #: Multiplies durations and backlogs. Below 1, a run shows only that the rows work.
     scale: float
+    #: Brokers to compare with besides RabbitMQ.
+    further: list[Running] = field(default_factory=list)
     #: Figures that several rows compare with, so that they are measured once.
     baselines: dict[str, Figure] = field(default_factory=dict)
+
+    @contextmanager
+    def rivals(self) -> Iterator[list[Server]]:
+        with rabbitmq(self.peers) as started:
+            yield [*started, *self.further]
+
+    def against(
+        self, work: str, figures: Mapping[str, Figure], goal: Goal, *, is_headline: bool = False
+    ) -> Iterator[Result]:
+        """`goal` is beside RabbitMQ. Beside any other it is to be twice as good."""
+        ours = figures[Fanq.name]
+        yield Result(work, ours, goal, figures.get(RabbitMq.name), is_headline=is_headline)
+        twice = Goal(0.5 if goal.at_most else 2, goal.at_most)
+        for peer in self.further:
+            yield Result(work, ours, twice, figures[peer.name], is_headline=is_headline)
 
     def scaled(self, count: float) -> int:
         return max(1, round(count * self.scale))

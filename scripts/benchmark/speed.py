@@ -1,32 +1,25 @@
-"""The rows that measure a rate or a latency."""
+"""The rows that measure clients which keep many messages in flight."""
 
 from collections.abc import Iterator
 from statistics import median
 
 from . import disk
-from .loads import Load, Sample
-from .process import BenchError
+from .loads import Load
 from .results import Figure, Goal, Result, ceiling
-from .servers import Fanq, Nats, RabbitMq, Server, rabbitmq
+from .servers import Fanq, RabbitMq, Server, rabbitmq
 from .session import RUN_SECONDS, Session, run
 
 
 def queue(session: Session) -> Iterator[Result]:
-    with Fanq() as fanq, rabbitmq(session.peers) as peers:
-        loads = {server.name: Load.amqp(server) for server in (*peers, fanq)}
-        if session.peers:
-            with Nats() as nats:
-                rates = session.rates({nats.name: Load.nats(nats), **loads})
-        else:
-            rates = session.rates(loads)
+    with Fanq() as fanq, session.rivals() as peers:
+        rates = session.rates({server.name: Load.amqp(server) for server in (*peers, fanq)})
     session.baselines.update(rates)
     ours = rates[Fanq.name]
-    yield Result("one queue", ours, Goal(10), rates.get(RabbitMq.name))
-    if session.peers:
-        note = "NATS does not sync before it confirms; fanq and RabbitMQ do."
-        yield Result("one queue", ours, Goal(5), rates[Nats.name], note)
+    yield from session.against(
+        "1,000 unconfirmed, prefetch 1,000", rates, Goal(20), is_headline=True
+    )
     assert ours.server_cpu_us is not None
-    yield ceiling("one queue, server CPU a message", ours.server_cpu_us, "µs", 2.5)
+    yield ceiling("the same, server CPU a message", ours.server_cpu_us, "µs", 2.5)
 
 
 def fanout(session: Session) -> Iterator[Result]:
@@ -49,16 +42,6 @@ def headers(session: Session) -> Iterator[Result]:
         )
     work = "1,000 header bindings, one matching"
     yield Result(work, rates[Fanq.name], Goal(100), rates.get(RabbitMq.name))
-
-
-def latency(session: Session) -> Iterator[Result]:
-    rate = 5_000
-    with Fanq() as fanq, rabbitmq(session.peers) as peers:
-        loads = {each.name: Load.amqp(each, "--rate", rate) for each in (*peers, fanq)}
-        samples = session.alternate(loads, session.scaled(rate * RUN_SECONDS))
-    p99 = {name: Figure.median(name, each, "ms", _p99_ms) for name, each in samples.items()}
-    goal = Goal(1 / 3, at_most=True)
-    yield Result("p99 delivery latency at 5,000/s", p99[Fanq.name], goal, p99.get(RabbitMq.name))
 
 
 def filters(session: Session) -> Iterator[Result]:
@@ -123,9 +106,3 @@ def plain_rate(session: Session, server: Server) -> Figure:
 
 def _scenario(name: str, width: int) -> tuple[object, ...]:
     return ("--scenario", name, "--width", width)
-
-
-def _p99_ms(sample: Sample) -> float:
-    if sample.p99_ms is None:
-        raise BenchError("the load generator reported no delivery latency")
-    return sample.p99_ms

@@ -4,11 +4,9 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from . import programs
 from .loads import Load
-from .process import BenchError
 from .results import Figure, Goal, Result
 from .servers import Fanq
 from .session import RUN_SECONDS, Session, run
@@ -20,10 +18,7 @@ BACKLOG = 2_000_000
 
 
 def slow_disk(session: Session) -> Iterator[Result]:
-    library = programs.TARGET / "slow_sync.so"
-    source = Path(__file__).with_name("slow_sync.c")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
-    with Fanq({"LD_PRELOAD": library}) as fanq:
+    with Fanq({"LD_PRELOAD": programs.preloaded("slow_sync")}) as fanq:
         rate = session.rates({fanq.name: Load.amqp(fanq)})[fanq.name]
     # A message may have to wait for the sync before its own, so two syncs move one window.
     bound = Figure("a window in two syncs", WINDOW / (2 * SYNC_SECONDS), "msg/s")
@@ -53,10 +48,7 @@ def _p99_ms(session: Session, fanq: Fanq, disturb: Callable[[], None]) -> float:
         running = pool.submit(load.run, session.scaled(RATE * RUN_SECONDS))
         time.sleep(RUN_SECONDS * session.scale / 8)
         disturb()
-        p99 = running.result().p99_ms
-    if p99 is None:
-        raise BenchError("the load generator reported no delivery latency")
-    return p99
+        return running.result().latency_ms()
 
 
 def _purge(fanq: Fanq) -> None:

@@ -44,7 +44,7 @@ def broker(node, closing):
 
 @pytest.fixture
 def round_trip(broker):
-    """A message is confirmed and read back, on a connection that a restart of the cell would end."""
+    """A message is confirmed and read back, on a connection that the cell's restart would end."""
     wire = broker.wire()
     wire.call(declare("trips"))
     wire.call(Confirm.Select())

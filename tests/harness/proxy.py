@@ -1,4 +1,4 @@
-"""A TCP proxy between two loopback ports, which is as slow as networks are, and fails as they do."""
+"""A TCP proxy between two loopback ports, which is slow and fails as networks do."""
 
 import contextlib
 import queue

@@ -5,7 +5,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,7 +25,11 @@ class RabbitMq:
     """A restart keeps the port and the data. `settings` are lines of rabbitmq.conf."""
 
     def __init__(
-        self, directory: Path, settings: Iterable[str] = (), erlang_flags: str = ""
+        self,
+        directory: Path,
+        settings: Iterable[str] = (),
+        erlang_flags: str = "",
+        variables: Mapping[str, str] | None = None,
     ) -> None:
         self.port, self._epmd_port = free_port(), free_port()
         self.data = directory / "data"
@@ -52,6 +56,7 @@ class RabbitMq:
             "RABBITMQ_NODENAME": "peer@localhost",
             "RABBITMQ_PID_FILE": self._pid_file,
             "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": erlang_flags,
+            **(variables or {}),
         }
         # The developer's own settings could change how it behaves, or where it listens.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RABBITMQ_", "ERL_"))}

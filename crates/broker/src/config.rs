@@ -16,6 +16,8 @@ pub struct Config {
     pub defaults: Defaults,
     /// What signed-in clients may do. Call `Broker::review_access` when its answers change.
     pub authority: Option<Arc<dyn Authority>>,
+    /// Lets an idle cell take its turns, and sync a quick disk, on the thread that brings the work.
+    pub front_ends: Option<tokio::runtime::Handle>,
     /// One for the process.
     pub memory: Memory,
     /// For the latest batches of each cell. The operating system's cache stands behind it, so it can be small.
@@ -36,6 +38,7 @@ impl Default for Config {
             limits: Limits::default(),
             defaults: Defaults::default(),
             authority: None,
+            front_ends: None,
             memory: Memory::default(),
             cache_bytes: 4 * MIB as usize,
             min_free_bytes: 256 * MIB,

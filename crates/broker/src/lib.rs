@@ -20,7 +20,7 @@ pub use cells::runner::Runner;
 pub use config::Config;
 pub use error::{CallError, CellError, StartError, Unavailable};
 pub use handle::browse::{Page, Peek, Redriven};
-pub use handle::cell::{Admission, Cell};
+pub use handle::cell::{Admission, Cell, Load};
 pub use handle::client::Client;
 pub use handle::notices::{NoticeBatch, NoticeReceiver, Opened};
 pub use handle::polling::Received;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use rustix::io::Errno;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,13 +46,20 @@ impl Format {
 
 /// Once this succeeds the text has left the process.
 pub(crate) fn print(text: &str) -> Result<(), OutputError> {
-    let mut stdout = io::stdout().lock();
-    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(|cause| {
-        match cause.kind() {
-            io::ErrorKind::BrokenPipe => OutputError::Closed,
-            _ => OutputError::Failed(cause),
+    print_counting(text.as_bytes()).1
+}
+
+/// Also says how many of the bytes have left the process, which a buffer in between would hide.
+pub(crate) fn print_counting(bytes: &[u8]) -> (usize, Result<(), OutputError>) {
+    let (stdout, mut written) = (io::stdout().lock(), 0);
+    while written < bytes.len() {
+        match rustix::io::retry_on_intr(|| rustix::io::write(&stdout, &bytes[written..])) {
+            Ok(count) => written += count,
+            Err(Errno::PIPE) => return (written, Err(OutputError::Closed)),
+            Err(cause) => return (written, Err(OutputError::Failed(cause.into()))),
         }
-    })
+    }
+    (written, Ok(()))
 }
 
 /// Tells the person one line.

@@ -138,6 +138,16 @@ pub trait Appender: Send {
 
     fn sync(&mut self) -> Result<(), JournalError>;
 
+    /// Whether appending these, and syncing them, would take only one local write and one sync.
+    fn is_plain_write(&self, _batches: &[Batch]) -> bool {
+        false
+    }
+
+    /// Whether an append without a sync outlives the process. If not, it may as well wait for one.
+    fn keeps_unsynced(&self) -> bool {
+        false
+    }
+
     /// Syncs and leaves the seal of a clean stop.
     fn close(self: Box<Self>) -> Result<(), JournalError>;
 }

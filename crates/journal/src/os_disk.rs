@@ -2,9 +2,12 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind, IoSlice};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::Path;
 use std::sync::Arc;
+
+use rustix::fs::{AtFlags, CWD, Statx, StatxFlags, statx};
+use rustix::io::Errno;
 
 use crate::{Disk, DiskEntry, DiskFile, DiskSpace};
 
@@ -103,11 +106,21 @@ impl Disk for OsDisk {
     }
 }
 
+/// Once a file's times have been asked for, Linux stamps the next write with a new one. That dirties
+/// the inode, and made a small write and its sync take half as long again.
+const WITHOUT_TIMES: StatxFlags = StatxFlags::SIZE.union(StatxFlags::NLINK).union(StatxFlags::INO);
+
 struct OsFile(File);
+
+impl OsFile {
+    fn status(&self) -> io::Result<Statx> {
+        Ok(statx(&self.0, "", AtFlags::EMPTY_PATH, WITHOUT_TIMES)?)
+    }
+}
 
 impl DiskFile for OsFile {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.0.metadata()?.len())
+        Ok(self.status()?.stx_size)
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
@@ -135,14 +148,14 @@ impl DiskFile for OsFile {
 
     fn sync(&self) -> io::Result<()> {
         self.0.sync_data()?;
-        if self.0.metadata()?.nlink() == 0 { Err(ErrorKind::NotFound.into()) } else { Ok(()) }
+        if self.status()?.stx_nlink == 0 { Err(ErrorKind::NotFound.into()) } else { Ok(()) }
     }
 
     fn is_at(&self, path: &Path) -> io::Result<bool> {
-        let own = self.0.metadata()?;
-        match fs::metadata(path) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(false),
-            named => named.map(|named| (named.dev(), named.ino()) == (own.dev(), own.ino())),
+        let identity = |it: Statx| (it.stx_dev_major, it.stx_dev_minor, it.stx_ino);
+        match statx(CWD, path, AtFlags::empty(), WITHOUT_TIMES) {
+            Err(Errno::NOENT) => Ok(false),
+            named => Ok(identity(named?) == identity(self.status()?)),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fanq_access::{Caller, Denied, Operation as Need};
-use fanq_broker::{Cell, Received};
+use fanq_broker::{Cell, Load, Received};
 use fanq_engine::{Engine, Poll, Published, Refusal, Stats};
 use fanq_message::Draft;
 use fanq_model::{Lease, Side, Source, Timestamp};
@@ -81,7 +81,7 @@ impl Backlog {
         let source = self.source;
         Ok(self
             .cell_for(Need::DeleteMessages)
-            .run(move |engine| engine.delete(source, &leases))
+            .run_on(Load::of(leases.len()), move |engine| engine.delete(source, &leases))
             .await??)
     }
 
@@ -90,9 +90,9 @@ impl Backlog {
         &self,
         updates: Vec<(Lease, Duration)>,
     ) -> Result<Vec<Result<(Lease, Timestamp), Refusal>>> {
-        let source = self.source;
+        let (source, load) = (self.source, Load::of(updates.len()));
         let extend = move |engine: &mut Engine| (engine.extend(source, &updates), updates);
-        let (ends, updates) = self.cell_for(Need::UpdateMessages).run(extend).await?;
+        let (ends, updates) = self.cell_for(Need::UpdateMessages).run_on(load, extend).await?;
         Ok(ends?.into_iter().zip(updates).map(|(end, (lease, _))| Ok((lease, end?))).collect())
     }
 

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanq_broker::{CallError, Cell};
+use fanq_broker::{CallError, Cell, Load};
 use fanq_engine::{Engine, Refusal};
 use fanq_message::Draft;
 use fanq_model::{Lease, QueueId, Source};
@@ -37,13 +37,14 @@ pub async fn perform_in_order<T: Step>(
         Action::Publish(_, draft) => draft.payload.as_bytes().len(),
         Action::Settle { .. } => 0,
     });
-    let permit = cell.admit(bytes.sum()).await?;
+    let load = Load { messages: steps.len(), bytes: bytes.sum() };
+    let permit = cell.admit(load.bytes).await?;
     let turn = move |engine: &mut Engine| {
         let mut all = steps.iter().enumerate();
         let refused = all.find_map(|(at, step)| Some((at, perform(engine, step.action()).err()?)));
         (steps, refused, permit)
     };
-    let (steps, refused, _permit) = cell.run(turn).await?;
+    let (steps, refused, _permit) = cell.run_on(load, turn).await?;
     Ok((steps, refused))
 }
 

@@ -1,51 +1,30 @@
-//! The threads and the clock of a cell: the writer loop, the appender, and three for jobs.
+//! The threads of a cell: the writer loop, the appender, and three for jobs.
 
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use fanq_journal::{Appender, Store};
-use fanq_model::{Identity, Timestamp};
+use fanq_model::Identity;
 
+use crate::cells::clock::wall_time;
 use crate::cells::names::new_identity;
 use crate::cells::replay::CellRecipe;
+use crate::cells::turns::Turns;
+use crate::cells::writes::Writes;
 use crate::config::Config;
 use crate::error::StartError;
 use crate::handle::cell::Cell;
 use crate::jobs::job::Job;
 use crate::reading::bodies::Bodies;
-use crate::writer::appending::{Appending, Write};
-use crate::writer::barrier::SyncBarrier;
+use crate::writer::appending::Appending;
 use crate::writer::inbox::Inbox;
-use crate::writer::{Effect, Event, Status, Writer};
+use crate::writer::{Event, Status, Writer};
 
 const BETWEEN_RECOVERIES: Duration = Duration::from_secs(1);
-
-fn wall_time() -> Timestamp {
-    Timestamp(0) + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
-}
-
-/// Wall time as of the start, and monotonic time from there, so that setting the system's clock
-/// neither ends a lease early nor expires a message.
-struct Clock {
-    started_at: Timestamp,
-    started: Instant,
-}
-
-impl Clock {
-    fn now(&self) -> Timestamp {
-        self.started_at + self.started.elapsed()
-    }
-
-    fn instant(&self, at: Option<Timestamp>) -> Instant {
-        const MAX_SLEEP: Duration = Duration::from_secs(60);
-        let latest = self.now() + MAX_SLEEP;
-        self.started + at.map_or(latest, |at| at.min(latest)).since(self.started_at)
-    }
-}
 
 /// Serves one cell until it is stopped.
 pub struct Runner {
@@ -123,7 +102,7 @@ impl Drop for CloseOnExit<'_> {
 fn supervise(
     origin: &CellRecipe,
     first: (Writer, Box<dyn Appender>),
-    inbox: &Inbox,
+    inbox: &Arc<Inbox>,
     stopping: &AtomicBool,
 ) -> Result<(), StartError> {
     let _close = CloseOnExit(inbox);
@@ -131,7 +110,10 @@ fn supervise(
     let mut pause = Duration::ZERO;
     loop {
         let since = Instant::now();
-        let error = match opened.map_err(StartError::from).and_then(|cell| serve(cell, inbox)) {
+        let error = match opened
+            .map_err(StartError::from)
+            .and_then(|cell| serve(cell, inbox, &origin.config))
+        {
             Ok(()) => return Ok(()),
             Err(error) => error,
         };
@@ -155,59 +137,38 @@ fn supervise(
 }
 
 fn serve(
-    (mut writer, appender): (Writer, Box<dyn Appender>),
-    inbox: &Inbox,
+    (writer, appender): (Writer, Box<dyn Appender>),
+    inbox: &Arc<Inbox>,
+    config: &Config,
 ) -> Result<(), StartError> {
     let bodies = Arc::clone(writer.scheduler().bodies());
+    let writes = Arc::new(Writes::new(appender, Arc::clone(writer.barrier()), Arc::clone(inbox)));
     let served = thread::scope(|scope| -> io::Result<_> {
-        let (to_appender, appends) = mpsc::channel();
-        let barrier = Arc::clone(writer.barrier());
-        let appending = named("appender")
-            .spawn_scoped(scope, move || append(appender, appends, &barrier, inbox))?;
+        let _end = EndOnExit(&writes);
+        named("appender").spawn_scoped(scope, || writes.work_off())?;
         let job_thread = |job| {
             let (to_thread, jobs) = mpsc::channel();
             named(job).spawn_scoped(scope, || run(&bodies, jobs, inbox)).map(|_| to_thread)
         };
-        let to_jobs = Job::THREADS.map(job_thread).into_iter().collect::<io::Result<Vec<_>>>()?;
-        let clock = Clock { started_at: writer.engine().now(), started: Instant::now() };
-        let mut events = Vec::new();
-        // A thread that has gone has sent the event that says why.
-        let mut carry_out = move |effect| match effect {
-            Effect::Write(write) => _ = to_appender.send(write),
-            Effect::Run(job) => _ = to_jobs[job.thread()].send(job),
-        };
-        let status = loop {
-            if let Err(error) = bodies.archive().check() {
-                break Status::Failed(error);
-            }
-            let status = writer.turn(clock.now(), events.drain(..), &mut carry_out);
-            if !matches!(status, Status::Serving) {
-                break status;
-            }
-            inbox.take(&mut events, clock.instant(writer.next_turn()));
-        };
-        inbox.close();
-        drop((writer, events, carry_out));
-        Ok((status, appending.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+        let to_jobs = Job::THREADS.map(job_thread).into_iter().collect::<io::Result<_>>()?;
+        let turns = Turns::new(writer, to_jobs, Arc::clone(&writes), Arc::clone(inbox));
+        Ok(turns.take_all(config.front_ends.as_ref()))
     });
     inbox.close();
+    let appending = writes.take_appender();
     match served.map_err(StartError::Thread)? {
-        (Status::Failed(error), _) => Err(error.into()),
-        (_, appender) => Ok(appender.close()?),
+        Status::Failed(error) => Err(error.into()),
+        _ => Ok(appending.map_or(Ok(()), Appending::close)?),
     }
 }
 
-fn append(
-    appender: Box<dyn Appender>,
-    writes: Receiver<Write>,
-    barrier: &SyncBarrier,
-    inbox: &Inbox,
-) -> Appending {
-    let mut appending = Appending::new(appender);
-    while let Ok(first) = writes.recv()
-        && appending.write(&writes.try_iter().fold(first, Write::joined), barrier, inbox)
-    {}
-    appending
+/// Also where a panic unwinds, or the scope would wait for the appender for ever.
+struct EndOnExit<'a>(&'a Writes);
+
+impl Drop for EndOnExit<'_> {
+    fn drop(&mut self) {
+        self.0.end();
+    }
 }
 
 fn run(bodies: &Bodies, jobs: Receiver<Job>, inbox: &Inbox) {

@@ -36,6 +36,27 @@ struct Shared {
     last_id: AtomicU64,
 }
 
+/// How much work an event is.
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub messages: usize,
+    /// Of those that it publishes.
+    pub bytes: usize,
+}
+
+type WayIn = fn(&Inbox, Event) -> Result<(), Unavailable>;
+
+impl Load {
+    pub fn of(messages: usize) -> Self {
+        Self { messages, bytes: 0 }
+    }
+
+    /// More takes longer than waking the cell's thread, and is worth overlapping with the sockets.
+    pub(super) fn way_in(self) -> WayIn {
+        if self.messages <= 64 && self.bytes <= 80 * 1024 { Inbox::send_brief } else { Inbox::send }
+    }
+}
+
 /// Room for some published bytes, in their cell and in the process. Keep it until they are durable.
 pub struct Admission {
     _in_cell: OwnedSemaphorePermit,
@@ -114,7 +135,16 @@ impl Cell {
         &self,
         command: impl FnOnce(&mut Engine) -> T + Send + 'static,
     ) -> Result<T, Unavailable> {
-        self.ask(|engine, _| command(engine)).await
+        self.ask(Inbox::send, |engine, _| command(engine)).await
+    }
+
+    /// As `run`, for a command whose work is a few microseconds for each of `messages`.
+    pub async fn run_on<T: Send + 'static>(
+        &self,
+        messages: Load,
+        command: impl FnOnce(&mut Engine) -> T + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        self.ask(messages.way_in(), |engine, _| command(engine)).await
     }
 
     /// Runs `command` on the writer loop in its turn, if the cell is serving, and does not wait.
@@ -147,7 +177,7 @@ impl Cell {
         command: impl FnOnce(&mut Engine, &mut JobScheduler) -> T + Send + 'static,
     ) -> Result<T, Unavailable> {
         let (reply, answer) = oneshot::channel();
-        self.inbox().send(Event::Command(Box::new(|engine, scheduler| {
+        self.inbox().send_brief(Event::Command(Box::new(|engine, scheduler| {
             _ = reply.send(command(engine, scheduler));
             None
         })))?;
@@ -162,18 +192,22 @@ impl Cell {
         let pin = |engine: &mut Engine, scheduler: &mut JobScheduler| {
             locate(engine).map(|(found, locations)| (found, scheduler.reading(locations)))
         };
-        Ok(self.ask(pin).await??)
+        Ok(self.ask(Inbox::send, pin).await??)
     }
 
     async fn ask<T: Send + 'static>(
         &self,
+        way_in: WayIn,
         command: impl FnOnce(&mut Engine, &mut JobScheduler) -> T + Send + 'static,
     ) -> Result<T, Unavailable> {
         let (reply, answer) = oneshot::channel();
-        self.inbox().send(Event::Command(Box::new(|engine, scheduler| {
-            let result = command(engine, scheduler);
-            Some(Box::new(|| _ = reply.send(result)))
-        })))?;
+        way_in(
+            self.inbox(),
+            Event::Command(Box::new(|engine, scheduler| {
+                let result = command(engine, scheduler);
+                Some(Box::new(|| _ = reply.send(result)))
+            })),
+        )?;
         answer.await.map_err(|_| Unavailable)
     }
 
@@ -196,9 +230,9 @@ impl Cell {
         drafts: Vec<Draft>,
     ) -> Result<Vec<Published>, CallError> {
         let bytes = drafts.iter().map(|draft| draft.payload.as_bytes().len()).sum();
-        let permit = self.admit(bytes).await?;
+        let (permit, load) = (self.admit(bytes).await?, Load { messages: drafts.len(), bytes });
         let (published, _permit) =
-            self.run(move |engine| (engine.publish(queue, &drafts), permit)).await?;
+            self.run_on(load, move |engine| (engine.publish(queue, &drafts), permit)).await?;
         Ok(published?)
     }
 }

@@ -7,7 +7,7 @@ use fanq_engine::{Call, ClientId, Profile, Request};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::error::Unavailable;
-use crate::handle::cell::{Admission, Cell};
+use crate::handle::cell::{Admission, Cell, Load};
 use crate::handle::notices::{self, NoticeReceiver, Unread};
 use crate::memory::Memory;
 use crate::writer::Event;
@@ -43,7 +43,7 @@ impl Client {
     ) -> Result<(Self, NoticeReceiver), Unavailable> {
         let unread = Arc::new(Unread::default());
         let (sender, receiver) = notices::channel(cell.clone(), Arc::clone(&unread));
-        cell.inbox().send(Event::Connect(id, profile, sender))?;
+        cell.inbox().send_brief(Event::Connect(id, profile, sender))?;
         let (queued, handed_over) = (Arc::new(Semaphore::new(QUEUED_BATCHES)), 0.into());
         Ok((Self(Arc::new(Connected { id, cell, queued, unread, handed_over })), receiver))
     }
@@ -70,11 +70,13 @@ impl Client {
             Request::Publish(publish) => publish.draft.payload.as_bytes().len(),
             _ => 0,
         };
-        let unsynced = match staged_bytes + calls.iter().map(published).sum::<usize>() {
+        let bytes = staged_bytes + calls.iter().map(published).sum::<usize>();
+        let way_in = Load { messages: calls.iter().map(messages_in).sum(), bytes }.way_in();
+        let unsynced = match bytes {
             0 => None,
             bytes => Some(cell.admit(bytes).await?),
         };
-        cell.inbox().send(Event::Calls(Calls { client: *id, calls, unsynced, _queued }))
+        way_in(cell.inbox(), Event::Calls(Calls { client: *id, calls, unsynced, _queued }))
     }
 
     /// Never waits, so it is only for calls that give something back.
@@ -103,10 +105,23 @@ impl Client {
     }
 }
 
+/// As far as the call shows. What it sets off beyond that, the engine does in slices.
+fn messages_in(call: &Call) -> usize {
+    match call.request {
+        Request::Acks { first, last } => {
+            last.saturating_sub(first).min(u16::MAX.into()) as usize + 1
+        }
+        Request::Sent(count) => count,
+        Request::Drained(_) => u16::MAX.into(),
+        _ => 1,
+    }
+}
+
 impl Connected {
     fn tell(&self, call: Call) {
+        let way_in = Load::of(messages_in(&call)).way_in();
         let calls = Calls { client: self.id, calls: vec![call], unsynced: None, _queued: None };
-        _ = self.cell.inbox().send(Event::Calls(calls));
+        _ = way_in(self.cell.inbox(), Event::Calls(calls));
     }
 
     fn disconnect(&self) {

@@ -12,7 +12,7 @@ use fanq_model::{Lease, Location, PollId, Source, Timestamp};
 use tokio::sync::oneshot;
 
 use crate::error::{CallError, Unavailable};
-use crate::handle::cell::Cell;
+use crate::handle::cell::{Cell, Load};
 use crate::memory::{Charge, SMALL_BYTES};
 use crate::reading::bodies::Foresight;
 use crate::reading::pins::Reading;
@@ -30,7 +30,7 @@ impl Cell {
         let id = PollId(self.new_id());
         let (reply, answer) = oneshot::channel();
         let handover = Handover { cell: self.clone(), source: poll.source, reply };
-        self.inbox().send(Event::Poll(id, poll, handover))?;
+        Load::of(poll.limit).way_in()(self.inbox(), Event::Poll(id, poll, handover))?;
         Ok((id, answer))
     }
 

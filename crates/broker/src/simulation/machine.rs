@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fanq_engine::Engine;
 use fanq_journal::{FileOptions, FileStore, JournalError, Sequence, SimDisk};
@@ -100,7 +100,7 @@ impl Machine {
     pub(super) fn turn(&mut self, now: Timestamp) -> (Status, Sequence) {
         let Running { writer, cell, writes, jobs, .. } = self.running();
         let mut events = Vec::new();
-        cell.inbox().take(&mut events, Instant::now());
+        cell.inbox().take(&mut events);
         let status = writer.turn(now, events.into_iter(), &mut |effect| match effect {
             Effect::Write(write) => writes.push_back(write),
             Effect::Run(job) => jobs[job.thread()].push_back(job),

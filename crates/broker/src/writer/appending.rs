@@ -13,7 +13,22 @@ pub(crate) struct Write {
     pub(crate) sync: bool,
 }
 
+/// Such a write takes little longer than an empty one.
+const SMALL_BYTES: usize = 96 * 1024;
+
 impl Write {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.batches.is_empty() && !self.sync
+    }
+
+    pub(crate) fn is_small(&self) -> bool {
+        self.bytes() <= SMALL_BYTES
+    }
+
+    fn bytes(&self) -> usize {
+        self.batches.iter().map(|batch| batch.records.len()).sum()
+    }
+
     /// All that was sent during one sync is written together, and synced by the next.
     pub(crate) fn joined(mut self, later: Self) -> Self {
         self.batches.extend(later.batches);
@@ -25,20 +40,31 @@ impl Write {
 pub(crate) struct Appending {
     appender: Box<dyn Appender>,
     appended: Option<Sequence>,
+    unsynced_bytes: usize,
 }
 
 impl Appending {
     pub(crate) fn new(appender: Box<dyn Appender>) -> Self {
-        Self { appender, appended: None }
+        Self { appender, appended: None, unsynced_bytes: 0 }
+    }
+
+    /// Whether it would take one small local write, and at most one small sync.
+    pub(crate) fn is_slight(&self, write: &Write) -> bool {
+        let earlier = if write.sync { self.unsynced_bytes } else { 0 };
+        earlier + write.bytes() <= SMALL_BYTES && self.appender.is_plain_write(&write.batches)
     }
 
     /// Says whether it can go on. If not, the writer loop has been told why.
     pub(crate) fn write(&mut self, write: &Write, barrier: &SyncBarrier, inbox: &Inbox) -> bool {
+        let bytes = self.unsynced_bytes + write.bytes();
+        self.unsynced_bytes = if write.sync { 0 } else { bytes };
         match self.try_write(write) {
             Ok(None) => true,
             Ok(Some(synced)) => {
                 barrier.open(synced);
-                _ = inbox.send(Event::Synced(synced));
+                // The answers are out, and only the room that a large write took is waited for.
+                let send = if bytes <= SMALL_BYTES { Inbox::send_unhurried } else { Inbox::send };
+                _ = send(inbox, Event::Synced(synced));
                 true
             }
             Err(error) => {

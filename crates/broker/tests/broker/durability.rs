@@ -136,3 +136,22 @@ async fn a_clean_stop_answers_what_it_took_in_and_keeps_ids_and_receipts() {
     assert_eq!(rig.cell.lease(receipt.as_str()), Ok(lease));
     assert_eq!(rig.take().await, ["b", "c"]);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn what_the_front_ends_own_threads_have_synced_outlives_a_power_cut_in_order() {
+    for seed in 0..10 {
+        let mut setup = Setup { seed, ..Setup::tiny() };
+        setup.config.front_ends = Some(tokio::runtime::Handle::current());
+        let mut rig = Rig::new(setup).await;
+        let sent = Vec::from_iter((0..200).map(|number| numbered(number, 100)));
+        for (at, body) in sent.iter().enumerate() {
+            rig.put(body).await.unwrap();
+            // Now and again the cell's own thread takes a turn in between.
+            if at % 7 == 0 {
+                drop(begin(rig.cell.run(|_| ())));
+            }
+        }
+        rig.restart_after_power_cut();
+        assert!(rig.take().await == sent, "seed {seed}");
+    }
+}

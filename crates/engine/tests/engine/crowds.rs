@@ -7,7 +7,7 @@ use crate::rig::Rig;
 use crate::values::{filter, secs};
 
 /// More than two slices.
-const MANY: usize = 6_000;
+const MANY: usize = 10_000;
 
 #[test]
 fn consumers_that_found_nothing_keep_their_turns() {
@@ -45,14 +45,14 @@ fn what_a_consumer_held_returns_in_slices_and_in_order() {
     let words = Vec::from_iter((0..MANY).map(|number| number.to_string())).join(" ");
     let leaver = rig.consumer("q", "leaver", |_| ());
     rig.put(queue, &words);
-    (0..100).for_each(|_| rig.turn(|_| ()));
+    (0..100).for_each(|_| rig.call(leaver, Request::Drained(u64::MAX)));
     assert_eq!(rig.got(leaver), words);
     let (heir, producer) = (rig.consumer("q", "heir", |_| ()), rig.connect());
 
     rig.call(leaver, Request::Close);
     rig.send(producer, "q", "later");
     assert_eq!(rig.got(heir), "");
-    (0..100).for_each(|_| rig.turn(|_| ()));
+    (0..100).for_each(|_| rig.call(heir, Request::Drained(u64::MAX)));
     assert_eq!(rig.got(heir), format!("{words} later"));
     rig.call(heir, settle_all(Verdict::Ack));
     assert_eq!(rig.live_bytes(), 0);

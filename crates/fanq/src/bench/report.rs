@@ -55,6 +55,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Workload { messages, size, publish_only } = self.workload;
         let work = match &self.driver {
+            Driver::Amqp(options) if options.has_rounds() => "each one round of the scenario",
             _ if publish_only => "published",
             Driver::Rest(_) => "published, received and deleted",
             Driver::Amqp(options) if options.drain => "received and acknowledged",

@@ -55,10 +55,11 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
             .map_err(|mistake| storage::in_file(settings.config.as_deref(), mistake))?;
     logging::start(settings.log_level, settings.log_format);
 
-    // A core is left to the writer loop. On two cores that measured a quarter faster.
-    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
+    // A core is left to the writer loop. A second thread serves on while the first is stuck in a sync.
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(2);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let config = Config { front_ends: Some(runtime.handle().clone()), ..config };
     runtime.block_on(async {
         let secret = Node::new_secret();
         // Now, or a reload during a long recovery would end the process.

@@ -196,6 +196,17 @@ impl Appender for FileAppender {
         self.unless_failed(Self::sync_if_needed)
     }
 
+    fn is_plain_write(&self, batches: &[Batch]) -> bool {
+        batches.last().is_none_or(|Batch { at, records }| {
+            let next = at.after(records.len() as u32, self.archive.options.segment_bytes);
+            next.position.segment() == self.segment.header.id
+        })
+    }
+
+    fn keeps_unsynced(&self) -> bool {
+        true
+    }
+
     fn close(mut self: Box<Self>) -> Result<(), JournalError> {
         self.unless_failed(|this| {
             // No recovery follows in this process, so what it knows must be left in the seal.

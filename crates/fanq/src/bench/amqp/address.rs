@@ -6,6 +6,7 @@ use fanq_client::tls::Tls;
 use http::Uri;
 use percent_encoding::percent_decode_str;
 
+#[derive(Clone)]
 pub(super) struct AmqpUrl {
     pub(super) socket: String,
     pub(super) user: String,

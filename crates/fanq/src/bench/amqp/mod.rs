@@ -4,6 +4,7 @@ mod address;
 mod consumer;
 mod link;
 mod publisher;
+mod rounds;
 mod scenario;
 mod schedule;
 
@@ -14,6 +15,7 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use fanq_amqp::wire::Method;
 use fanq_client::Client;
+use fanq_message::TableWriter;
 use serde::Serialize;
 use tokio::task::JoinSet;
 
@@ -27,6 +29,7 @@ use crate::output::note;
 use crate::signals::Stop;
 
 const DELIVERY: &str = "delivery";
+const ROUND: &str = "round";
 /// Each consumer has a connection and a thread.
 const MAX_CONSUMERS: u64 = 500;
 
@@ -50,6 +53,13 @@ pub(super) struct Options {
     #[arg(long, value_name = "N", default_value_t = 1000)]
     #[arg(value_parser = value_parser!(u64).range(1..=100_000))]
     window: u64,
+    /// Connections that share the publishing, each with a window of its own
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u64).range(1..=MAX_CONSUMERS))]
+    publishers: u64,
+    /// Commit after each window of publishes, in place of confirms
+    #[arg(long)]
+    transactions: bool,
     /// Deliveries that a consumer may hold unacknowledged
     #[arg(long, value_name = "N", default_value_t = 1000)]
     prefetch: u16,
@@ -72,18 +82,34 @@ enum QueueType {
     Quorum,
 }
 
+impl QueueType {
+    fn arguments(self) -> TableWriter {
+        let mut arguments = TableWriter::default();
+        if self == Self::Quorum {
+            arguments.put_text("x-queue-type", "quorum");
+        }
+        arguments
+    }
+}
+
 impl Options {
     fn width(&self) -> u64 {
+        use Scenario::*;
         self.width.unwrap_or(match self.scenario {
-            Scenario::Queue => 1,
-            Scenario::Fanout | Scenario::Groups => 10,
-            Scenario::Queues | Scenario::Workers => 100,
-            Scenario::Sparse => 20 * 1024,
-            Scenario::Headers | Scenario::Channels => 1000,
-            Scenario::Filters => 10_000,
-            Scenario::Tags => 3,
-            Scenario::Selector => 1_000_000,
+            Queue | Dedup | Replies | Declares | Connections => 1,
+            Tags | DeadLetters => 3,
+            Fanout | Groups | Priorities | Delays => 10,
+            Queues | Workers => 100,
+            Headers | Channels | Ordered => 1000,
+            Filters | Topics => 10_000,
+            Sparse => 20 * 1024,
+            Selector => 1_000_000,
         })
+    }
+
+    /// Whether it counts rounds of some client's work, and not messages.
+    pub(super) fn has_rounds(&self) -> bool {
+        matches!(self.scenario, Scenario::Replies | Scenario::Declares | Scenario::Connections)
     }
 
     pub(super) fn summary(&self) -> String {
@@ -103,7 +129,8 @@ pub(super) async fn run(
 ) -> Result<Arc<Run>> {
     let is_wide = {
         use Scenario::{Fanout, Groups, Queues, Tags, Workers};
-        matches!(options.scenario, Fanout | Groups | Queues | Tags | Workers)
+        options.has_rounds()
+            || matches!(options.scenario, Fanout | Groups | Queues | Tags | Workers)
     };
     ensure!(
         !is_wide || options.width() <= MAX_CONSUMERS,
@@ -116,7 +143,10 @@ pub(super) async fn run(
     let mut plan = Plan::default();
     let outcome = async {
         plan.lay_out(&name, options, &mut control, client).await?;
-        driver.drive(&plan, workload, &mut control).await
+        match options.has_rounds() {
+            true => driver.go_round(&name, workload).await,
+            false => driver.drive(&plan, workload, &mut control).await,
+        }
     };
     let outcome = outcome.await;
     // A refusal closes the link that it came on.
@@ -137,6 +167,29 @@ struct Driver<'a> {
 }
 
 impl Driver<'_> {
+    async fn go_round(&mut self, name: &str, workload: Workload) -> Result<Arc<Run>> {
+        let answering =
+            (self.options.scenario == Scenario::Replies).then(|| Link::open(&self.address));
+        let socket = answering.transpose()?.map(|link| {
+            let (socket, queue) = (link.socket(), name.to_owned());
+            std::thread::spawn(move || rounds::answer(link, &queue));
+            socket
+        });
+        let run =
+            Run::start(Workload { publish_only: true, ..workload }, 1, Alphabet::Bytes, &[ROUND]);
+        let shared =
+            Arc::new((self.address.clone(), name.to_owned(), self.options.clone(), run.clone()));
+        let mut tasks = JoinSet::new();
+        for shared in std::iter::repeat_n(shared, self.options.width() as usize) {
+            tasks.spawn_blocking(move || rounds::work(&shared.0, &shared.1, &shared.2, &shared.3));
+        }
+        let outcome = run.finish(tasks, &mut self.stop).await;
+        // The clients end with their rounds.
+        run.ledger.claim(workload.messages);
+        socket.into_iter().flatten().for_each(|socket| _ = socket.shutdown(Shutdown::Both));
+        outcome.map(|()| run)
+    }
+
     async fn drive(
         &mut self,
         plan: &Plan,
@@ -183,8 +236,12 @@ impl Driver<'_> {
         };
         let qos = Method::BasicQos { size: 0, count: options.prefetch, global: false };
         let links = consumers.iter().map(|_| connect(qos)).collect::<Result<Vec<_>>>()?;
-        let confirm = Method::ConfirmSelect { no_wait: false };
-        let publishing = (!options.drain).then(|| connect(confirm)).transpose()?;
+        let mode = match options.transactions {
+            true => Method::TxSelect,
+            false => Method::ConfirmSelect { no_wait: false },
+        };
+        let publishers = if options.drain { 0 } else { options.publishers };
+        let publishing = (0..publishers).map(|_| connect(mode)).collect::<Result<Vec<_>>>()?;
 
         let mut of_kind = vec![0; route.kinds.len()];
         (0..workload.messages).for_each(|sequence| of_kind[route.kind_of(sequence)] += 1);
@@ -201,12 +258,14 @@ impl Driver<'_> {
                 consumer::consume(link, &consumer, due, route, schedule, run)
             });
         }
-        if let Some(link) = publishing {
+        for (link, first) in publishing.into_iter().zip(0..) {
+            let (shared, options) = (shared.clone(), options.clone());
             tasks.spawn_blocking(move || {
                 let (run, route, schedule) = &*shared;
-                publisher::publish(link, route, &options, schedule, run)
+                publisher::publish(link, first, route, &options, schedule, run)
             });
-        } else {
+        }
+        if options.drain {
             run.ledger.confirm(workload.messages);
         }
         let outcome = run.finish(tasks, &mut self.stop).await;

@@ -7,15 +7,17 @@ use fanq_amqp::wire::{FrameKind, Method, write_content};
 
 use super::Options;
 use super::link::{CHANNEL, Link, method_of};
-use super::scenario::Route;
+use super::scenario::{Route, properties};
 use super::schedule::Schedule;
 use crate::bench::Run;
 
 /// Lets the broker start on a large window before all of it is made.
 const WRITE_BYTES: usize = 128 * 1024;
 
+/// Of several publishers, each takes every nth message from `first` on.
 pub(super) fn publish(
     mut link: Link,
+    first: u64,
     route: &Route,
     options: &Options,
     schedule: &Schedule,
@@ -33,10 +35,16 @@ pub(super) fn publish(
     let mut confirms =
         Confirms { per_message: 1 + u64::from(filler.is_some()), ..Confirms::default() };
     let mut body = Vec::new();
-    for sequence in 0..run.workload.messages {
-        while sequence - confirms.count() >= options.window {
-            confirms.wait(&mut link, sequence, run)?;
+    let mut sent = 0;
+    let settle = |confirms: &mut Confirms, link: &mut Link, sent| match options.transactions {
+        true => confirms.commit(link, sent, run),
+        false => confirms.wait(link, sent, run),
+    };
+    for sequence in (first..run.workload.messages).step_by(options.publishers as usize) {
+        while sent - confirms.count() >= options.window {
+            settle(&mut confirms, &mut link, sent)?;
         }
+        sent += 1;
         if schedule.wait_for(sequence).is_some() {
             link.flush()?;
             std::thread::sleep(schedule.wait_for(sequence).unwrap_or_default());
@@ -44,17 +52,19 @@ pub(super) fn publish(
         body.clear();
         run.bodies.append(sequence, &mut body);
         let kind = route.kind_of(sequence);
+        let with_id = route.has_ids.then(|| properties("x-dedup-id", Some(sequence)));
+        let properties = with_id.as_ref().unwrap_or(&kinds[kind].1);
         let own = [(&methods[kind], &body)].into_iter();
         for (method, body) in own.chain(filler.as_ref().map(|(method, body)| (method, *body))) {
             link.output.extend_from_slice(method);
-            write_content(&mut link.output, CHANNEL, &kinds[kind].1, body, link.frame_max);
+            write_content(&mut link.output, CHANNEL, properties, body, link.frame_max);
         }
         if link.output.len() >= WRITE_BYTES {
             link.flush()?;
         }
     }
-    while confirms.count() < run.workload.messages {
-        confirms.wait(&mut link, run.workload.messages, run)?;
+    while confirms.count() < sent {
+        settle(&mut confirms, &mut link, sent)?;
     }
     run.timings.note_progress();
     link.close()
@@ -73,6 +83,13 @@ struct Confirms {
 impl Confirms {
     fn count(&self) -> u64 {
         (self.up_to + self.beyond.len() as u64) / self.per_message
+    }
+
+    fn commit(&mut self, link: &mut Link, sent: u64, run: &Run) -> Result<()> {
+        link.call(Method::TxCommit)?;
+        run.ledger.confirm(sent - self.count());
+        self.up_to = sent * self.per_message;
+        Ok(())
     }
 
     fn wait(&mut self, link: &mut Link, sent: u64, run: &Run) -> Result<()> {

@@ -5,7 +5,7 @@ use clap::ValueEnum;
 use fanq_amqp::wire::Method;
 use fanq_client::types::{InCell, NewGroup};
 use fanq_client::{Client, routes};
-use fanq_message::{Properties, Property, Table, TableWriter};
+use fanq_message::{Field, Properties, Property, Table, TableWriter};
 use fanq_model::PRIMARY;
 use fanq_model::settings::{Patch, Value};
 use serde::Serialize;
@@ -18,7 +18,7 @@ use crate::bench::rest::find_or_create;
 const KIND: &str = "kind";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub(super) enum Scenario {
     /// One queue and one consumer
     #[default]
@@ -35,6 +35,24 @@ pub(super) enum Scenario {
     Fanout,
     /// WIDTH header bindings, of which one matches
     Headers,
+    /// WIDTH topic patterns, of which one matches each message
+    Topics,
+    /// WIDTH priorities in random order
+    Priorities,
+    /// A chain of WIDTH queues, in each of which a message expires after 1 ms
+    DeadLetters,
+    /// WIDTH clients that each wait for a direct reply before their next request
+    Replies,
+    /// WIDTH clients that each declare a durable queue, bind it and delete it, over and over
+    Declares,
+    /// WIDTH clients that each connect, open a channel and close, over and over
+    Connections,
+    /// Each message is delayed by WIDTH ms (fanq only)
+    Delays,
+    /// WIDTH ordered channels in random order (fanq only)
+    Ordered,
+    /// Each message has a de-duplication id (fanq only)
+    Dedup,
     /// WIDTH groups that each get every message (fanq only)
     Groups,
     /// WIDTH groups with equality filters, of which one matches (fanq only)
@@ -55,6 +73,8 @@ pub(super) struct Route {
     run: Option<u64>,
     /// The routing key and the body of a message that follows each of the others, and is not awaited.
     pub(super) filler: Option<(String, Vec<u8>)>,
+    /// Whether each message has properties of its own, with an id.
+    pub(super) has_ids: bool,
 }
 
 impl Route {
@@ -109,11 +129,9 @@ impl Plan {
         client: &Client,
     ) -> Result<()> {
         let (width, queue_type) = (options.width(), options.queue_type);
-        let mut arguments = TableWriter::default();
-        if queue_type == QueueType::Quorum {
-            arguments.put_text("x-queue-type", "quorum");
-        }
+        let mut arguments = queue_type.arguments();
         let kind = |number| (name.to_owned(), properties(KIND, number));
+        let channel = |number| (name.to_owned(), properties("x-channel", Some(number)));
         self.route.kinds = vec![kind(None)];
         match options.scenario {
             Scenario::Queue => {
@@ -145,7 +163,6 @@ impl Plan {
                 // In a queue that was declared over AMQP, channels do not take turns.
                 find_or_create(client, name).await?;
                 self.queues.push(name.to_owned());
-                let channel = |number| (name.to_owned(), properties("x-channel", Some(number)));
                 (self.route.kinds, self.route.run) = ((0..width).map(channel).collect(), Some(100));
                 self.give_a_copy(name.to_owned());
             }
@@ -153,7 +170,7 @@ impl Plan {
                 self.declare_exchange(link, name, "fanout")?;
                 for queue in (0..width).map(|number| format!("{name}-{number}")) {
                     self.declare(link, &queue, &arguments)?;
-                    bind(link, &queue, name, Table::default())?;
+                    bind(link, &queue, name, "", Table::default())?;
                     self.give_a_copy(queue);
                 }
             }
@@ -166,11 +183,76 @@ impl Plan {
                     let queue = if number == width / 2 { name } else { &other };
                     let mut wanted = TableWriter::default();
                     wanted.put_text("x-match", "all").put_text(KIND, &kind_name(number));
-                    bind(link, queue, name, wanted.table())?;
+                    bind(link, queue, name, "", wanted.table())?;
                 }
                 self.route.kinds = vec![kind(Some(width / 2))];
                 self.give_a_copy(name.to_owned());
                 self.bystanders.push(other);
+            }
+            Scenario::Topics => {
+                self.declare_exchange(link, name, "topic")?;
+                self.declare(link, name, &arguments)?;
+                self.route.kinds.clear();
+                for number in 0..width {
+                    let (shop, item) = (number % 100, number / 100);
+                    let pattern = match number % 3 {
+                        0 => format!("shop{shop}.*.item{item}.sold"),
+                        1 => format!("shop{shop}.north.item{item}.#"),
+                        _ => format!("#.shop{shop}.*.item{item}.*"),
+                    };
+                    bind(link, name, name, &pattern, Table::default())?;
+                    self.route
+                        .kinds
+                        .push((format!("shop{shop}.north.item{item}.sold"), kind(None).1));
+                }
+                self.give_a_copy(name.to_owned());
+            }
+            Scenario::Priorities => {
+                // A quorum queue has its two levels without being asked, and refuses to be.
+                if queue_type == QueueType::Classic {
+                    arguments.put("x-max-priority", Field::Integer(width.min(255) as i64));
+                }
+                self.declare(link, name, &arguments)?;
+                let prioritised =
+                    |priority| (name.to_owned(), encoded(Table::default(), Some(&[priority])));
+                self.route.kinds = (0..width.min(255) as u8).map(prioritised).collect();
+                self.give_a_copy(name.to_owned());
+            }
+            Scenario::DeadLetters => {
+                let link_of =
+                    |number| if number == 0 { name.to_owned() } else { format!("{name}-{number}") };
+                for number in 0..width {
+                    let mut dying = arguments.clone();
+                    dying
+                        .put("x-message-ttl", Field::Integer(1))
+                        .put_text("x-dead-letter-exchange", "");
+                    self.declare(
+                        link,
+                        &link_of(number),
+                        dying.put_text("x-dead-letter-routing-key", &link_of(number + 1)),
+                    )?;
+                }
+                self.declare(link, &link_of(width), &arguments)?;
+                self.give_a_copy(link_of(width));
+            }
+            Scenario::Replies => self.declare(link, name, &TableWriter::default())?,
+            Scenario::Declares | Scenario::Connections => {}
+            Scenario::Delays => {
+                self.declare(link, name, &arguments)?;
+                let mut headers = TableWriter::default();
+                self.route.kinds[0].1 =
+                    encoded(headers.put("x-delay", Field::Integer(width as i64)).table(), None);
+                self.give_a_copy(name.to_owned());
+            }
+            Scenario::Ordered => {
+                self.declare(link, name, arguments.put("x-ordered", Field::Bool(true)))?;
+                self.route.kinds = (0..width).map(channel).collect();
+                self.give_a_copy(name.to_owned());
+            }
+            Scenario::Dedup => {
+                self.declare(link, name, arguments.put("x-dedup-window", Field::Integer(300_000)))?;
+                self.route.has_ids = true;
+                self.give_a_copy(name.to_owned());
             }
             Scenario::Groups => {
                 self.declare(link, name, &arguments)?;
@@ -212,10 +294,7 @@ impl Plan {
     }
 
     pub(super) fn remove(&self, link: &mut Link) -> Result<()> {
-        for queue in &self.queues {
-            let (if_unused, if_empty, no_wait) = (false, false, false);
-            link.call(Method::QueueDelete { queue, if_unused, if_empty, no_wait })?;
-        }
+        self.queues.iter().try_for_each(|queue| delete(link, queue))?;
         match self.route.exchange.as_str() {
             "" => Ok(()),
             exchange => {
@@ -258,13 +337,23 @@ pub(super) fn waiting(link: &mut Link, queue: &str) -> Result<u64> {
     })
 }
 
-fn declaration<'a>(queue: &'a str, passive: bool, arguments: Table<'a>) -> Method<'a> {
+pub(super) fn declaration<'a>(queue: &'a str, passive: bool, arguments: Table<'a>) -> Method<'a> {
     let (durable, exclusive, auto_delete, no_wait) = (true, false, false, false);
     Method::QueueDeclare { queue, passive, durable, exclusive, auto_delete, no_wait, arguments }
 }
 
-fn bind(link: &mut Link, queue: &str, exchange: &str, arguments: Table<'_>) -> Result<()> {
-    link.call(Method::QueueBind { queue, exchange, key: "", no_wait: false, arguments })
+pub(super) fn bind(
+    link: &mut Link,
+    queue: &str,
+    exchange: &str,
+    key: &str,
+    arguments: Table<'_>,
+) -> Result<()> {
+    link.call(Method::QueueBind { queue, exchange, key, no_wait: false, arguments })
+}
+
+pub(super) fn delete(link: &mut Link, queue: &str) -> Result<()> {
+    link.call(Method::QueueDelete { queue, if_unused: false, if_empty: false, no_wait: false })
 }
 
 /// Disables the primary group. A kept queue has its groups from an earlier run.
@@ -311,14 +400,17 @@ fn filter(number: u64) -> String {
     format!(":{KIND} = '{}'", kind_name(number))
 }
 
-/// Those of a persistent message.
-fn properties(header: &str, kind: Option<u64>) -> Vec<u8> {
+pub(super) fn properties(header: &str, kind: Option<u64>) -> Vec<u8> {
     let mut headers = TableWriter::default();
+    kind.map(|number| headers.put_text(header, &kind_name(number)));
+    encoded(headers.table(), None)
+}
+
+/// The properties of a persistent message.
+fn encoded(headers: Table<'_>, priority: Option<&[u8]>) -> Vec<u8> {
     let mut properties = Properties::default();
     properties.set(Property::DeliveryMode, Some(&[2]));
-    if let Some(number) = kind {
-        headers.put_text(header, &kind_name(number));
-        properties.set(Property::Headers, Some(headers.table().0));
-    }
+    properties.set(Property::Headers, Some(headers.0).filter(|all| !all.is_empty()));
+    properties.set(Property::Priority, priority);
     properties.to_vec()
 }

@@ -26,8 +26,10 @@ use crate::signals::Stop;
 use crate::units::Seconds;
 
 const AFTER_AN_OUTAGE: Duration = Duration::from_secs(1);
-/// The server gives fewer if its own limit is lower.
-const BATCH: u64 = 100;
+/// A batch doubles while its reader keeps up. The server gives fewer if its own limit is lower.
+const FIRST_BATCH: u64 = 100;
+const MAX_BATCH: u64 = 1000;
+const KEEPS_UP_WITHIN: Duration = Duration::from_millis(50);
 /// Within OCI's 30 s, and within what proxies let a request idle.
 const MAX_POLL: Duration = Duration::from_secs(20);
 
@@ -107,7 +109,7 @@ impl Command {
         let deadline = Instant::now() + self.wait.unwrap_or_default().into();
         let limit = self.limit.unwrap_or(u64::MAX);
         let mut seen = Seen::default();
-        let mut total = 0;
+        let (mut total, mut batch) = (0, FIRST_BATCH);
         while total < limit {
             let patience = match total {
                 _ if self.follow => MAX_POLL,
@@ -117,7 +119,7 @@ impl Command {
             let poll = Receive {
                 consumer_group_id: group,
                 from: Some(side(false, self.dead)),
-                limit: Some(BATCH.min(limit - total) as u32),
+                limit: Some(batch.min(limit - total) as u32),
                 timeout_in_seconds: Some(patience.as_secs_f64().ceil() as u32),
                 visibility_in_seconds: self.visibility.map(|seconds| seconds.0),
                 channel_id: self.channel.clone(),
@@ -138,7 +140,10 @@ impl Command {
                     break;
                 }
             }
-            let (printed, outcome) = out.print(&messages);
+            let began = Instant::now();
+            let (printed, outcome) = out.print(&mut messages);
+            let keeps_up = began.elapsed() < KEEPS_UP_WITHIN;
+            batch = if keeps_up { MAX_BATCH.min(2 * batch) } else { FIRST_BATCH };
             match self.settle(client, (&queue, &group), &messages, printed).await {
                 Err(error) if error.downcast_ref().is_some_and(|error| self.outlasts(error)) => {
                     note(format_args!("warning: the last messages may come again: {error}"));

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use fanq_client::types::Message;
 
-use crate::output::{Format, print};
+use crate::output::{Format, print_counting};
 use crate::table::Columns;
 
 const HEADER: [&str; 5] = ["ID", "DELIVERIES", "CHANNEL", "ATTRIBUTES", "CONTENT"];
@@ -23,33 +23,30 @@ impl Printer {
     }
 
     /// Returns how many of the messages were written in full, and why the rest were not.
-    pub(super) fn print(&mut self, messages: &[Message]) -> (usize, Result<()>) {
+    pub(super) fn print(&mut self, messages: &mut [Message]) -> (usize, Result<()>) {
+        let (mut text, mut ends) = (Vec::new(), Vec::with_capacity(messages.len()));
         if self.format == Format::Table {
-            messages.iter().for_each(|message| self.columns.fit(&row(message)));
-        }
-        for (printed, message) in messages.iter().enumerate() {
-            if let Err(error) = self.print_one(message) {
-                return (printed, Err(error));
+            let rows = Vec::from_iter(messages.iter().map(row));
+            rows.iter().for_each(|row| self.columns.fit(row));
+            if !rows.is_empty() && !std::mem::replace(&mut self.has_header, true) {
+                text.extend(self.columns.line(&HEADER).bytes());
+            }
+            for row in rows {
+                text.extend(self.columns.line(&row).bytes());
+                ends.push(text.len());
+            }
+        } else {
+            for message in messages {
+                let hidden = message.receipt.take_if(|_| !self.with_receipts);
+                message.visible_after = None;
+                serde_json::to_writer(&mut text, message).expect("a message has only text as keys");
+                message.receipt = message.receipt.take().or(hidden);
+                text.push(b'\n');
+                ends.push(text.len());
             }
         }
-        (messages.len(), Ok(()))
-    }
-
-    fn print_one(&mut self, message: &Message) -> Result<()> {
-        let line = match self.format {
-            Format::Json => {
-                let receipt = message.receipt.clone().filter(|_| self.with_receipts);
-                serde_json::to_string(&Message { receipt, visible_after: None, ..message.clone() })?
-                    + "\n"
-            }
-            Format::Table => {
-                if !std::mem::replace(&mut self.has_header, true) {
-                    print(&self.columns.line(&HEADER))?;
-                }
-                self.columns.line(&row(message))
-            }
-        };
-        Ok(print(&line)?)
+        let (written, outcome) = print_counting(&text);
+        (ends.partition_point(|&end| end <= written), outcome.map_err(Into::into))
     }
 }
 
