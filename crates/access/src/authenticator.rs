@@ -2,7 +2,8 @@
 
 use std::fmt;
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -12,15 +13,28 @@ use crate::password::Passwords;
 use crate::repeats::Repeats;
 use crate::rules::Rules;
 use crate::signature::{BodyDigest, SignedRequest};
+use crate::stored::{Accounts, Tag};
 
 /// Never says whether a user exists.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct NotAuthenticated(pub(crate) String);
 
+/// An imported hash, and the argon2 hash of the password that has just matched it.
+pub struct Rehash {
+    pub user: String,
+    pub old: String,
+    pub new: String,
+}
+
+type Rehasher = Box<dyn Fn(Rehash) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;
+
 pub(crate) struct Guarded {
     pub(crate) rules: watch::Sender<Arc<Rules>>,
+    /// What the rules are made of: the access file, and the stored users.
+    sources: Mutex<(Rules, Arc<Accounts>)>,
     passwords: Passwords,
+    rehasher: OnceLock<Rehasher>,
     pub(crate) dead_letter_denials: Mutex<Repeats<(String, String)>>,
 }
 
@@ -36,9 +50,10 @@ impl fmt::Debug for Authenticator {
 
 impl Authenticator {
     pub fn guarded(rules: Rules) -> Self {
-        let rules = watch::Sender::new(Arc::new(rules));
         Self(Some(Arc::new(Guarded {
-            rules,
+            rules: watch::Sender::new(Arc::new(rules.clone())),
+            sources: Mutex::new((rules, Arc::default())),
+            rehasher: OnceLock::new(),
             passwords: Passwords::new(),
             dead_letter_denials: Mutex::default(),
         })))
@@ -49,8 +64,40 @@ impl Authenticator {
     }
 
     /// Every later decision follows the new rules, also for callers that are signed in.
-    pub fn replace(&self, mut rules: Rules) {
+    pub fn replace(&self, file: Rules) {
+        self.rebuild(|sources| sources.0 = file);
+    }
+
+    /// As `replace`, for the stored users.
+    pub fn replace_stored(&self, accounts: Arc<Accounts>) {
+        self.rebuild(|sources| sources.1 = accounts);
+    }
+
+    /// A sign-in waits for `store`, which is to put the new hash in force.
+    pub fn on_rehash(&self, store: Rehasher) {
         if let Some(guarded) = &self.0 {
+            _ = guarded.rehasher.set(store);
+        }
+    }
+
+    pub fn is_in_file(&self, name: &str) -> bool {
+        self.rules().is_some_and(|rules| rules.user(name).is_some_and(|it| it.account.is_none()))
+    }
+
+    /// Each with the widest tag that their policies amount to.
+    pub fn users_in_file(&self) -> Vec<(String, Tag)> {
+        let Some(rules) = self.rules() else { return Vec::new() };
+        let in_file = rules.users().filter(|user| user.account.is_none());
+        in_file
+            .map(|user| (user.name.clone(), Tag::widest(|tag| rules.has_tag(user, tag))))
+            .collect()
+    }
+
+    fn rebuild(&self, change: impl FnOnce(&mut (Rules, Arc<Accounts>))) {
+        if let Some(guarded) = &self.0 {
+            let mut sources = guarded.sources.lock();
+            change(&mut sources);
+            let mut rules = sources.0.with_stored(&sources.1);
             guarded.passwords.forget_all_but(&rules);
             guarded.rules.send_modify(|in_force| {
                 rules.follow(in_force);
@@ -98,11 +145,19 @@ impl Authenticator {
         peer: IpAddr,
     ) -> Result<Caller, NotAuthenticated> {
         let (Some(guarded), Some(rules)) = (&self.0, self.rules()) else { return self.anyone() };
-        let Some(user) = guarded.passwords.check(&rules, name, readings, peer).await else {
+        let Some((mut user, rehash)) = guarded.passwords.check(&rules, name, readings, peer).await
+        else {
             // An unknown name stays out of the log: it may be a password in the wrong field.
             tracing::warn!(user = ?rules.user(name).map_or("(unknown)", |_| name), %peer, "sign-in failed");
             return Err(NotAuthenticated("the user or the password is wrong".into()));
         };
+        if let Some((rehash, store)) = rehash.zip(guarded.rehasher.get()) {
+            let new = Some(rehash.new.clone());
+            store(rehash).await;
+            // A ticket is of the hash.
+            let now = self.rules().and_then(|rules| rules.users.get(name).cloned());
+            user = now.filter(|it| it.password_hash == new).unwrap_or(user);
+        }
         Ok(Caller {
             authenticator: self.clone(),
             user: Some((user, Proof::Password(rules.generation))),

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
-use fanq_engine::{Authority, Need};
+use fanq_engine::{Authority, ExchangeChange, Forwarder, Need};
 use fanq_model::{Identity, QueueInfo};
 use toml::Table;
 use tracing::field::display;
@@ -14,6 +15,7 @@ use crate::denial::{Denied, log_denial};
 use crate::operation::Operation;
 use crate::policy::Location;
 use crate::rules::Rules;
+use crate::stored::Lack;
 use crate::target::Target;
 
 impl Guarded {
@@ -29,34 +31,85 @@ impl Guarded {
 }
 
 impl Authority for Authenticator {
-    fn check(&self, user: &str, cell: &Identity, need: Need<'_>) -> Result<(), String> {
+    fn check<'a>(&self, user: &str, cell: &'a Identity, need: Need<'a>) -> Result<(), String> {
         let Some(rules) = self.rules() else { return Ok(()) };
-        let on = |queue| Target::queue(&cell.name, cell.id, queue);
+        let (on, whole) =
+            (|queue| Target::queue(&cell.name, cell.id, queue), Target::cell(&cell.name));
+        let through = |target: Target<'a>, change: ExchangeChange<'a>| Target {
+            routing_key: change.key,
+            destination: change.destination,
+            ..target.exchange(change.exchange)
+        };
         let (operation, target) = match need {
-            Need::Produce(queue) => (Operation::PutMessages, on(queue)),
+            Need::Publish { exchange, key } => {
+                (Operation::PutMessages, Target { routing_key: key, ..whole.exchange(exchange) })
+            }
+            Need::Produce(queue, exchange) => {
+                (Operation::PutMessages, on(queue).exchange(exchange))
+            }
             Need::Consume(queue, group) => (Operation::GetMessages, on(queue).group(group)),
             Need::Purge(queue, group) => (Operation::PurgeQueue, on(queue).group(group)),
             Need::Delete(queue) => (Operation::DeleteQueue, on(queue)),
-            Need::Bind(queue, _) => (Operation::BindQueue, on(queue)),
-            Need::Create(name) => {
+            Need::Bind(queue, change) => (Operation::BindQueue, through(on(queue), change)),
+            Need::Create(name)
+            | Need::Redeclare(Forwarder::Queue(name))
+            | Need::Forward(Forwarder::Queue(name), _) => {
                 (Operation::CreateQueue, Target::new_queue(&cell.name, &cell.name, name))
             }
-            Need::ChangeExchanges(_) => (Operation::ChangeExchange, Target::cell(&cell.name)),
+            Need::Redeclare(Forwarder::Exchange(name))
+            | Need::Forward(Forwarder::Exchange(name), _) => {
+                (Operation::ChangeExchange, whole.exchange(name))
+            }
+            Need::ChangeExchanges(change) => (Operation::ChangeExchange, through(whole, change)),
         };
         let detail: Option<&dyn fmt::Display> = match &need {
             Need::Bind(_, change) | Need::ChangeExchanges(change) => Some(change),
             _ => None,
         };
-        if !rules.allows(rules.user(user), operation, &target) {
+        let is_preliminary =
+            matches!(need, Need::Publish { .. } | Need::Redeclare(_) | Need::Forward(..));
+        let refusal = match rules.user(user).and_then(|it| it.account.as_ref()) {
+            Some(account) => match need {
+                Need::Redeclare(of) => account.decide_redeclare(&cell.name, of),
+                Need::Forward(from, to) => account.decide_forward(&cell.name, from, to),
+                _ => account.decide(operation, &target),
+            }
+            .err()
+            .map(|lack: Lack<'_>| lack.explain(user, &cell.name)),
+            // Statements are asked about each queue that a message reaches instead.
+            None if is_preliminary || rules.allows(rules.user(user), operation, &target) => None,
+            None => {
+                let what = target
+                    .queue_name
+                    .map_or("the exchanges".into(), |name| format!("queue '{name}'"));
+                let why = Denied { operation, of_stored_user: false };
+                Some(format!(
+                    "access to {what} in vhost '{}' refused for user '{user}': {why}",
+                    cell.name
+                ))
+            }
+        };
+        if let Some(refusal) = refusal {
             log_denial(user, operation, &target, detail);
-            return Err(Denied(operation).to_string());
+            return Err(refusal);
         }
         // The engine cannot log, and asks just before it makes a change.
-        if !matches!(need, Need::Produce(_) | Need::Consume(..)) {
+        if !is_preliminary && !matches!(need, Need::Produce(..) | Need::Consume(..)) {
             let detail = detail.map(display);
             tracing::info!(?user, %operation, %target, detail, "administrative change allowed");
         }
         Ok(())
+    }
+
+    fn limits_keys(&self, user: &str, cell: &Identity, exchange: &str) -> bool {
+        let limits = |rules: Arc<Rules>| {
+            Some(rules.user(user)?.account.as_ref()?.limits_keys(&cell.name, exchange))
+        };
+        self.rules().and_then(limits).unwrap_or(false)
+    }
+
+    fn limits_dead_letters(&self, user: &str) -> bool {
+        self.rules().is_none_or(|rules| rules.user(user).is_none_or(|it| it.account.is_none()))
     }
 
     fn rights_of(&self, user: &str) -> Option<String> {
@@ -68,9 +121,16 @@ impl Authority for Authenticator {
         added(rights) == added(later_rights)
     }
 
-    fn rights_allow(&self, rights: &str, cell: &Identity, queue: &QueueInfo) -> bool {
+    fn rights_allow(
+        &self,
+        rights: &str,
+        cell: &Identity,
+        queue: &QueueInfo,
+        exchange: &str,
+    ) -> bool {
         let rules = Rules::of_excerpt(rights);
-        let (user, target) = (rules.users().next(), Target::queue(&cell.name, cell.id, queue));
+        let (user, target) =
+            (rules.users().next(), Target::queue(&cell.name, cell.id, queue).exchange(exchange));
         let is_allowed = rules.allows(user, Operation::PutMessages, &target);
         if let Some(guarded) = self.0.as_ref().filter(|_| !is_allowed) {
             guarded.log_dead_letter_denial(user.map_or("", |user| &user.name), &target);
@@ -88,7 +148,7 @@ impl Rules {
     /// An access file with just this user, without credentials, and the statements that could
     /// allow them the operation.
     fn excerpt(&self, name: &str, operation: Operation) -> Option<String> {
-        let user = self.user(name)?;
+        let user = self.user(name).filter(|it| it.account.is_none())?;
         let granting = self.statements.iter().filter(|statement| {
             statement.is_about(&user.groups)
                 && operation.permission().is_granted_by(statement.verb, statement.resource)

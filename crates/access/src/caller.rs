@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use data_encoding::HEXLOWER;
 use fanq_broker::{Broker, Cell};
+use fanq_engine::Forwarder;
 use ring::digest::{SHA256, digest};
 
 use crate::authenticator::Authenticator;
-use crate::denial::{Denied, deny};
+use crate::denial::{Denied, log_denial};
 use crate::operation::Operation;
 use crate::rules::{Rules, User};
+use crate::stored::{Account, Tag};
 use crate::target::Target;
 
 #[derive(Clone, Debug)]
@@ -64,6 +66,53 @@ impl Caller {
         self.authenticator.rules().is_none_or(|rules| self.current(&rules).is_some())
     }
 
+    /// Whether the server stores the user, rather than its access file.
+    pub fn is_stored(&self) -> bool {
+        self.user.as_ref().is_some_and(|(user, _)| user.account.is_some())
+    }
+
+    /// True of anybody but a stored user, since statements have no counterpart of these questions.
+    fn as_stored(&self, question: impl FnOnce(&Account) -> bool) -> bool {
+        let Some(rules) = self.authenticator.rules() else { return true };
+        self.current(&rules).is_some_and(|user| user.account.as_ref().is_none_or(question))
+    }
+
+    pub fn has(&self, tag: Tag) -> bool {
+        let Some(rules) = self.authenticator.rules() else { return tag != Tag::Impersonator };
+        self.current(&rules).is_some_and(|user| rules.has_tag(user, tag))
+    }
+
+    /// A stored user's own, and for anybody else the widest that they amount to.
+    pub fn tags(&self) -> Vec<String> {
+        match self.user.as_ref().and_then(|(user, _)| user.account.as_ref()) {
+            Some(account) => account.tags.clone(),
+            None => vec![Tag::widest(|tag| self.has(tag)).name().into()],
+        }
+    }
+
+    /// Within a cell that the caller may read.
+    pub fn sees_connections_of(&self, user: &str) -> bool {
+        self.name() == Some(user) || self.as_stored(|it| it.has(Tag::Monitoring))
+    }
+
+    /// Before something gets a dead-letter or an alternate exchange.
+    pub fn check_forward(&self, cell: &str, from: Forwarder<'_>, to: &str) -> Result<(), Denied> {
+        match self.as_stored(|it| it.decide_forward(cell, from, to).is_ok()) {
+            true => Ok(()),
+            false => Err(self.deny(Operation::PutMessages, &Target::cell(cell).exchange(to))),
+        }
+    }
+
+    /// It is not logged.
+    pub fn denial(&self, operation: Operation) -> Denied {
+        Denied { operation, of_stored_user: self.is_stored() }
+    }
+
+    fn deny(&self, operation: Operation, target: &Target<'_>) -> Denied {
+        log_denial(self.name().unwrap_or_default(), operation, target, None);
+        self.denial(operation)
+    }
+
     /// For listings, where leaving something out is no denial to log.
     pub fn may(&self, operation: Operation, target: &Target<'_>) -> bool {
         self.authenticator
@@ -74,7 +123,7 @@ impl Caller {
     pub fn check(&self, operation: Operation, target: &Target<'_>) -> Result<(), Denied> {
         match self.may(operation, target) {
             true => Ok(()),
-            false => Err(deny(self.name().unwrap_or_default(), operation, target)),
+            false => Err(self.deny(operation, target)),
         }
     }
 
@@ -90,7 +139,7 @@ impl Caller {
             .is_some_and(|user| rules.grants_somewhere(user, operation, compartment))
         {
             true => Ok(()),
-            false => Err(deny(self.name().unwrap_or_default(), operation, &Target::everything())),
+            false => Err(self.deny(operation, &Target::everything())),
         }
     }
 
@@ -101,9 +150,10 @@ impl Caller {
         self.current(&rules).is_some_and(|user| rules.grants_anything(user, cell.name(), holds))
     }
 
-    /// As `may_enter`, but a refusal is logged.
+    /// As `may_enter`, for a connection, which no tag allows. A refusal is logged.
     pub fn enter(&self, broker: &Broker, cell: &Cell) -> bool {
-        let allowed = self.may_enter(broker, cell);
+        let allowed = self.may_enter(broker, cell)
+            && self.as_stored(|it| it.grants.contains_key(cell.name()));
         if !allowed {
             let (user, target) = (self.name().unwrap_or_default(), Target::cell(cell.name()));
             tracing::warn!(?user, %target, detail = "no grant in the virtual host", "denied");

@@ -8,12 +8,30 @@ use crate::operation::Operation;
 use crate::target::Target;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0} needs the permission {name}, which `{grant}` gives", name = .0.permission().name(), grant = .0.permission().lowest_grant())]
-pub struct Denied(pub Operation);
+pub struct Denied {
+    pub operation: Operation,
+    pub of_stored_user: bool,
+}
 
-pub(crate) fn deny(user: &str, operation: Operation, target: &Target<'_>) -> Denied {
-    log_denial(user, operation, target, None);
-    Denied(operation)
+impl fmt::Display for Denied {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (operation, permission) = (self.operation, self.operation.permission());
+        match operation {
+            _ if self.of_stored_user => {
+                write!(f, "{operation} needs {}", operation.of_stored_user())
+            }
+            Operation::ChangeUsers => {
+                write!(
+                    f,
+                    "{operation} needs every permission, which `manage queues in tenancy` gives"
+                )
+            }
+            _ => {
+                let (name, grant) = (permission.name(), permission.lowest_grant());
+                write!(f, "{operation} needs the permission {name}, which `{grant}` gives")
+            }
+        }
+    }
 }
 
 pub(crate) fn log_denial(

@@ -128,6 +128,7 @@ impl File<'_> {
             name: name.into(),
             id: written.id.clone(),
             added: written.added.clone(),
+            account: None,
             groups: written.groups.iter().map(|group| group.to_lowercase()).collect(),
             keys: written
                 .public_keys

@@ -50,6 +50,11 @@ impl Authenticator {
     }
 }
 
+/// The name that a request gives, unchecked.
+pub fn basic_user(request: &Parts) -> Option<String> {
+    Some(basic(request.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?.1)?.0)
+}
+
 fn basic(encoded: &str) -> Option<(String, Vec<u8>)> {
     let mut user = BASE64.decode(encoded.trim().as_bytes()).ok()?;
     let password = user.split_off(user.iter().position(|&byte| byte == b':')?).split_off(1);

@@ -51,6 +51,10 @@ impl Permission {
         self.row().0
     }
 
+    pub(crate) fn only_looks(self) -> bool {
+        self.row().1 <= Verb::Read
+    }
+
     /// As a statement would say it, such as `use queue-push`.
     pub(crate) fn lowest_grant(self) -> String {
         let (_, verb, resource) = self.row();
@@ -127,6 +131,10 @@ operations! {
     ChangeExchange: CellManage,
     GetCluster: CellRead,
     ChangeCluster: CellManage,
+    ChangeQueuePolicy: CellManage,
+    ChangeOperatorPolicy: CellManage,
+    CloseConnection: CellManage,
+    ChangeUsers: CellManage,
 }
 
 /// What an operation is judged on.
@@ -142,7 +150,7 @@ impl Operation {
     pub fn scope(self) -> Scope {
         use Permission::*;
         match (self, self.permission()) {
-            (Self::GetCluster | Self::ChangeCluster, _) => Scope::Server,
+            (Self::GetCluster | Self::ChangeCluster | Self::ChangeUsers, _) => Scope::Server,
             (Self::GetStats | Self::ListChannels | Self::PurgeQueue, _) => Scope::Group,
             (_, CellRead | CellManage) => Scope::Cell,
             (_, Inspect | Read | Produce | Update | Create | Delete | Move) => Scope::Queue,

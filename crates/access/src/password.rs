@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use argon2::{Argon2, PasswordHash, PasswordHasher, PasswordVerifier};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use ring::digest::{self, SHA256};
 use ring::hmac;
@@ -17,15 +17,23 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::attempts::Sources;
+use crate::authenticator::Rehash;
 use crate::rules::{Rules, User};
+use crate::stored::verify_imported;
 
 /// Each takes about 19 MiB and a core.
 const HASHES_AT_ONCE: usize = 2;
 /// An attempt that has not had its turn by then fails.
 const HASH_WAIT_TIMEOUT: Duration = Duration::from_secs(8);
 
-pub fn hash_password(password: &str) -> Result<String, argon2::password_hash::Error> {
-    Ok(Argon2::default().hash_password(password.as_bytes())?.to_string())
+pub fn hash_password(password: impl AsRef<[u8]>) -> Result<String, argon2::password_hash::Error> {
+    Ok(Argon2::default().hash_password(password.as_ref())?.to_string())
+}
+
+/// For an argon2 hash. It blocks.
+pub fn is_password_of(hash: &str, password: &[u8]) -> bool {
+    PasswordHash::new(hash)
+        .is_ok_and(|hash| Argon2::default().verify_password(password, &hash).is_ok())
 }
 
 pub(crate) fn is_hash(text: &str) -> bool {
@@ -55,8 +63,8 @@ impl Passwords {
 
     pub(crate) fn forget_all_but(&self, rules: &Rules) {
         let in_use =
-            |hash: &String| rules.users().any(|user| user.password_hash.as_ref() == Some(hash));
-        self.verified.lock().retain(|hash, _| in_use(hash));
+            HashSet::from_iter(rules.users().filter_map(|user| user.password_hash.as_ref()));
+        self.verified.lock().retain(|hash, _| in_use.contains(hash));
     }
 
     fn is_cached(&self, hash: Option<&String>, password: &[u8]) -> bool {
@@ -70,7 +78,7 @@ impl Passwords {
         name: &str,
         readings: &[&[u8]],
         peer: IpAddr,
-    ) -> Option<Arc<User>> {
+    ) -> Option<(Arc<User>, Option<Rehash>)> {
         let user = rules.users.get(name);
         let hash = user.and_then(|user| user.password_hash.as_ref());
         let name = digest::digest(&SHA256, name.as_bytes()).as_ref().to_vec();
@@ -78,7 +86,7 @@ impl Passwords {
         // Once a source has failed or is waiting, it queues even for the cache, or the cache would
         // answer its guesses at full speed.
         if self.sources.lock().find(peer, &name, Instant::now()).is_none() && is_cached() {
-            return user.cloned();
+            return user.map(|user| (Arc::clone(user), None));
         }
         let line = self.sources.lock().join(peer, &name, Instant::now());
         let attempt = async {
@@ -89,33 +97,46 @@ impl Passwords {
             // Counted first, so that hanging up does not escape it.
             let before = *attempts;
             attempts.fail(Instant::now());
-            let mut good = is_cached();
+            let mut good = hash.filter(|_| is_cached()).cloned();
             for password in readings {
-                good = good || self.verify(rules, hash, password).await;
+                if good.is_none() {
+                    good = self.verify(rules, hash, password).await;
+                }
             }
-            if good {
+            if good.is_some() {
                 *attempts = before.after_success();
             }
             good
         };
-        let good = timeout(HASH_WAIT_TIMEOUT, attempt).await.unwrap_or(false);
-        user.filter(|_| good).cloned()
+        let (user, old, new) = (timeout(HASH_WAIT_TIMEOUT, attempt).await.ok()?)
+            .and_then(|new| Some((user?, hash?, new)))?;
+        let rehash =
+            (*old != new).then(|| Rehash { user: user.name.clone(), old: old.clone(), new });
+        Some((Arc::clone(user), rehash))
     }
 
-    async fn verify(&self, rules: &Rules, hash: Option<&String>, password: &[u8]) -> bool {
+    /// Gives an argon2 hash of the password, if that is the right one.
+    async fn verify(
+        &self,
+        rules: &Rules,
+        hash: Option<&String>,
+        password: &[u8],
+    ) -> Option<String> {
         // Without a hash of its own, another user's is worked through and the outcome ignored.
         let decoy = || rules.users().find_map(|user| user.password_hash.as_ref());
-        let Some(against) = hash.or_else(decoy).cloned() else { return false };
-        let Ok(permit) = Arc::clone(&self.hashing).acquire_owned().await else { return false };
+        let against = hash.or_else(decoy)?.clone();
+        let permit = Arc::clone(&self.hashing).acquire_owned().await.ok()?;
         let given = password.to_vec();
         let work = move || {
             let _permit = permit;
-            PasswordHash::new(&against)
-                .is_ok_and(|hash| Argon2::default().verify_password(&given, &hash).is_ok())
+            match verify_imported(&against, &given) {
+                // Also for a wrong password, so that an imported user's sign-in takes as long as any.
+                Some(matches) => hash_password(&given).ok().filter(|_| matches),
+                None => is_password_of(&against, &given).then_some(against),
+            }
         };
-        let matches = tokio::task::spawn_blocking(work).await.unwrap_or(false);
-        let Some(hash) = hash.filter(|_| matches) else { return false };
-        self.verified.lock().insert(hash.clone(), hmac::sign(&self.secret, password));
-        true
+        let matched = tokio::task::spawn_blocking(work).await.ok()?.filter(|_| hash.is_some())?;
+        self.verified.lock().insert(matched.clone(), hmac::sign(&self.secret, password));
+        Some(matched)
     }
 }

@@ -1,4 +1,4 @@
-//! The users and statements of one reading of the access file, and the one decision made from them.
+//! The access file and the stored users at one moment, and the one decision made from them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,8 +7,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::key::PublicKey;
-use crate::operation::Operation;
+use crate::operation::{Operation, Scope};
 use crate::policy::{Facts, Location, Statement};
+use crate::stored::{Account, Accounts, Tag};
 use crate::target::Target;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -22,6 +23,8 @@ pub struct User {
     pub(crate) password_hash: Option<String>,
     /// When `fanq user add` made the user, which tells them from an earlier one of their name.
     pub(crate) added: Option<String>,
+    /// Of a stored user, about whom no statement is.
+    pub(crate) account: Option<Account>,
 }
 
 impl User {
@@ -36,7 +39,7 @@ impl fmt::Debug for User {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Rules {
     pub(crate) users: BTreeMap<String, Arc<User>>,
     pub(crate) by_fingerprint: HashMap<String, Arc<User>>,
@@ -93,6 +96,40 @@ impl Rules {
         self.users.get(name).map(Arc::as_ref)
     }
 
+    /// The access file's users win over stored ones of their names.
+    pub(crate) fn with_stored(&self, accounts: &Accounts) -> Self {
+        let mut rules = self.clone();
+        for (name, account) in accounts {
+            rules.users.entry(name.clone()).or_insert_with(|| {
+                Arc::new(User {
+                    name: name.clone(),
+                    id: None,
+                    groups: Vec::new(),
+                    keys: Vec::new(),
+                    password_hash: account.password_hash.clone(),
+                    added: Some(account.added.clone()),
+                    account: Some(account.for_deciding(name)),
+                })
+            });
+        }
+        rules
+    }
+
+    /// For a user of the access file, what their policies amount to.
+    pub(crate) fn has_tag(&self, user: &User, tag: Tag) -> bool {
+        let may = |operation| self.allows(Some(user), operation, &Target::everything());
+        match (&user.account, tag) {
+            (Some(account), _) => account.has(tag),
+            (None, Tag::Management) => true,
+            (None, Tag::Policymaker) => {
+                self.grants_somewhere(user, Operation::ChangeQueuePolicy, None)
+            }
+            (None, Tag::Monitoring) => may(Operation::GetCluster),
+            (None, Tag::Administrator) => may(Operation::ChangeUsers),
+            (None, Tag::Impersonator) => false,
+        }
+    }
+
     /// Makes these the rules that come after `previous`.
     pub(crate) fn follow(&mut self, previous: &Self) {
         self.generation = previous.generation + 1;
@@ -111,7 +148,19 @@ impl Rules {
         &self.statements
     }
 
+    /// For a user of the access file.
     pub fn decide(&self, user: &User, operation: Operation, target: &Target<'_>) -> Verdict {
+        // Whoever changes users can give themselves anything, so they must have everything.
+        let implied = if operation == Operation::ChangeUsers { Operation::ALL } else { &[] };
+        let far_end = target.destination.map(|name| (operation, target.exchange(name)));
+        let others = implied.iter().map(|&it| (it, *target)).chain(far_end);
+        let mut verdicts =
+            others.map(|(operation, target)| self.decide_one(user, operation, &target));
+        let denial = verdicts.find(|it| matches!(it, Verdict::Denied(_)));
+        denial.unwrap_or_else(|| self.decide_one(user, operation, target))
+    }
+
+    fn decide_one(&self, user: &User, operation: Operation, target: &Target<'_>) -> Verdict {
         let mut misses = Vec::new();
         for (index, statement) in self.statements.iter().enumerate() {
             match self.miss(statement, user, operation, target) {
@@ -129,7 +178,10 @@ impl Rules {
         operation: Operation,
         target: &Target<'_>,
     ) -> bool {
-        user.is_some_and(|user| matches!(self.decide(user, operation, target), Verdict::Allowed(_)))
+        user.is_some_and(|user| match &user.account {
+            Some(account) => account.decide(operation, target).is_ok(),
+            None => matches!(self.decide(user, operation, target), Verdict::Allowed(_)),
+        })
     }
 
     fn miss(
@@ -168,6 +220,10 @@ impl Rules {
         operation: Operation,
         compartment: Option<&str>,
     ) -> bool {
+        if let Some(account) = &user.account {
+            return account.has(Tag::Management)
+                || (operation.scope() != Scope::Cell && !account.grants.is_empty());
+        }
         self.statements.iter().any(|statement| {
             statement.is_about(&user.groups)
                 && operation.permission().is_granted_by(statement.verb, statement.resource)
@@ -186,6 +242,9 @@ impl Rules {
         cell: &str,
         holds: impl Fn(&str) -> bool,
     ) -> bool {
+        if let Some(account) = &user.account {
+            return account.sees(cell);
+        }
         let facts = Facts { user, operation: None, target: &Target::cell(cell) };
         self.statements.iter().any(|statement| {
             statement.is_about(&user.groups)

@@ -5,6 +5,9 @@ use std::fmt;
 use fanq_broker::Cell;
 use fanq_model::{CellId, GroupInfo, Ocid, QueueInfo};
 
+/// The name of the nameless exchange, through which REST and OCI's STOMP publish too.
+pub const DEFAULT_EXCHANGE: &str = "amq.default";
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Target<'a> {
     pub cell: &'a str,
@@ -14,6 +17,12 @@ pub struct Target<'a> {
     pub queue_name: Option<&'a str>,
     pub group_id: Option<Ocid>,
     pub group_name: Option<&'a str>,
+    /// That which is published to, bound to, or changed.
+    pub exchange: Option<&'a str>,
+    /// Of the publish or the binding.
+    pub routing_key: Option<&'a str>,
+    /// The exchange at the other end of a binding.
+    pub destination: Option<&'a str>,
 }
 
 impl<'a> Target<'a> {
@@ -39,6 +48,10 @@ impl<'a> Target<'a> {
     pub(crate) fn queue(cell: &'a str, cell_id: CellId, queue: &'a QueueInfo) -> Self {
         let queue_id = Some(cell_id.queue(queue.id));
         Self { queue_id, ..Self::new_queue(cell, &queue.settings.compartment, &queue.name) }
+    }
+
+    pub fn exchange(self, name: &'a str) -> Self {
+        Self { exchange: Some(if name.is_empty() { DEFAULT_EXCHANGE } else { name }), ..self }
     }
 
     /// A group of this queue.

@@ -100,6 +100,7 @@ impl From<Fault> for Close {
             FaultKind::ResourceLocked => Code::ResourceLocked,
             FaultKind::PreconditionFailed => Code::PreconditionFailed,
             FaultKind::NotAllowed => Code::NotAllowed,
+            FaultKind::Forced => Code::ConnectionForced,
         };
         code.because(fault.detail)
     }

@@ -5,6 +5,8 @@ use std::time::Duration;
 #[derive(Clone, Debug)]
 pub(crate) struct Terms {
     pub(crate) user: String,
+    /// The user may publish under another's `user_id`.
+    pub(crate) may_impersonate: bool,
     pub(crate) vhost: String,
     pub(crate) channel_max: u16,
     pub(crate) frame_max: u32,
@@ -23,6 +25,7 @@ impl Terms {
     pub(crate) fn example() -> Self {
         Self {
             user: "guest".into(),
+            may_impersonate: false,
             vhost: "/".into(),
             channel_max: 3,
             frame_max: 4096,

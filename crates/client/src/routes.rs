@@ -109,11 +109,39 @@ routes! {
     /// Create and update what a topology describes; a mistake changes nothing
     APPLY = ApplyTopology: POST "/topology" (Nothing, ApplyTopology) -> TopologyPlan;
 
+    /// Create what RabbitMQ's definitions describe; a mistake changes nothing
+    IMPORT = ImportDefinitions: POST "/definitions" (Nothing, ImportDefinitions) -> TopologyPlan;
+
+    /// List the queue policies
+    LIST_POLICIES = ListQueuePolicies: GET "/queue-policies" (InCell, Nothing) -> List<QueuePolicyView>;
+    /// Create or replace a queue policy; 409 if that would remove messages and is not confirmed
+    SAVE_POLICY = SaveQueuePolicy: POST "/queue-policies" (ChangeQuery, QueuePolicyView) -> Changed;
+    /// Delete a queue policy
+    DELETE_POLICY = DeleteQueuePolicy: DELETE "/queue-policies/{name}" (PolicyRemovalQuery, Nothing) -> Changed;
+
+    /// List the stored users, with their permissions
+    LIST_USERS = ListUsers: GET "/users" (Nothing, Nothing) -> List<UserView>;
+    /// Store a new user
+    CREATE_USER = CreateUser: POST "/users" (Nothing, UserFields) -> Changed;
+    /// Change a stored user's password or tags
+    CHANGE_USER = ChangeUser: PATCH "/users/{name}" (Nothing, UserFields) -> Changed;
+    /// Remove a stored user, and close their connections
+    DELETE_USER = DeleteUser: DELETE "/users/{name}" (Nothing, Nothing) -> Changed;
+    /// Replace a stored user's permissions in a cell, or on the routing keys of one exchange
+    GRANT = GrantPermission: POST "/users/{name}/actions/grant" (Nothing, Permission) -> Changed;
+    /// Take them away
+    REVOKE = RevokePermission: POST "/users/{name}/actions/revoke" (Nothing, Permission) -> Changed;
+
+    /// List the AMQP and STOMP connections
+    LIST_CONNECTIONS = ListConnections: GET "/connections" (InCell, Nothing) -> List<ConnectionView>;
+    /// Close connections, whose unacknowledged messages return
+    CLOSE_CONNECTIONS = CloseConnections: POST "/connections/actions/close" (InCell, CloseConnections) -> List<ConnectionView>;
+
     /// List the cells
     LIST_CELLS = ListCells: GET "/cells" (Nothing, Nothing) -> List<CellSummary>;
     /// Create a cell
     CREATE_CELL = CreateCell: POST "/cells" (Nothing, NewCell) -> CellSummary;
-    /// Change how a cell's own database is reached; nothing is copied, and to clients it is a restart
+    /// Change a cell's default queue type, or how its own database is reached
     CHANGE_CELL = ChangeCell: PATCH "/cells/{name}" (Nothing, CellChange) -> Nothing;
     /// Delete a cell with its queues, exchanges and messages
     DELETE_CELL = DeleteCell: DELETE "/cells/{name}" (Nothing, Nothing) -> Nothing;

@@ -18,6 +18,7 @@ mod setup;
 mod status;
 mod supervisor;
 mod timing;
+mod users;
 mod view;
 
 use std::sync::Arc;
@@ -35,6 +36,7 @@ pub use self::setup::Setup;
 pub use self::status::{
     CellState, CellStatus, NodeState, NodeStatus, STORED_PASSWORD_ADVICE, Status,
 };
+pub use self::users::{UserDocument, UserStore, read_users_file, write_users_file};
 
 /// What a front end asks before it asks the broker. An embedded server is a cluster of itself.
 #[derive(Clone)]
@@ -59,6 +61,11 @@ impl Cluster {
     /// A node that owns nothing is healthy.
     pub fn is_healthy(&self) -> bool {
         self.member.as_ref().map_or_else(|| self.broker.is_serving(), |it| it.is_healthy())
+    }
+
+    /// `None` on an embedded server.
+    pub fn node_name(&self) -> Option<String> {
+        self.member.as_ref().map(|member| member.node.name())
     }
 
     /// For the metrics.

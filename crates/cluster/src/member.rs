@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::time::{Duration, Instant};
 
 use data_encoding::HEXLOWER;
@@ -117,6 +117,8 @@ pub(crate) struct Member {
     pub(crate) counts: Counts,
     pub(crate) probes: Probes,
     pub(crate) is_ready: AtomicBool,
+    /// As its row has it.
+    pub(crate) users_seen: AtomicI64,
     pub(crate) leaving: watch::Sender<bool>,
     term: RwLock<Term>,
     pub(crate) home: Database,
@@ -147,6 +149,7 @@ impl Cluster {
             view: watch::Sender::default(),
             counts: Counts::default(),
             is_ready: AtomicBool::new(false),
+            users_seen: AtomicI64::new(0),
             leaving: watch::Sender::default(),
             term: RwLock::default(),
             home,
@@ -202,7 +205,8 @@ impl Member {
 
     pub(crate) async fn begin_term(&self, id: NodeId) -> Result<(), DatabaseError> {
         let sent = Instant::now();
-        self.registry.join(&self.node.entry(id)).await?;
+        let users_seen = Some(self.users_seen.load(Relaxed));
+        self.registry.join(&NodeEntry { users_seen, ..self.node.entry(id) }).await?;
         let term = Term { id, lease: Arc::default() };
         term.lease.extend(sent + SERVES_FOR);
         *self.term.write() = term;

@@ -19,6 +19,7 @@ use fanq_postgres::{
 };
 
 use crate::timing::{LEASE, LOOK_EVERY};
+use crate::users::{USERS_FILE, read_users_file, write_users_file};
 
 const CONNECTIONS: usize = 2;
 
@@ -42,7 +43,7 @@ pub enum MigrationError {
     NoJournal(String),
     #[error("a node ran during the migration; stop every node, and migrate again")]
     Overtaken,
-    #[error("cannot write {0}: {1}")]
+    #[error("cannot use {0}: {1}")]
     Io(PathBuf, io::Error),
     #[error(transparent)]
     Url(#[from] UrlError),
@@ -86,6 +87,12 @@ pub fn to_postgres(directory: &Path, url: DatabaseUrl) -> Result<Migrated> {
             migrated.cells.push(copied);
         }
     }
+    let users =
+        read_users_file(directory).map_err(|it| MigrationError::Io(directory.into(), it))?;
+    if let Some(text) = users {
+        let revision = runtime().block_on(registry.0.users_revision())?;
+        runtime().block_on(registry.0.save_users(revision, &text))?;
+    }
     runtime().block_on(registry.finish_migration(&rows))?;
     Ok(migrated)
 }
@@ -105,9 +112,9 @@ pub fn from_postgres(url: DatabaseUrl, directory: &Path) -> Result<Migrated> {
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(io(cause)),
         listed => listed.into_iter().flatten().flatten(),
     };
-    if entries
-        .any(|entry| entry.file_name() != UNFINISHED_MIGRATION && entry.file_name() != "lost+found")
-    {
+    if entries.any(|entry| {
+        [UNFINISHED_MIGRATION, USERS_FILE, "lost+found"].iter().all(|it| entry.file_name() != *it)
+    }) {
         return Err(MigrationError::DirectoryInUse(directory.into()));
     }
     let unfinished = directory.join(UNFINISHED_MIGRATION);
@@ -120,6 +127,9 @@ pub fn from_postgres(url: DatabaseUrl, directory: &Path) -> Result<Migrated> {
         |it: &Roster| it.cells.iter().map(|it| (it.id, it.claim)).collect::<BTreeMap<_, _>>();
     if !now.nodes.is_empty() || claims(&now) != claims(&roster) {
         return Err(MigrationError::Overtaken);
+    }
+    if let (_, Some(text)) = runtime().block_on(registry.0.users())? {
+        write_users_file(directory, &text).map_err(io)?;
     }
     fs::rename(unfinished.join("cells"), directory.join("cells")).map_err(io)?;
     File::open(directory).and_then(|directory| directory.sync_all()).map_err(io)?;

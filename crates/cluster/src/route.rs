@@ -25,7 +25,7 @@ pub enum Protocol {
 }
 
 impl Protocol {
-    pub(crate) const ALL: [Self; 3] = [Self::Http, Self::Amqp, Self::Stomp];
+    pub const ALL: [Self; 3] = [Self::Http, Self::Amqp, Self::Stomp];
 
     /// As in the flag of its listener.
     pub fn key(self) -> &'static str {

@@ -29,7 +29,6 @@ use crate::sessions::Sessions;
 pub struct Options {
     /// For the snippets. `None` if AMQP is off.
     pub amqp_port: Option<u16>,
-    pub has_tls: bool,
 }
 
 struct Console {

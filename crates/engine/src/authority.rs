@@ -12,7 +12,13 @@ use crate::record::Record;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Need<'a> {
-    Produce(&'a QueueInfo),
+    /// Before routing. The key is given where `Authority::limits_keys` asks for it.
+    Publish {
+        exchange: &'a str,
+        key: Option<&'a str>,
+    },
+    /// To a queue that a publish to this exchange has reached.
+    Produce(&'a QueueInfo, &'a str),
     Consume(&'a QueueInfo, &'a GroupInfo),
     Purge(&'a QueueInfo, &'a GroupInfo),
     Delete(&'a QueueInfo),
@@ -20,20 +26,33 @@ pub enum Need<'a> {
     /// A queue of this name.
     Create(&'a str),
     ChangeExchanges(ExchangeChange<'a>),
+    /// A declare of what exists.
+    Redeclare(Forwarder<'a>),
+    /// To give something this dead-letter or alternate exchange.
+    Forward(Forwarder<'a>, &'a str),
 }
 
-/// For the log.
+/// A queue or an exchange, by name.
+#[derive(Clone, Copy, Debug)]
+pub enum Forwarder<'a> {
+    Queue(&'a str),
+    Exchange(&'a str),
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct ExchangeChange<'a> {
+    /// For the log.
     pub(crate) action: &'static str,
-    pub(crate) exchange: &'a str,
+    pub exchange: &'a str,
+    /// Of a binding.
+    pub key: Option<&'a str>,
     /// The exchange at the other end of a binding.
-    pub(crate) destination: Option<&'a str>,
+    pub destination: Option<&'a str>,
 }
 
 impl<'a> ExchangeChange<'a> {
     pub(crate) fn new(action: &'static str, exchange: &'a str) -> Self {
-        Self { action, exchange, destination: None }
+        Self { action, exchange, key: None, destination: None }
     }
 }
 
@@ -45,8 +64,14 @@ impl fmt::Display for ExchangeChange<'_> {
 }
 
 pub trait Authority: Debug + Send + Sync {
-    /// A refusal says what is lacking. The answer must not change until `Engine::review_access`.
-    fn check(&self, user: &str, cell: &Identity, need: Need<'_>) -> Result<(), String>;
+    /// A refusal is the text for the client. The answer must not change until `Engine::review_access`.
+    fn check<'a>(&self, user: &str, cell: &'a Identity, need: Need<'a>) -> Result<(), String>;
+
+    /// Whether the user may publish to the exchange with some routing keys only.
+    fn limits_keys(&self, user: &str, cell: &Identity, exchange: &str) -> bool;
+
+    /// Whether dead letters go only where the user may produce. Otherwise `Need::Forward` was enough.
+    fn limits_dead_letters(&self, user: &str) -> bool;
 
     /// All that lets the user produce, as text to be stored. `None` if there is no such user.
     fn rights_of(&self, user: &str) -> Option<String>;
@@ -54,8 +79,14 @@ pub trait Authority: Debug + Send + Sync {
     /// Whether two texts from `rights_of` are about one user, and not two who had one name.
     fn is_same_user(&self, rights: &str, later_rights: &str) -> bool;
 
-    /// Whether what `rights_of` once gave allows producing to the queue.
-    fn rights_allow(&self, rights: &str, cell: &Identity, queue: &QueueInfo) -> bool;
+    /// Whether what `rights_of` once gave allows producing to the queue through the exchange.
+    fn rights_allow(
+        &self,
+        rights: &str,
+        cell: &Identity,
+        queue: &QueueInfo,
+        exchange: &str,
+    ) -> bool;
 }
 
 impl Engine {
@@ -72,11 +103,17 @@ impl Engine {
         let (Some(authority), declarer) = (&self.authority, &from.settings.declarer) else {
             return true;
         };
-        if *declarer == Declarer::default() || self.may_dead_letter.contains(&(from.id, to)) {
+        if *declarer == Declarer::default()
+            || self.may_dead_letter.contains(&(from.id, to))
+            || from.settings.applied.policy_of("dead-letter-exchange").is_some()
+        {
             return true;
         }
         let queue = &self.state.queues[&to].info;
-        let allows = |rights: &String| authority.rights_allow(rights, self.identity(), queue);
+        let exchange =
+            from.settings.declaration.dead_letter_exchange.as_deref().unwrap_or_default();
+        let allows =
+            |rights: &String| authority.rights_allow(rights, self.identity(), queue, exchange);
         let is_allowed = declarer.inherited.iter().chain(&declarer.rights).any(allows);
         if is_allowed {
             // Deleted queues leave their ids behind.
@@ -95,7 +132,11 @@ impl Engine {
             rights: authority.rights_of(user),
             inherited: Vec::new(),
         };
-        self.authority.as_ref().map(signed_in).unwrap_or_default()
+        self.authority
+            .as_ref()
+            .filter(|it| it.limits_dead_letters(user))
+            .map(signed_in)
+            .unwrap_or_default()
     }
 
     /// A declarer's rights follow the rules while the user exists, and then stay as they last were.

@@ -15,6 +15,8 @@ use crate::delivery::polls::{PollOutcome, WaitingPoll};
 use crate::delivery::stalls::Stall;
 use crate::format::log::Log;
 use crate::insight::activity::Changes;
+use crate::insight::status::Intake;
+use crate::rate::Rate;
 use crate::record::{Record, Step, Steps};
 use crate::refusal::Refusal;
 use crate::scan::Pass;
@@ -51,6 +53,7 @@ pub struct Engine {
     /// Messages below this one are from before the last restart.
     pub(crate) first_since_start: MessageId,
     pub(crate) unroutable: u64,
+    pub(crate) intake: Intake<Rate>,
     pub(crate) over_quota: u64,
     /// Rises whenever no group of a queue takes a message.
     pub(crate) unmatched_publishes: u64,
@@ -89,6 +92,7 @@ impl Engine {
             may_dead_letter: HashSet::default(),
             first_since_start: MessageId::default(),
             unroutable: 0,
+            intake: Intake::default(),
             over_quota: 0,
             unmatched_publishes: 0,
             changes: Changes::default(),

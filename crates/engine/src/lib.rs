@@ -5,6 +5,7 @@
 
 // The vocabulary.
 mod id_set;
+mod rate;
 mod record;
 mod refusal;
 
@@ -21,6 +22,7 @@ mod recovery;
 // The decisions, all of them methods of `Engine`.
 mod admin;
 mod authority;
+mod declaring;
 mod delivery;
 mod engine;
 mod insight;
@@ -31,12 +33,17 @@ mod survivors;
 mod timers;
 
 pub use admin::impact::Impact;
+pub use admin::policies::PolicyChange;
 pub use admin::purge::Purge;
 pub use admin::redrive::Candidate;
-pub use admin::topology::{Catalog, canonical_binding, has_valid_match_mode};
-pub use authority::{Authority, ExchangeChange, Need};
+pub use admin::topology::{BindingEnd, Catalog, canonical_binding, check_binding};
+pub use authority::{Authority, ExchangeChange, Forwarder, Need};
 pub use backlog::Death;
 pub use backlog::tally::{Ledger, Stats};
+pub use declaring::{
+    ExchangeFlags, Message, QueueFlags, check_name, read_consumer, read_exchange, read_publish,
+    read_queue,
+};
 pub use delivery::dead_letters::PendingDeadLetter;
 pub use delivery::polls::{Delivery, Poll, PollOutcome};
 pub use delivery::stalls::Unreadable;
@@ -49,7 +56,9 @@ pub use insight::activity::{Activity, QueueActivity, Totals};
 pub use insight::browse::{Listed, Scope, Selection, Status};
 pub use insight::explain::{Audience, Forecast, GroupForecast, Outcome};
 pub use insight::report::{BacklogReport, GroupReport, QueueReport, TagReport, TagSummary};
+pub use insight::status::{ExchangeStatus, Flow, Intake, QueueStatus, amqp_name};
 pub use publishing::Published;
+pub use rate::Count;
 pub use record::Cause;
 pub use recovery::salvage::{LostRun, Salvage};
 pub use recovery::{Recovery, Start};
@@ -58,7 +67,7 @@ pub use scan::{Judgement, Scan};
 pub use sessions::{
     Call, ClientId, ClientReport, Consume, ConsumerReport, DeclareQueue, Delivered, Fault,
     FaultKind, Notice, Origin, Profile, Publish, QosScope, REPLY_TO, Recipient, Reply, Request,
-    SubscriberId, TagsTaken, Verdict,
+    SessionReport, SubscriberId, TagsTaken, Verdict,
 };
 pub use state::work::{Operation, RetryToken, WorkRequest};
 pub use survivors::Survivors;

@@ -7,8 +7,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use fanq_model::{
-    BacklogId, ExchangeInfo, GroupId, GroupInfo, Identity, LeaseSerial, MessageId, QueueId,
-    QueueInfo, Timestamp,
+    BacklogId, CellSettings, ExchangeInfo, GroupId, GroupInfo, Identity, LeaseSerial, MessageId,
+    PolicyName, QueueId, QueueInfo, QueuePolicy, Timestamp,
 };
 
 use crate::routing::Binding;
@@ -167,4 +167,8 @@ pub(crate) enum Record<'a> {
         group: GroupId,
         id: MessageId,
     },
+    CellSaved(Arc<CellSettings>),
+    /// The queues that it changes are saved after it.
+    PolicySaved(Arc<QueuePolicy>),
+    PolicyDeleted(PolicyName),
 }

@@ -8,8 +8,8 @@ use fanq_client::Client;
 
 use crate::commands::access::{policy, user};
 use crate::commands::{
-    binding, cell, cluster, completions, exchange, explain, filter, group, man, peek, queue,
-    receive, redrive, send, top, topology,
+    binding, cell, cluster, completions, connection, exchange, explain, filter, group, man, peek,
+    queue, queue_policy, receive, redrive, send, top, topology,
 };
 use crate::connection::Options;
 use crate::output::Format;
@@ -63,6 +63,10 @@ enum ClientCommand {
     #[command(subcommand)]
     Binding(binding::Command),
     #[command(subcommand)]
+    QueuePolicy(queue_policy::Command),
+    #[command(subcommand)]
+    Connection(connection::Command),
+    #[command(subcommand)]
     Cell(cell::Command),
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -70,6 +74,7 @@ enum ClientCommand {
     Receive(receive::Command),
     Export(topology::Export),
     Apply(topology::Apply),
+    Import(topology::Import),
     Peek(peek::Command),
     Explain(explain::Command),
     #[command(subcommand)]
@@ -134,7 +139,7 @@ pub(crate) fn run() -> Result<()> {
             );
             command.run(format)
         }
-        (Command::User(user), _) => user.run(format),
+        (Command::User(user), _) => runtime()?.block_on(user.run(&options, format)),
         (Command::Policy(policy), _) => runtime()?.block_on(policy.run(&options, format)),
         (Command::Demo(demo), _) => demo.run(),
         (Command::Completions(completions), _) => completions.run(Cli::command()),
@@ -154,6 +159,9 @@ impl ClientCommand {
             Self::Group(command) => command.run(client, format).await,
             Self::Exchange(command) => command.run(client, format).await,
             Self::Binding(command) => command.run(client, format).await,
+            Self::QueuePolicy(command) => command.run(client, format).await,
+            Self::Connection(command) => command.run(client, format).await,
+            Self::Import(command) => command.run(client, format).await,
             Self::Cell(command) => command.run(client, format).await,
             Self::Cluster(command) => command.run(client, format).await,
             Self::Send(command) => command.run(client, format).await,

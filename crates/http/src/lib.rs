@@ -1,4 +1,5 @@
-//! The HTTP front end of fanq: the OCI Queue API, fanq's own `/v1`, `/healthz` and `/metrics`.
+//! The HTTP front end of fanq: the OCI Queue API, fanq's own `/v1`, RabbitMQ's `/api`,
+//! `/healthz` and `/metrics`.
 //!
 //! It parses a request, calls the service and encodes the answer. `docs/oci.md` and `docs/api.md`
 //! describe the two APIs, and `docs/metrics.md` the metrics.
@@ -7,11 +8,36 @@ pub mod forward;
 mod input;
 mod metrics;
 mod oci;
+mod rabbitmq;
 mod server;
 mod time;
 mod v1;
 
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use fanq_listen::Census;
+
 pub use server::{Endpoint, serve};
+
+/// What the process says of itself, in `/metrics` and `/api`.
+pub struct Host {
+    pub listeners: Vec<Listening>,
+    pub started: SystemTime,
+    /// The machine's, or the container's.
+    pub memory_bytes: u64,
+    /// Each kind of STOMP frame, with how many there have been.
+    pub stomp_frames: Box<dyn Fn() -> Vec<(&'static str, u64)> + Send + Sync>,
+}
+
+pub struct Listening {
+    /// As in its flag.
+    pub protocol: &'static str,
+    /// Each with whether it has TLS.
+    pub addresses: Vec<(SocketAddr, bool)>,
+    pub census: Arc<Census>,
+}
 
 /// The server's settings that bear on HTTP.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,10 +6,14 @@ mod relay;
 mod tls;
 mod trust;
 
+use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
@@ -38,9 +42,11 @@ const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
 /// A write must be followed by a flush, since TLS holds bytes back.
 pub type Stream = Either<TcpStream, Box<TlsStream<TcpStream>>>;
 
+/// All the addresses of one protocol.
 pub struct Listener {
-    pub socket: TcpListener,
-    pub tls: Option<Tls>,
+    /// At least one.
+    pub sockets: Vec<(TcpListener, Option<Tls>)>,
+    pub census: Arc<Census>,
     /// Further connections are closed at once.
     pub max_connections: usize,
     /// The file descriptors that connections may take. All listeners share them, so that together
@@ -50,10 +56,26 @@ pub struct Listener {
     pub secret: Option<Secret>,
 }
 
-pub struct Connection {
-    pub stream: Stream,
+/// Counts one protocol's connections.
+#[derive(Debug, Default)]
+pub struct Census {
+    pub open: AtomicU64,
+    pub accepted: AtomicU64,
+    /// For want of room.
+    pub refused: AtomicU64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Ends {
     /// The client's own address, also when it is relayed.
     pub peer: SocketAddr,
+    pub local: SocketAddr,
+    pub has_tls: bool,
+}
+
+pub struct Connection {
+    pub stream: Stream,
+    pub ends: Ends,
     /// Whether it comes through another node, and so must not be passed on again.
     pub is_relayed: bool,
     /// Changes when the server stops. The connection then has a few seconds to end well.
@@ -71,12 +93,15 @@ impl Listener {
         let (converse, (stopping, _)) = (Arc::new(converse), watch::channel(()));
         let (mut connections, mut was_full) = (JoinSet::new(), false);
         let mut stop = pin!(async { drop(stop.await) });
+        let mut turn = 0;
         loop {
-            let accepted = tokio::select! {
+            self.census.open.store(connections.len() as u64, Relaxed);
+            turn += 1;
+            let (accepted, tls) = tokio::select! {
                 biased;
                 () = &mut stop => break,
                 Some(_) = connections.join_next() => continue,
-                accepted = self.socket.accept() => accepted,
+                accepted = self.accept(turn) => accepted,
             };
             match accepted {
                 Ok((socket, peer)) => {
@@ -85,15 +110,20 @@ impl Listener {
                         warn!(protocol, "refusing connections; {remedy}");
                     }
                     was_full = admitted.is_err();
-                    let Ok(descriptor) = admitted else { continue };
-                    let (tls, stopping) = (self.tls.clone(), stopping.subscribe());
+                    let Census { accepted, refused, .. } = &*self.census;
+                    (if was_full { refused } else { accepted }).fetch_add(1, Relaxed);
+                    let (Ok(descriptor), Ok(local)) = (admitted, socket.local_addr()) else {
+                        continue;
+                    };
+                    let (has_tls, stopping) = (tls.is_some(), stopping.subscribe());
                     let (converse, secret) = (Arc::clone(&converse), self.secret.clone());
                     connections.spawn(async move {
                         // Boxed, so that a connection does not carry its handshake for life.
                         match Box::pin(open(socket, peer, tls, secret, stopping.clone())).await {
                             Ok((stream, client)) => {
                                 let (peer, is_relayed) = (client.unwrap_or(peer), client.is_some());
-                                converse(Connection { stream, peer, is_relayed, stopping }).await;
+                                let ends = Ends { peer, local, has_tls };
+                                converse(Connection { stream, ends, is_relayed, stopping }).await;
                             }
                             Err(cause) => debug!(protocol, %peer, %cause, "no handshake"),
                         }
@@ -109,13 +139,27 @@ impl Listener {
             }
         }
 
-        drop(self.socket);
+        drop(self.sockets);
         stopping.send_replace(());
         let all_closed = async { while connections.join_next().await.is_some() {} };
         if timeout(STOP_GRACE, all_closed).await.is_err() {
             warn!(protocol, count = connections.len(), "closing connections that did not finish");
             connections.shutdown().await;
         }
+    }
+
+    /// Each turn starts at another socket, so that a busy one starves none.
+    async fn accept(&self, turn: usize) -> (io::Result<(TcpStream, SocketAddr)>, Option<Tls>) {
+        let count = self.sockets.len();
+        poll_fn(|context| {
+            let mut in_turn = self.sockets.iter().cycle().skip(turn % count).take(count);
+            let ready = in_turn.find_map(|(socket, tls)| match socket.poll_accept(context) {
+                Poll::Ready(accepted) => Some((accepted, tls.clone())),
+                Poll::Pending => None,
+            });
+            ready.map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
     }
 
     /// A place beside `open` connections, or how to make room.

@@ -2,18 +2,72 @@
 
 use bytes::BufMut;
 
-use crate::table::Table;
+use crate::table::{Field, Table};
 use crate::wire::{Malformed, Reader, put_long, put_short};
 
-/// The properties that the broker looks at, numbered by their place on the wire.
+/// In the order of the wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Property {
-    Headers = 2,
-    DeliveryMode = 3,
-    Priority = 4,
-    ReplyTo = 6,
-    Expiration = 7,
-    UserId = 11,
+    ContentType,
+    ContentEncoding,
+    Headers,
+    DeliveryMode,
+    Priority,
+    CorrelationId,
+    ReplyTo,
+    Expiration,
+    MessageId,
+    Timestamp,
+    Type,
+    UserId,
+    AppId,
+    ClusterId,
+}
+
+impl Property {
+    /// With the names of AMQP's specification.
+    pub const ALL: [(Self, &str); 14] = [
+        (Self::ContentType, "content_type"),
+        (Self::ContentEncoding, "content_encoding"),
+        (Self::Headers, "headers"),
+        (Self::DeliveryMode, "delivery_mode"),
+        (Self::Priority, "priority"),
+        (Self::CorrelationId, "correlation_id"),
+        (Self::ReplyTo, "reply_to"),
+        (Self::Expiration, "expiration"),
+        (Self::MessageId, "message_id"),
+        (Self::Timestamp, "timestamp"),
+        (Self::Type, "type"),
+        (Self::UserId, "user_id"),
+        (Self::AppId, "app_id"),
+        (Self::ClusterId, "cluster_id"),
+    ];
+
+    /// The bytes of any but the headers. A refusal continues a sentence that begins with its name.
+    pub fn encode(self, text: &str) -> Result<Vec<u8>, &'static str> {
+        match SHAPES[self as usize] {
+            Shape::Fixed(1) => {
+                text.parse().map(|it: u8| vec![it]).or(Err("must be a whole number from 0 to 255"))
+            }
+            Shape::Fixed(_) => text
+                .parse()
+                .map(|it: u64| it.to_be_bytes().into())
+                .or(Err("must be a whole number of seconds")),
+            _ if text.len() > u8::MAX.into() => Err("must have at most 255 bytes"),
+            _ => Ok(text.into()),
+        }
+    }
+
+    /// What its bytes stand for.
+    pub fn decode(self, bytes: &[u8]) -> Field<'_> {
+        match SHAPES[self as usize] {
+            Shape::Short => Field::Text(bytes),
+            Shape::Long => Field::Table(Table(bytes)),
+            Shape::Fixed(_) => {
+                Field::Timestamp(bytes.iter().fold(0, |sum, &it| sum << 8 | u64::from(it)))
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -67,6 +67,10 @@ pub struct Declaration {
 }
 
 impl Declaration {
+    pub fn queue_type(&self) -> &'static str {
+        if self.quorum { "quorum" } else { "classic" }
+    }
+
     pub fn survives_restart(&self) -> bool {
         !self.transient && !self.exclusive
     }

@@ -5,7 +5,8 @@ use fanq_message::{Field, Table, TableWriter};
 use serde_json::{Map, Number, Value as Json};
 
 use crate::bounds::MAX_NAME_BYTES;
-use crate::settings::Patch;
+use crate::settings::{Notation, Patch, Setting, Settings};
+use crate::tables::table_to_json;
 
 /// Only the server gives names that start so.
 pub const RESERVED_PREFIX: &str = "amq.";
@@ -17,18 +18,29 @@ pub enum ExchangeKind {
     Fanout,
     Topic,
     Headers,
+    /// It routes as its `delayed_type` does. The delay itself needs no exchange.
+    Delayed,
+    ConsistentHash,
 }
 
 impl ExchangeKind {
-    pub const ALL: [Self; 4] = [Self::Direct, Self::Fanout, Self::Topic, Self::Headers];
-    pub(crate) const NAMES: &[&str] = &["direct", "fanout", "topic", "headers"];
+    pub const ALL: [Self; 6] = [
+        Self::Direct,
+        Self::Fanout,
+        Self::Topic,
+        Self::Headers,
+        Self::Delayed,
+        Self::ConsistentHash,
+    ];
+    pub(crate) const NAMES: &[&str] =
+        &["direct", "fanout", "topic", "headers", "x-delayed-message", "x-consistent-hash"];
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize]
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ExchangeInfo {
     pub name: String,
     pub kind: ExchangeKind,
@@ -38,13 +50,35 @@ pub struct ExchangeInfo {
     pub alternate: Option<String>,
     /// What clients declare, for each setting that an operator has changed since.
     pub declared: Patch<Self>,
+    pub delayed_type: Option<ExchangeKind>,
+    /// What a consistent-hash exchange hashes in place of the routing key.
+    pub hash_header: Option<String>,
+    pub hash_property: Option<String>,
+    /// The entries of the table that it was declared with. They are only shown again.
+    pub arguments: Vec<u8>,
 }
 
 impl ExchangeInfo {
     /// A durable one with no further settings.
     pub fn new(name: impl Into<String>, kind: ExchangeKind) -> Self {
-        let (auto_delete, internal, alternate, declared) = Default::default();
-        Self { name: name.into(), kind, durable: true, auto_delete, internal, alternate, declared }
+        Self { name: name.into(), kind, durable: true, ..Self::default() }
+    }
+
+    /// How it matches a message with its bindings.
+    pub fn routes_as(&self) -> ExchangeKind {
+        self.delayed_type.unwrap_or(self.kind)
+    }
+
+    /// What it was declared with, or else what a declare is to give.
+    pub fn shown_arguments(&self) -> Map<String, Json> {
+        if !self.arguments.is_empty() {
+            return table_to_json(Table(&self.arguments));
+        }
+        let argument = |row: &Setting<Self>| {
+            let value = self.declared.get(row.name).cloned().unwrap_or_else(|| row.get(self));
+            Some((row.argument?.to_owned(), row.write(&value, Notation::Argument)))
+        };
+        Self::TABLE.iter().filter_map(argument).filter(|(_, it)| !it.is_null()).collect()
     }
 
     pub fn is_built_in(&self) -> bool {

@@ -93,3 +93,17 @@ impl Default for Limits {
         }
     }
 }
+
+impl Defaults {
+    /// What a queue like this one has where nobody has asked for anything.
+    pub fn unasked(&self, like: &QueueSettings) -> QueueSettings {
+        let plain = QueueSettings::new("", "");
+        QueueSettings {
+            dedup_window: if like.is_declared { Duration::ZERO } else { plain.dedup_window },
+            max_deliveries: like.declaration.max_deliveries(),
+            tag_header: self.tag_header.clone(),
+            tag_match: Some(self.tag_match),
+            ..plain
+        }
+    }
+}

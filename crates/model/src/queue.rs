@@ -3,9 +3,14 @@
 use std::mem::discriminant;
 use std::time::Duration;
 
+use fanq_message::Table;
+use serde_json::{Map, Value as Json};
+
 use crate::declaration::{Declaration, TagMatch};
 use crate::ids::{QueueId, Revision};
-use crate::settings::Patch;
+use crate::queue_policy::Applied;
+use crate::settings::{Code, Notation, Patch, Setting, Settings};
+use crate::tables::table_to_json;
 
 /// OCI's resource tags as JSON objects, which the engine only keeps. Empty text means none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,6 +56,9 @@ pub struct QueueSettings {
     /// On whose behalf its dead-letter exchange publishes. Only the engine changes it.
     pub declarer: Declarer,
     pub labels: Labels,
+    pub applied: Applied,
+    /// The entries of the table that it was declared with. They are only shown again.
+    pub arguments: Vec<u8>,
 }
 
 /// With neither field, as for a queue that no signed-in user declared, nothing is forbidden.
@@ -95,7 +103,30 @@ impl QueueSettings {
             is_declared: false,
             declarer: Declarer::default(),
             labels: Labels::default(),
+            applied: Applied::default(),
+            arguments: Vec::new(),
         }
+    }
+
+    /// RabbitMQ's arguments, as a client's declare is to give them.
+    pub fn expected_arguments(&self) -> Map<String, Json> {
+        let (own, plain) = (self.own(), Self::new("", ""));
+        let argument = |row: &Setting<Self>| {
+            let name = row.argument.filter(|_| !matches!(row.code, Code::Field(_)))?;
+            let value = own.declared.get(row.name).cloned().unwrap_or_else(|| row.get(&own));
+            (value != row.get(&plain)).then(|| (name.into(), row.write(&value, Notation::Argument)))
+        };
+        Self::TABLE.iter().filter_map(argument).collect()
+    }
+
+    /// All that it was declared with, also what means nothing here, and always its type.
+    pub fn shown_arguments(&self) -> Map<String, Json> {
+        let mut shown = match &self.arguments[..] {
+            [] => self.expected_arguments(),
+            given => table_to_json(Table(given)),
+        };
+        shown.insert("x-queue-type".into(), self.declaration.queue_type().into());
+        shown
     }
 
     /// Whether a restart drops the messages that say delivery mode 1.

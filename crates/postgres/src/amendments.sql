@@ -19,6 +19,14 @@ WITH owner AS (
     WHERE NOT EXISTS (
         SELECT FROM pg_attribute WHERE attrelid = to_regclass('fanq.nodes') AND attname = 'session')
     UNION ALL
+    SELECT 0, 'ALTER TABLE fanq.nodes ADD users_seen bigint'
+    WHERE NOT EXISTS (
+        SELECT FROM pg_attribute WHERE attrelid = to_regclass('fanq.nodes') AND attname = 'users_seen')
+    UNION ALL
+    SELECT 0, 'CREATE TABLE fanq.users (revision bigint PRIMARY KEY, document text);
+        INSERT INTO fanq.users VALUES (0, NULL)'
+    WHERE to_regclass('fanq.users') IS NULL
+    UNION ALL
     SELECT 1, format('ALTER SCHEMA fanq OWNER TO %s', role) FROM heir WHERE nspowner = me
     UNION ALL
     SELECT 2, format('ALTER FUNCTION %s OWNER TO %s', oid::regprocedure, role)

@@ -17,6 +17,7 @@ mod schema;
 mod sessions;
 mod tls;
 mod url;
+mod users;
 
 pub use database::{Database, runtime};
 pub use error::DatabaseError;

@@ -37,6 +37,8 @@ pub struct NodeEntry {
     /// Counts the renewals of its lease.
     pub beat: i64,
     pub is_leaving: bool,
+    /// The revision of the stored users by which it decides. `None` for an earlier release.
+    pub users_seen: Option<i64>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -140,6 +142,11 @@ impl Registry {
             SELECT FROM fanq.nodes WHERE id = $1 AND session IS NOT NULL
                 AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = session)";
         Ok(!self.0.read(statement, &[node.into()]).await?.is_empty())
+    }
+
+    pub async fn note_users_seen(&self, node: NodeId, revision: i64) -> Result<bool> {
+        let statement = "UPDATE fanq.nodes SET users_seen = $2 WHERE id = $1";
+        self.change(statement, &[node.into(), revision.into()]).await
     }
 
     pub async fn begin_leaving(&self, node: NodeId) -> Result<bool> {

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use fanq_access::{Caller, Denied, Operation as Need, Scope, Target};
+use fanq_access::{Caller, Operation as Need, Scope, Target};
 use fanq_broker::Cell;
 use fanq_engine::{Engine, GroupReport, QueueReport, Refusal};
 use fanq_model::text::quoted;
@@ -160,7 +160,7 @@ impl Located {
             return Ok(group);
         }
         if !self.caller.may(Need::ListConsumerGroups, &Target::of(&self.cell, queue)) {
-            return Err(Denied(self.need).into());
+            return Err(self.caller.denial(self.need).into());
         }
         let names = engine.groups_of(queue.id)?.map(|group| group.settings.name.as_str());
         let remedy = remedy(closest(name, names.chain([PRIMARY])), "fanq group list QUEUE");
@@ -177,7 +177,7 @@ impl Located {
 }
 
 pub(crate) fn hidden(caller: &Caller, need: Need, missing: Error) -> Error {
-    if caller.is_unrestricted() { missing } else { Denied(need).into() }
+    if caller.is_unrestricted() { missing } else { caller.denial(need).into() }
 }
 
 impl Service {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanq_access::{Caller, Denied, Operation as Need};
+use fanq_access::{Caller, Operation as Need};
 use fanq_broker::{Cell, Load, Received};
 use fanq_engine::{Engine, Poll, Published, Refusal, Stats};
 use fanq_message::Draft;
@@ -72,7 +72,7 @@ impl Backlog {
         let is_still_allowed = async { self.located.authorize_now().await.map(drop) };
         tokio::select! {
             biased;
-            () = Box::pin(revoked) => Err(Denied(*need).into()),
+            () = Box::pin(revoked) => Err(caller.denial(*need).into()),
             received = Box::pin(cell.receive_if(poll, is_still_allowed)) => Ok(received??),
         }
     }

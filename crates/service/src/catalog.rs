@@ -6,14 +6,14 @@ use std::sync::Arc;
 use fanq_access::{Caller, Operation as Need, Target};
 use fanq_broker::{Cell, CellError};
 use fanq_cluster::{Cluster, ClusterError};
-use fanq_engine::{Catalog, Engine, Refusal};
+use fanq_engine::{Catalog, DeclareQueue, Engine, PolicyChange, Refusal};
 use fanq_model::{
-    Bind, Declaration, ExchangeInfo, GroupId, GroupSettings, QueueInfo, QueueSettings,
+    Bind, CellSettings, Declaration, ExchangeInfo, GroupId, GroupSettings, QueueInfo, QueueSettings,
 };
 
 use crate::change::log_change;
 use crate::exchanges::change_exchange;
-use crate::queues::change_settings;
+use crate::queues::noting_change;
 use crate::{Error, Result, Service, describe_change};
 
 /// A topology can change any of these, and its dead-letter exchanges publish.
@@ -27,17 +27,38 @@ const APPLYING: &[Need] = &[
     Need::CreateConsumerGroup,
     Need::UpdateConsumerGroup,
     Need::PutMessages,
+    Need::ChangeQueuePolicy,
+    Need::ChangeOperatorPolicy,
 ];
 
 /// Queues go by their AMQP names.
 #[derive(Clone)]
 pub enum CatalogStep {
-    CreateQueue { name: String, settings: Box<QueueSettings> },
-    UpdateQueue { name: String, settings: Box<QueueSettings> },
-    SetPrimary { queue: String, settings: GroupSettings },
-    CreateGroup { queue: String, settings: GroupSettings },
-    UpdateGroup { id: GroupId, settings: GroupSettings },
+    CreateQueue {
+        name: String,
+        settings: Box<QueueSettings>,
+    },
+    UpdateQueue {
+        name: String,
+        settings: Box<QueueSettings>,
+    },
+    SetPrimary {
+        queue: String,
+        settings: GroupSettings,
+    },
+    CreateGroup {
+        queue: String,
+        settings: GroupSettings,
+    },
+    UpdateGroup {
+        id: GroupId,
+        settings: GroupSettings,
+    },
     SaveExchange(ExchangeInfo),
+    /// Its type has been settled.
+    Declare(Box<DeclareQueue>),
+    SetCell(CellSettings),
+    SetPolicies(Vec<PolicyChange>),
     Bind(Bind),
 }
 
@@ -67,8 +88,8 @@ impl Applier {
         Ok(cell.run(|engine| engine.catalog()).await?)
     }
 
-    /// Sentences on what `steps` would do to stored messages, by the name of the queue. Unless it is
-    /// a dry run, it refuses what `change` would.
+    /// Sentences on what `steps` would do to stored messages, by the name of the queue, and for the
+    /// policies under the empty name. Unless it is a dry run, it refuses what `change` would.
     pub async fn foresee(
         &self,
         cell: &Cell,
@@ -125,7 +146,10 @@ fn foresee(
             if impact.removed() > 0 && !may_remove {
                 return Err(Error::Unconfirmed(name.clone(), impact));
             }
-            notes.insert(name.clone(), describe_change(&old.settings, settings, &impact));
+            notes.insert(name.clone(), describe_change(&old.settings.own(), settings, &impact));
+        }
+        if let CatalogStep::SetPolicies(changes) = step {
+            notes.insert(String::new(), crate::policies::foresee(engine, changes, may_remove)?);
         }
     }
     Ok(notes)
@@ -141,8 +165,9 @@ fn take(engine: &mut Engine, step: CatalogStep) -> Result<()> {
             let route = |it: &Declaration| {
                 (it.dead_letter_exchange.clone(), it.dead_letter_routing_key.clone())
             };
-            let is_rerouted = route(&old.settings.declaration) != route(&settings.declaration);
-            change_settings(engine, &old, *settings)?;
+            let is_rerouted =
+                route(&old.settings.own().declaration) != route(&settings.declaration);
+            engine.update_queue(old.id, noting_change(&old.settings.own(), *settings))?;
             if is_rerouted {
                 engine.lend_rights(old.id, None);
             }
@@ -162,6 +187,9 @@ fn take(engine: &mut Engine, step: CatalogStep) -> Result<()> {
             Some(old) => change_exchange(engine, &old, info)?,
             None => engine.save_exchange(info)?,
         },
+        CatalogStep::Declare(declare) => _ = engine.create_as_declared(&declare)?,
+        CatalogStep::SetCell(settings) => engine.set_cell_settings(settings),
+        CatalogStep::SetPolicies(changes) => engine.change_policies(&changes),
         CatalogStep::Bind(bind) => _ = engine.set_binding(bind, true)?,
     }
     Ok(())

@@ -1,10 +1,10 @@
 //! Creating, moving and deleting cells. Any node of a cluster can do these.
 
-use fanq_access::{Caller, Operation as Need, Target};
+use fanq_access::{Caller, Grant, Operation as Need, Tag, Target};
 use fanq_cluster::{Cluster, Status};
 
 use crate::change::{detached, log_change};
-use crate::{Result, Service};
+use crate::{Result, Service, UserChange};
 
 impl Service {
     pub async fn cluster_status(&self, caller: &Caller) -> Result<Status> {
@@ -24,10 +24,16 @@ impl Service {
         if database.is_some() {
             caller.check(Need::ChangeCluster, &Target::everything())?;
         }
-        let cluster = self.cluster.clone();
+        let (service, creator) = (self.clone(), caller.clone());
         detached(caller, |user| async move {
-            cluster.create_cell(&name, database.as_deref()).await?;
+            service.cluster.create_cell(&name, database.as_deref()).await?;
             log_change(user.as_deref(), "CREATE_CELL", &name, None);
+            // As on RabbitMQ, a stored user gets all permissions in what they create.
+            if let Some(user) = user.filter(|_| creator.is_stored()) {
+                let [configure, write, read] = [(); 3].map(|()| String::from(".*").into());
+                let grant = UserChange::Grant(name, Some(Grant { configure, write, read }));
+                service.change_user(&creator, &user, grant).await?;
+            }
             Ok(())
         })
         .await
@@ -39,16 +45,17 @@ impl Service {
         caller.check(Need::DeleteCell, &Target::cell(&name))?;
         let cells = Vec::from_iter(self.broker().cell_named(&name));
         match self.ask_each(cells, |engine| engine.queues().cloned().collect()).await.whole() {
+            _ if caller.has(Tag::Administrator) => Ok(()),
             Ok(queues) => queues
                 .iter()
                 .try_for_each(|(cell, it)| caller.check(Need::DeleteQueue, &Target::of(cell, it))),
             Err(_) => caller.check(Need::DeleteQueue, &Target::everything()),
         }?;
-        let cluster = self.cluster.clone();
+        let service = self.clone();
         detached(caller, |user| async move {
-            cluster.delete_cell(&name).await?;
+            service.cluster.delete_cell(&name).await?;
             log_change(user.as_deref(), "DELETE_CELL", &name, None);
-            Ok(())
+            service.forget_grants_in(&name).await
         })
         .await
     }

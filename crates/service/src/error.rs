@@ -20,6 +20,9 @@ pub enum Error {
     Denied(#[from] Denied),
     #[error("the change would remove from the queue {0:?} {1}, so nothing was changed")]
     Unconfirmed(String, Impact),
+    /// In RabbitMQ's words.
+    #[error("{}", .0.detail)]
+    Fault(Fault),
     #[error("{1}")]
     Other(ErrorKind, String),
 }
@@ -54,6 +57,11 @@ impl Error {
             Self::Unconfirmed(..) => ErrorKind::Conflict,
             Self::Other(kind, _) => *kind,
             Self::Refused(refusal) => kind_of(refusal),
+            Self::Fault(fault) => match fault.kind {
+                FaultKind::NotFound => ErrorKind::NotFound,
+                FaultKind::ResourceLocked => ErrorKind::Conflict,
+                _ => ErrorKind::Invalid,
+            },
         }
     }
 }
@@ -113,12 +121,7 @@ impl From<ReceiptError> for Error {
 
 impl From<Box<Fault>> for Error {
     fn from(fault: Box<Fault>) -> Self {
-        match fault.kind {
-            FaultKind::NotFound => ErrorKind::NotFound,
-            FaultKind::ResourceLocked => ErrorKind::Conflict,
-            _ => ErrorKind::Invalid,
-        }
-        .because(fault.detail)
+        Self::Fault(*fault)
     }
 }
 

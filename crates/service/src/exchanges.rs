@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use fanq_access::{Caller, Operation as Need, Target};
-use fanq_engine::{Engine, canonical_binding};
+use fanq_engine::{Engine, Forwarder, canonical_binding};
 use fanq_model::bounds::MAX_NAME_BYTES;
-use fanq_model::settings::Patch;
+use fanq_model::settings::{Patch, Value};
 use fanq_model::text::quoted;
 use fanq_model::{Bind, ExchangeInfo, ExchangeKind, closest};
 
@@ -30,7 +30,23 @@ pub(crate) fn change_exchange(
 ) -> Result<()> {
     let mut declared = old.declared.clone();
     declared.note_change(old, &new);
-    Ok(engine.save_exchange(ExchangeInfo { declared, ..new })?)
+    Ok(engine.save_exchange(ExchangeInfo { declared, arguments: old.arguments.clone(), ..new })?)
+}
+
+fn authorize(
+    caller: &Caller,
+    cell: &str,
+    name: &str,
+    settings: &Patch<ExchangeInfo>,
+) -> Result<()> {
+    caller.check(Need::ChangeExchange, &Target::cell(cell).exchange(name))?;
+    let alternate = settings.get("alternate-exchange").and_then(Value::as_text);
+    Ok(alternate.map_or(Ok(()), |to| caller.check_forward(cell, Forwarder::Exchange(name), to))?)
+}
+
+fn through<'a>(target: Target<'a>, bind: &'a Bind) -> Target<'a> {
+    let destination = bind.to_exchange.then_some(&*bind.destination);
+    Target { routing_key: Some(&bind.key), destination, ..target.exchange(&bind.source) }
 }
 
 impl Service {
@@ -51,10 +67,10 @@ impl Service {
         name: String,
         settings: Patch<ExchangeInfo>,
     ) -> Result<Arc<ExchangeInfo>> {
-        caller.check(Need::ChangeExchange, &Target::cell(cell))?;
+        authorize(caller, cell, &name, &settings)?;
         ExchangeInfo::check_name(&name).map_err(|why| ErrorKind::Invalid.because(why))?;
         let info = settings.over(ExchangeInfo::new(&name, ExchangeKind::default()))?;
-        self.change_routes(caller, cell, "CREATE_EXCHANGE", name, |engine, name| {
+        self.change_in_cell(caller, cell, Some("CREATE_EXCHANGE"), name, |engine, name| {
             if engine.exchange(name).is_some() {
                 let why = format!("the exchange {name:?} already exists; choose another name");
                 return Err(ErrorKind::Conflict.because(why));
@@ -72,8 +88,8 @@ impl Service {
         name: String,
         change: Patch<ExchangeInfo>,
     ) -> Result<Arc<ExchangeInfo>> {
-        caller.check(Need::ChangeExchange, &Target::cell(cell))?;
-        self.change_routes(caller, cell, "UPDATE_EXCHANGE", name, move |engine, name| {
+        authorize(caller, cell, &name, &change)?;
+        self.change_in_cell(caller, cell, Some("UPDATE_EXCHANGE"), name, move |engine, name| {
             let old = existing(engine, name)?;
             if old.is_built_in() {
                 return Err(ErrorKind::Invalid
@@ -92,8 +108,8 @@ impl Service {
         cell: &str,
         name: String,
     ) -> Result<Arc<ExchangeInfo>> {
-        caller.check(Need::ChangeExchange, &Target::cell(cell))?;
-        self.change_routes(caller, cell, "DELETE_EXCHANGE", name, |engine, name| {
+        authorize(caller, cell, &name, &Patch::default())?;
+        self.change_in_cell(caller, cell, Some("DELETE_EXCHANGE"), name, |engine, name| {
             let old = existing(engine, name)?;
             engine.remove_exchange(name)?;
             Ok(old)
@@ -111,7 +127,9 @@ impl Service {
         is_bound: bool,
     ) -> Result<Bind> {
         let located = match bind.to_exchange {
-            true => caller.check(Need::ChangeExchange, &Target::cell(cell)).map(|()| None)?,
+            true => caller
+                .check(Need::ChangeExchange, &through(Target::cell(cell), &bind))
+                .map(|()| None)?,
             false => Some(
                 self.locate(caller, Need::BindQueue, Address::named(&bind.destination, Some(cell)))
                     .await?,
@@ -119,10 +137,12 @@ impl Service {
         };
         let operation = if is_bound { "CREATE_BINDING" } else { "DELETE_BINDING" };
         let name = format!("{} -> {}", bind.source, bind.destination);
-        self.change_routes(caller, cell, operation, name, move |engine, _| {
+        self.change_in_cell(caller, cell, Some(operation), name, move |engine, _| {
             let mut bind = canonical_binding(bind);
             if let Some(located) = located {
-                bind.destination.clone_from(&located.authorize(engine)?.queue.name);
+                let found = located.find(engine)?;
+                located.caller.check(Need::BindQueue, &through(found.queue_target(), &bind))?;
+                bind.destination.clone_from(&found.queue.name);
             }
             if bind.key.len() > MAX_NAME_BYTES {
                 return Err(ErrorKind::Invalid.because(format!("key must have at most {MAX_NAME_BYTES} bytes")));
@@ -137,18 +157,22 @@ impl Service {
         .await
     }
 
-    async fn change_routes<T: Send + 'static>(
+    /// It is logged as `operation`, if there is one.
+    pub(crate) async fn change_in_cell<T: Send + 'static>(
         &self,
         caller: &Caller,
         cell: &str,
-        operation: &'static str,
+        operation: Option<&'static str>,
         name: String,
         change: impl FnOnce(&mut Engine, &str) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let cell = self.cells_named(caller, Some(cell))?.remove(0);
         detached(caller, |user| async move {
             let (done, name) = cell.run(move |engine| (change(engine, &name), name)).await?;
-            done.inspect(|_| log_change(user.as_deref(), operation, cell.name(), Some(&name)))
+            if let Some(operation) = operation.filter(|_| done.is_ok()) {
+                log_change(user.as_deref(), operation, cell.name(), Some(&name));
+            }
+            done
         })
         .await
     }

@@ -15,10 +15,16 @@ mod error;
 mod exchanges;
 mod groups;
 mod listing;
+mod monitoring;
 mod names;
+mod policies;
 mod queues;
 mod removal;
+mod session;
+mod users;
 mod work;
+
+use std::sync::Arc;
 
 use fanq_broker::Broker;
 use fanq_cluster::Cluster;
@@ -36,16 +42,19 @@ pub use listing::Listing;
 pub use names::NameMatch;
 pub use queues::{NewQueue, QueueChange, describe_change};
 pub use removal::{PurgeScope, Removal};
+pub use session::{Outgoing, Session, Taken};
+pub use users::{Effect, Password, UserChange, UserRoll};
 
 #[derive(Clone)]
 pub struct Service {
     cluster: Cluster,
     rules: Rules,
+    users: Arc<UserRoll>,
 }
 
 impl Service {
-    pub fn new(cluster: Cluster, rules: Rules) -> Self {
-        Self { cluster, rules }
+    pub fn new(cluster: Cluster, rules: Rules, users: Arc<UserRoll>) -> Self {
+        Self { cluster, rules, users }
     }
 
     pub fn cluster(&self) -> &Cluster {

@@ -69,6 +69,17 @@ impl Service {
         listing
     }
 
+    /// Of the cells that the caller may read as a whole.
+    pub(crate) async fn ask_readable<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        mut cells: Vec<Cell>,
+        question: impl FnOnce(&mut Engine) -> Vec<T> + Clone + Send + 'static,
+    ) -> Listing<(Cell, T)> {
+        cells.retain(|cell| caller.may(Need::GetCell, &Target::cell(cell.name())));
+        self.ask_each(cells, question).await
+    }
+
     /// The cell of this name. Without one, all but those that are down and in which the caller has no
     /// grant, whose names must not show.
     pub fn cells_named(&self, caller: &Caller, name: Option<&str>) -> Result<Vec<Cell>> {
@@ -158,7 +169,7 @@ impl Service {
         caller: &Caller,
         cells: Vec<Cell>,
     ) -> Listing<(Cell, (u64, u64))> {
-        self.ask_each(readable(caller, cells), |it| vec![(it.unroutable(), it.over_quota())]).await
+        self.ask_readable(caller, cells, |it| vec![(it.unroutable(), it.over_quota())]).await
     }
 
     pub async fn clients(
@@ -166,15 +177,19 @@ impl Service {
         caller: &Caller,
         cells: Vec<Cell>,
     ) -> Listing<(Cell, ClientReport)> {
-        let all = self.ask_each(readable(caller, cells), |engine| engine.clients()).await;
-        all.map(|(cell, mut client)| {
-            client.consumers.retain(|it| caller.may(Need::GetQueue, &Target::of(&cell, &it.queue)));
-            (cell, client)
-        })
+        let all = self.ask_readable(caller, cells, |engine| engine.clients()).await;
+        all.retain(|(_, client)| caller.sees_connections_of(&client.profile.user)).map(
+            |(cell, mut client)| {
+                client
+                    .consumers
+                    .retain(|it| caller.may(Need::GetQueue, &Target::of(&cell, &it.queue)));
+                (cell, client)
+            },
+        )
     }
 
     pub async fn catalogs(&self, caller: &Caller, cells: Vec<Cell>) -> Listing<(Cell, Catalog)> {
-        let all = self.ask_each(readable(caller, cells), |engine| vec![engine.catalog()]).await;
+        let all = self.ask_readable(caller, cells, |engine| vec![engine.catalog()]).await;
         all.map(|(cell, mut catalog)| {
             let is_hidden = |it: &mut (Arc<QueueInfo>, _)| {
                 !caller.may(Need::ListQueues, &Target::of(&cell, &it.0))
@@ -190,9 +205,4 @@ impl Service {
     pub async fn take_activity(&self) -> Listing<(Cell, Activity)> {
         self.ask_each(self.broker().cells(), |engine| vec![engine.take_activity()]).await
     }
-}
-
-fn readable(caller: &Caller, mut cells: Vec<Cell>) -> Vec<Cell> {
-    cells.retain(|cell| caller.may(Need::GetCell, &Target::cell(cell.name())));
-    cells
 }

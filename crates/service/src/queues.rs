@@ -1,10 +1,10 @@
 //! Creating and changing queues.
 
 use fanq_access::{Caller, Operation as Need, Target};
-use fanq_engine::{Engine, Impact, Operation};
-use fanq_model::settings::{Patch, Settings, Value};
+use fanq_engine::{Forwarder, Impact, Operation};
+use fanq_model::settings::{Patch, Setting, Settings, Value};
 use fanq_model::text::counted;
-use fanq_model::{Capability, DEFAULT_CELL, DEFAULT_PRIMARY_NAME, QueueInfo, QueueSettings};
+use fanq_model::{Capability, DEFAULT_CELL, DEFAULT_PRIMARY_NAME, QueueSettings};
 
 use crate::change::commit;
 use crate::groups::authorize_rename;
@@ -54,6 +54,9 @@ impl Service {
             // Otherwise a grant on a compartment would be a way into every cell.
             caller.check(Need::CreateQueue, &Target::new_queue(cell_name, cell_name, name))?;
         }
+        if let Some(exchange) = &settings.declaration.dead_letter_exchange {
+            caller.check_forward(cell_name, Forwarder::Queue(name), exchange)?;
+        }
         settings.capabilities = new.change.capabilities.unwrap_or(settings.capabilities);
         let (home, user) = (cell.clone(), caller.name().map(str::to_owned));
         commit(cell, caller, Operation::CreateQueue, conditions, move |engine, conditions| {
@@ -89,9 +92,16 @@ impl Service {
         let located = self.locate(caller, need, at).await?;
         commit(located.cell.clone(), caller, operation, conditions, move |engine, conditions| {
             let (found, caller) = (located.authorize(engine)?, &located.caller);
-            let (id, old) = (found.queue.id, &found.queue.settings);
+            let (id, in_force) = (found.queue.id, &found.queue.settings);
+            let old = &in_force.own();
             conditions.check_revision(found.queue.revision)?;
-            let mut new = change.settings.applied_to(old)?;
+            // A client that sends back all that it has read does not make a policy's values the queue's.
+            let is_an_echo = |row: &Setting<_>, value: &Value| {
+                in_force.applied.policy_of(row.name).is_some() && row.get(in_force) == *value
+            };
+            let asked = change.settings.iter().filter(|(row, value)| !is_an_echo(row, value));
+            let asked = Patch::from_iter(asked.map(|(row, value)| (row, value.clone())));
+            let mut new = noting_change(old, asked.applied_to(old)?);
             new.capabilities = change.capabilities.unwrap_or(new.capabilities);
             let gains_groups = old.primary_options().is_none() && new.primary_options().is_some();
             change.refusal_of_new_groups.filter(|_| gains_groups).map_or(Ok(()), Err)?;
@@ -104,7 +114,18 @@ impl Service {
                 engine.check_name_is_free(&new.display_name, Some(id))?;
             }
             let impact = engine.impact_of(id, &new)?;
-            let notes = describe_change(old, &new, &impact);
+            let (mut notes, outcome) =
+                (describe_change(old, &new, &impact), engine.settings_in_force(&found.queue, &new));
+            notes.extend(asked.iter().filter_map(|(row, _)| {
+                let (policy, value) =
+                    (outcome.applied.policy_of(row.name)?, row.spell(&row.get(&outcome)));
+                Some(format!(
+                    "The {} {:?} makes {} {value} all the same.",
+                    policy.kind(),
+                    policy.name,
+                    row.name
+                ))
+            }));
             let removed = Removal { messages: impact.removed(), ..Removal::default() };
             if conditions.is_dry_run {
                 return Ok(Done::new(found).removing(removed).noting(notes));
@@ -117,7 +138,7 @@ impl Service {
                     caller.check(Need::PurgeQueue, &found.queue_target())?;
                 }
             }
-            change_settings(engine, &found.queue, new)?;
+            engine.update_queue(id, new)?;
             if sets_exchange {
                 engine.lend_rights(id, caller.name());
             }
@@ -130,14 +151,10 @@ impl Service {
 }
 
 /// Keeps what the queue's clients declare, so that they can go on doing so.
-pub(crate) fn change_settings(
-    engine: &mut Engine,
-    old: &QueueInfo,
-    mut new: QueueSettings,
-) -> Result<()> {
+pub(crate) fn noting_change(old: &QueueSettings, mut new: QueueSettings) -> QueueSettings {
     let mut declared = std::mem::take(&mut new.declared);
-    declared.note_change(&old.settings, &new);
-    Ok(engine.update_queue(old.id, QueueSettings { declared, ..new })?)
+    declared.note_change(old, &new);
+    QueueSettings { declared, ..new }
 }
 
 /// The permissions that a change needs for what it does besides changing the queue.
@@ -147,7 +164,7 @@ fn authorize_consequences(
     new: &QueueSettings,
     sets_exchange: bool,
 ) -> Result<()> {
-    let (old, target) = (&found.queue.settings, found.queue_target());
+    let (old, target) = (&found.queue.settings.own(), found.queue_target());
     if new.compartment != old.compartment {
         for compartment in [&old.compartment, &new.compartment] {
             caller.check(Need::ChangeQueueCompartment, &Target { compartment, ..target })?;
@@ -156,6 +173,8 @@ fn authorize_consequences(
     // A dead-letter exchange is a way to read the queue, and an expiry one to delete it.
     if sets_exchange {
         caller.check(Need::GetMessages, &target)?;
+        let exchange = new.declaration.dead_letter_exchange.as_deref().unwrap_or_default();
+        caller.check_forward(target.cell, Forwarder::Queue(&found.queue.name), exchange)?;
     }
     if new.declaration.expires.is_some() && new.declaration.expires != old.declaration.expires {
         caller.check(Need::DeleteQueue, &target)?;

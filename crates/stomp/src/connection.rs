@@ -4,8 +4,8 @@ use std::pin::pin;
 use std::time::Duration;
 
 use fanq_access::Authenticator;
-use fanq_cluster::Cluster;
-use fanq_listen::{Connection, ErrorLog};
+use fanq_listen::{Connection, Ends, ErrorLog};
+use fanq_service::Service;
 use tokio::time::timeout;
 
 use crate::fault::ErrorFrame;
@@ -22,13 +22,14 @@ const LINGER: Duration = Duration::from_secs(1);
 
 pub(crate) async fn run(
     connection: Connection,
-    cluster: Cluster,
+    service: Service,
     authenticator: Authenticator,
     options: Options,
 ) {
-    let Connection { stream, peer, is_relayed, mut stopping } = connection;
+    let Connection { stream, ends: ends @ Ends { peer, .. }, is_relayed, mut stopping } =
+        connection;
     let (reader, writer) = tokio::io::split(stream);
-    let mut input = Input::new(reader, cluster.broker().config().memory.receiving.charge());
+    let mut input = Input::new(reader, service.broker().config().memory.receiving.charge());
     let greeted = tokio::select! {
         greeted = handshake::greet(&mut input, &authenticator, peer.ip()) => greeted,
         _ = stopping.changed() => Err(ErrorFrame::stopping()),
@@ -53,7 +54,7 @@ pub(crate) async fn run(
             ..ErrorLog::new(peer)
         };
         input.admit(version, options.max_message_bytes);
-        let session = Session::new(cluster, is_relayed, options, terms, outbox.clone());
+        let session = Session::new(service, (ends, is_relayed), options, terms, outbox.clone());
         let outcome = match session.run(&mut input, stopping.clone()).await {
             Ok(Some(elsewhere)) => {
                 Box::pin(relay::run(elsewhere, peer, &mut input, &outbox, stopping)).await

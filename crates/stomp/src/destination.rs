@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use fanq_access::{Caller, Denied, Operation, Target};
+use fanq_access::{Caller, Operation, Target};
 use fanq_broker::{Broker, CallError, Cell};
 use fanq_engine::Refusal;
 use fanq_model::bounds::Bounds;
@@ -28,7 +28,7 @@ impl<'f> Destination<'f> {
         if !queue.starts_with("ocid1.") {
             return Err(
                 "destination must start with a queue's id, which `fanq queue list --json` shows \
-                        (ocid1.queue...)"
+                        (ocid1.queue...), or with /queue/, /amq/queue/, /topic/ or /exchange/"
                     .into(),
             );
         }
@@ -99,7 +99,7 @@ impl Found {
 
 pub(crate) fn hidden(caller: &Caller, need: Operation, error: impl Into<CallError>) -> Cause {
     match error.into() {
-        CallError::Refused(_) if !caller.is_unrestricted() => Denied(need).into(),
+        CallError::Refused(_) if !caller.is_unrestricted() => caller.denial(need).into(),
         // A primary group is missing only with its queue.
         CallError::Refused(Refusal::NoQueue | Refusal::NoGroup) => {
             "there is no such queue or consumer group; check its id".into()

@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 
+use fanq_engine::{Fault, Origin};
+
+use crate::counts::Counted;
 use crate::wire::{Frame, FrameError, FrameWriter, Version};
 
 #[derive(Debug)]
@@ -20,6 +23,7 @@ impl ErrorFrame {
     }
 
     pub(crate) fn write(&self, mut frame: FrameWriter<'_>) {
+        Counted::Error.add(1);
         frame.header("message", &self.message);
         if let Some(receipt) = &self.receipt {
             frame.header("receipt-id", receipt);
@@ -46,6 +50,15 @@ impl FrameRef {
         Self { number: frame.number, receipt: frame.header("receipt").map(Into::into) }
     }
 
+    /// Of a frame that asked for no receipt.
+    pub(crate) fn numbered(number: u64) -> Self {
+        Self { number, receipt: None }
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        Origin(self.number as u32)
+    }
+
     pub(crate) fn wants_receipt(&self) -> bool {
         self.receipt.is_some()
     }
@@ -68,6 +81,10 @@ impl FrameRef {
 
 /// A cause, before it is known which frame or subscription to blame.
 pub(crate) type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+pub(crate) fn detail(fault: Fault) -> Cause {
+    fault.to_string().into()
+}
 
 pub(crate) fn required<'f>(frame: &'f Frame, name: &str) -> Result<&'f str, Cause> {
     frame.header(name).ok_or_else(|| format!("the header {name} is missing; add it").into())

@@ -17,6 +17,9 @@ const BEAT_MILLIS: u32 = 1000;
 
 pub(crate) struct Terms {
     pub(crate) caller: Caller,
+    /// Where nobody signs in, the name that the client gives.
+    pub(crate) user: String,
+    pub(crate) host: Option<String>,
     /// The CONNECT, should another node need to see it.
     pub(crate) hello: Vec<u8>,
     pub(crate) version: Version,
@@ -66,9 +69,12 @@ async fn agree(frame: &Frame, authenticator: &Authenticator, peer: IpAddr) -> Re
     };
     let mut hello = Vec::new();
     frame.write(&mut hello, version);
+    let caller = sign_in(frame, authenticator, peer).await?;
     Ok(Terms {
         hello,
-        caller: sign_in(frame, authenticator, peer).await?,
+        user: caller.name().or(frame.header("login")).unwrap_or("guest").into(),
+        host: frame.header("host").map(Into::into),
+        caller,
         version,
         // Timers and networks are late, so we beat early and listen for longer.
         heart_beat: wants.map(|interval| interval * 3 / 4),
@@ -103,6 +109,9 @@ async fn sign_in(
 
 /// `[tenancy/[domain/]]user`. The domain counts only if the access file has a `domain/user`.
 fn user_in<'a>(login: &'a str, authenticator: &Authenticator) -> &'a str {
+    if authenticator.has_user(login) {
+        return login;
+    }
     let name = login.split_once('/').map_or(login, |(_tenancy, name)| name);
     match name.split_once('/') {
         Some((_domain, user)) if !authenticator.has_user(name) => user,
@@ -111,6 +120,17 @@ fn user_in<'a>(login: &'a str, authenticator: &Authenticator) -> &'a str {
 }
 
 impl Terms {
+    /// In 1.0 the destination can stand in for the id.
+    pub(crate) fn subscription_id<'f>(&self, frame: &'f Frame) -> Result<&'f str, Cause> {
+        let stand_in = frame.header("destination").filter(|_| self.version == Version::V1_0);
+        required(frame, "id").or_else(|missing| stand_in.ok_or(missing))
+    }
+
+    /// The header by which an ACK or a NACK names its message.
+    pub(crate) fn settling_header(&self) -> &'static str {
+        if self.version == Version::V1_2 { "id" } else { "message-id" }
+    }
+
     pub(crate) fn connected(&self) -> Vec<u8> {
         let mut out = Vec::new();
         let mut frame = FrameWriter::new(&mut out, self.version, "CONNECTED");

@@ -73,7 +73,7 @@ impl Heading {
         for (key, field) in head.attributes().entries() {
             let name = String::from_utf8_lossy(key);
             let text = field.value().and_then(|value| value.text());
-            if let Some(text) = text.filter(|_| is_free(&name)) {
+            if let Some(text) = text.filter(|_| is_free(&name, OURS)) {
                 frame.header(&name, &String::from_utf8_lossy(&text));
             }
         }
@@ -82,7 +82,7 @@ impl Heading {
 }
 
 /// Some clients trim names or ignore their case, and let the last of two win.
-fn is_free(name: &str) -> bool {
+pub(crate) fn is_free<'a>(name: &str, taken: impl IntoIterator<Item = &'a str>) -> bool {
     let name = name.trim_matches(|it: char| it.is_whitespace() || it.is_control());
-    !name.is_empty() && !OURS.iter().any(|ours| ours.eq_ignore_ascii_case(name))
+    !name.is_empty() && !taken.into_iter().any(|ours| ours.eq_ignore_ascii_case(name))
 }

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanq_access::{Caller, Denied, Operation};
+use fanq_access::{Caller, Operation};
 use fanq_broker::{Broker, CallError, Received};
 use fanq_engine::Poll;
 use fanq_filter::Filter;
@@ -18,6 +18,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use crate::Options;
+use crate::counts::Counted;
 use crate::destination::{Destination, Place, hidden};
 use crate::fault::{Cause, ErrorFrame};
 use crate::message::Heading;
@@ -131,7 +132,7 @@ impl SubscribeRequest {
                 biased;
                 () = caller.revoked(|caller| caller.may(NEED, &target)) => {
                     // Asked again for the log.
-                    return Err(caller.check(NEED, &target).err().unwrap_or(Denied(NEED)).into());
+                    return Err(caller.check(NEED, &target).err().unwrap_or(caller.denial(NEED)).into());
                 }
                 turn = self.take_turn(caller, outbox, visibility) => turn?,
             }
@@ -184,6 +185,7 @@ impl SubscribeRequest {
         for (delivery, payload) in &messages {
             self.heading.write(&mut out, &self.place.cell, delivery, payload);
         }
+        Counted::Message.add(messages.len());
         outbox.push_charged(Kind::Messages, out, Some(charge));
         Ok(())
     }

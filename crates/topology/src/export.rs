@@ -15,9 +15,10 @@ use fanq_model::{
 };
 
 use crate::keys::{self, CONSUMER_GROUPS, RETENTION, default_queue};
+use crate::policies::{DEFAULT_QUEUE_TYPE, POLICY_TABLES, show_policy};
 use crate::text;
 
-type Lines = Vec<(&'static str, String)>;
+type Lines<'a> = Vec<(&'a str, String)>;
 
 /// All of a cell that would outlive a restart.
 pub fn export_cell(name: &str, catalog: Catalog, defaults: &Defaults) -> String {
@@ -39,20 +40,35 @@ struct File<'a> {
 }
 
 impl File<'_> {
-    fn table(&mut self, heading: &str, lines: Lines) {
+    fn table(&mut self, heading: &str, lines: Lines<'_>) {
         let gap = if self.text.is_empty() { "" } else { "\n" };
         self.text.extend([gap, "[", heading, "]\n"]);
+        self.lines(lines);
+    }
+
+    fn lines(&mut self, lines: Lines<'_>) {
         for (key, value) in lines {
             self.text.extend([key, " = ", &value, "\n"]);
         }
     }
 
-    fn cell(&mut self, name: &str, Catalog { mut queues, mut exchanges, mut bindings }: Catalog) {
+    fn cell(&mut self, name: &str, catalog: Catalog) {
+        let Catalog { settings, policies, mut queues, mut exchanges, mut bindings } = catalog;
         let mut prefix = String::new();
         if name != DEFAULT_CELL {
             prefix = format!("cells.{}", text::key(name));
             self.table(&prefix, Lines::new());
             prefix.push('.');
+        }
+        if settings.defaults_to_quorum {
+            self.lines(vec![(DEFAULT_QUEUE_TYPE, text::string(settings.default_queue_type()))]);
+        }
+        for policy in policies.0.values() {
+            let list = POLICY_TABLES[usize::from(policy.id.is_operators)];
+            self.table(
+                &format!("{prefix}{list}.{}", text::key(&policy.id.name)),
+                show_policy(policy),
+            );
         }
 
         queues.retain(|(queue, _)| queue.settings.declaration.survives_restart());
@@ -94,9 +110,11 @@ impl File<'_> {
             ..default_queue(&queue.name, cell, defaults)
         });
         let mut lines = unlike(QueueSettings::TABLE, settings, &usual);
-        // A client of the queue that this makes may always leave an argument out.
+        // A client of the queue that this makes may always leave an argument out. But under a policy
+        // it counts that an operator gave the value.
         let needed = settings.declared.iter().filter(|(row, value)| {
-            matches!(row.code, Code::Argument(_)) && **value != Value::Unset
+            (matches!(row.code, Code::Argument(_)) && **value != Value::Unset)
+                || settings.applied.names().next().is_some()
         });
         lines.extend(keys::show_declared(
             &needed.map(|(row, value)| (row, value.clone())).collect(),
@@ -120,7 +138,7 @@ impl File<'_> {
 
 /// The settings that differ from any of `usual`, and the retention, since a file without one
 /// accepts whichever a queue has.
-fn unlike<T>(keys: &[Setting<T>], settings: &T, usual: &[T]) -> Lines {
+fn unlike<T>(keys: &[Setting<T>], settings: &T, usual: &[T]) -> Lines<'static> {
     let line = |key: &Setting<T>| {
         let value = keys::show(key, settings)?;
         let differs = usual.iter().any(|usual| keys::show(key, usual).as_ref() != Some(&value));
@@ -129,7 +147,7 @@ fn unlike<T>(keys: &[Setting<T>], settings: &T, usual: &[T]) -> Lines {
     keys.iter().filter_map(line).collect()
 }
 
-fn binding(bind: &Bind) -> Lines {
+fn binding(bind: &Bind) -> Lines<'static> {
     let destination = if bind.to_exchange { "to-exchange" } else { "queue" };
     let mut lines = vec![
         ("exchange", text::string(&bind.source)),

@@ -2,6 +2,7 @@
 //!
 //! `read` turns text into what is wanted, `plan` compares that with a cell's catalog, and `apply`
 //! takes the steps. `export` goes the other way. They know a setting only as a row of its table.
+//! `rabbitmq` reads and writes RabbitMQ's definitions, which are applied in the same way.
 
 mod apply;
 mod export;
@@ -9,6 +10,8 @@ mod keys;
 mod mistake;
 mod node;
 mod plan;
+mod policies;
+pub mod rabbitmq;
 mod read;
 mod text;
 

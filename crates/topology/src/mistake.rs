@@ -2,10 +2,13 @@
 
 /// It displays as one line, which reads well after a file's name and a comma.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {message}")]
-pub struct Mistake {
-    line: usize,
-    message: String,
+#[error("{0}")]
+pub struct Mistake(String);
+
+impl Mistake {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
 }
 
 /// A mistake whose line is yet to be counted, since only one is ever shown.
@@ -19,7 +22,7 @@ pub(crate) type Checked<T> = Result<T, Flaw>;
 impl Flaw {
     pub(crate) fn locate(self, text: &str) -> Mistake {
         let line = text.bytes().take(self.offset).filter(|&byte| byte == b'\n').count() + 1;
-        Mistake { line, message: self.message }
+        Mistake(format!("line {line}: {}", self.message))
     }
 }
 

@@ -6,31 +6,62 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use fanq_broker::Broker;
 use fanq_client::types::{SettingChange, TopologyChange};
 use fanq_engine::Catalog;
 use fanq_model::settings::Settings;
 use fanq_model::{
-    Bind, Capability, DEFAULT_PRIMARY_NAME, ExchangeInfo, ExchangeKind, GroupInfo, GroupSettings,
-    Limits, Ocid, QueueInfo,
+    Bind, Capability, CellSettings, DEFAULT_PRIMARY_NAME, ExchangeInfo, ExchangeKind, GroupInfo,
+    GroupSettings, Limits, Ocid, QueueInfo,
 };
 use fanq_service::{CatalogStep as Step, filter_warnings};
 
+use crate::apply::{Part, Planned};
 use crate::keys::{self, MAX_DELIVERIES};
-use crate::mistake::{Checked, Place};
+use crate::mistake::{Checked, Mistake, Place};
 use crate::node::suggest;
+use crate::policies;
 use crate::read::{Wanted, WantedCell, WantedQueue, name_is_taken};
 
-pub(crate) struct Plan<'a> {
+/// One cell of a TOML file, with the text in which its mistakes are located.
+pub(crate) struct InFile {
+    pub(crate) wanted: WantedCell,
+    pub(crate) text: Arc<str>,
+    pub(crate) limits: Limits,
+}
+
+impl Part for InFile {
+    fn cell(&self) -> &str {
+        &self.wanted.name
+    }
+
+    fn check_new(&self, others: usize) -> Result<(), Mistake> {
+        Broker::check_new_cell(self.cell(), others)
+            .map_err(|cause| self.wanted.place.flaw(cause.to_string()).locate(&self.text))
+    }
+
+    fn plan(&self, has: &Catalog) -> Result<Planned, Mistake> {
+        let plan =
+            Plan::make(&self.wanted, has, &self.limits).map_err(|flaw| flaw.locate(&self.text))?;
+        Ok((plan.steps, plan.changes))
+    }
+}
+
+struct Plan<'a> {
     cell: &'a WantedCell,
-    pub(crate) steps: Vec<Step>,
-    pub(crate) changes: Vec<TopologyChange>,
+    steps: Vec<Step>,
+    changes: Vec<TopologyChange>,
 }
 
 type Existing<'a> = (&'a QueueInfo, &'a [Arc<GroupInfo>]);
 
 impl<'a> Plan<'a> {
-    pub(crate) fn make(cell: &'a WantedCell, has: &Catalog, limits: &Limits) -> Checked<Self> {
-        let mut plan = Self { cell, steps: Vec::new(), changes: Vec::new() };
+    fn make(cell: &'a WantedCell, has: &Catalog, limits: &Limits) -> Checked<Self> {
+        let defaults_to_quorum = cell.defaults_to_quorum.unwrap_or(has.settings.defaults_to_quorum);
+        let settings = CellSettings { defaults_to_quorum, ..CellSettings::clone(&has.settings) };
+        let (steps, changes) = policies::plan((&cell.name, has), &settings, &cell.policies)
+            .map_err(|why| cell.place.flaw(why))?;
+        let mut plan = Self { cell, steps, changes };
         let queues: BTreeMap<&str, Existing<'_>> =
             has.queues.iter().map(|(it, groups)| (&*it.name, (&**it, &groups[..]))).collect();
         let shown_as =
@@ -245,13 +276,19 @@ impl<'a> Plan<'a> {
     }
 
     fn bind(&mut self, bind: &'a Bind) {
-        let settings = keys::show_binding(bind)
-            .map(|(key, to)| SettingChange { key: key.into(), from: None, to: Some(to) })
-            .collect();
-        let name = format!("{} -> {}", bind.source, bind.destination);
-        self.note("create", "binding", name, settings);
+        self.changes.push(bound(&self.cell.name, bind));
         self.steps.push(Step::Bind(bind.clone()));
     }
+}
+
+pub(crate) fn bound(cell: &str, bind: &Bind) -> TopologyChange {
+    let settings = keys::show_binding(bind).map(|(key, to)| SettingChange {
+        key: key.into(),
+        from: None,
+        to: Some(to),
+    });
+    let name = format!("{} -> {}", bind.source, bind.destination);
+    TopologyChange { settings: settings.collect(), ..change("create", "binding", cell, name) }
 }
 
 pub(crate) fn change(action: &str, kind: &str, cell: &str, name: String) -> TopologyChange {
@@ -320,11 +357,13 @@ fn check_binding(
     } else {
         find(queues, &bind.destination, "queue", "queue", place)?;
     }
-    if source.kind == ExchangeKind::Headers && !fanq_engine::has_valid_match_mode(bind) {
-        let rule = r#"x-match must be one of "all", "any", "all-with-x", "any-with-x""#;
-        return Err(place.flaw_at(keys::ARGUMENTS, rule.to_owned()));
-    }
-    Ok(())
+    fanq_engine::check_binding(source, bind).map_err(|why| match source.routes_as() {
+        ExchangeKind::Headers => {
+            let rule = r#"x-match must be one of "all", "any", "all-with-x", "any-with-x""#;
+            place.flaw_at(keys::ARGUMENTS, rule.to_owned())
+        }
+        _ => place.flaw_at("key", format!("{why}; it is the destination's weight")),
+    })
 }
 
 fn find<T: Copy>(
@@ -358,10 +397,11 @@ mod tests {
             exchanges = { a.type = "fanout", b.type = "fanout" }
             bindings = [{ exchange = "a", to-exchange = "b" }, { exchange = "b", to-exchange = "a" }]"#;
         let rules = fanq_model::settings::Rules { oci_limits: false, syntax: Default::default() };
-        let topology = Topology::read(text, &Config::default(), rules).unwrap();
         for (max_exchanges, max_bindings, fits) in [(2, 2, true), (1, 2, false), (2, 1, false)] {
             let limits = Limits { max_exchanges, max_bindings, ..Limits::default() };
-            let plan = Plan::make(&topology.cells[0], &Catalog::of_new_cell(), &limits);
+            let topology =
+                Topology::read(text, &Config { limits, ..Config::default() }, rules).unwrap();
+            let plan = topology.cells[0].plan(&Catalog::of_new_cell());
             assert_eq!(plan.is_ok(), fits, "{max_exchanges} and {max_bindings}");
         }
     }

@@ -8,20 +8,31 @@ use fanq_filter::Filter;
 use fanq_model::bounds::MAX_NAME_BYTES;
 use fanq_model::settings::{Notation, Patch, Rules, Setting, Settings};
 use fanq_model::{
-    Bind, Capability, DEFAULT_CELL, DEFAULT_PRIMARY_NAME, Defaults, ExchangeInfo, ExchangeKind,
-    GroupSettings, Limits, QueueSettings,
+    Bind, Capability, CellSettings, DEFAULT_CELL, DEFAULT_PRIMARY_NAME, Defaults, ExchangeInfo,
+    ExchangeKind, GroupSettings, QueuePolicy, QueueSettings,
 };
 use toml::de::DeTable;
 
+use crate::apply::Part;
 use crate::keys::{
     self, ARGUMENTS, CONSUMER_GROUPS, DECLARED, ENCODED_ARGUMENTS, RETENTION, default_queue,
 };
 use crate::mistake::{Checked, Flaw, Mistake, Place};
 use crate::node::{self, Node, identify};
+use crate::plan::InFile;
+use crate::policies::{DEFAULT_QUEUE_TYPE, POLICY_TABLES, read_policy};
 use crate::text;
 
-/// A cell's table has all but the last.
-const TABLES: [&str; 4] = ["queues", "exchanges", "bindings", "cells"];
+/// A cell's table has all but the first.
+const TABLES: [&str; 7] = [
+    "cells",
+    "queues",
+    "exchanges",
+    "bindings",
+    POLICY_TABLES[0],
+    POLICY_TABLES[1],
+    DEFAULT_QUEUE_TYPE,
+];
 const BINDING_KEYS: [&str; 6] =
     ["exchange", "queue", "to-exchange", "key", ARGUMENTS, ENCODED_ARGUMENTS];
 
@@ -38,10 +49,9 @@ struct Context {
 
 /// What a file asks for.
 pub struct Topology {
-    pub(crate) text: String,
-    pub(crate) limits: Limits,
+    pub(crate) text: Arc<str>,
     /// The default cell comes first.
-    pub(crate) cells: Vec<Arc<WantedCell>>,
+    pub(crate) cells: Vec<Arc<dyn Part>>,
 }
 
 pub(crate) struct Wanted<T> {
@@ -75,6 +85,8 @@ pub(crate) struct WantedCell {
     pub(crate) queues: Vec<WantedQueue>,
     pub(crate) exchanges: Vec<Wanted<ExchangeInfo>>,
     pub(crate) bindings: Vec<Wanted<Bind>>,
+    pub(crate) policies: Vec<Arc<QueuePolicy>>,
+    pub(crate) defaults_to_quorum: Option<bool>,
 }
 
 pub(crate) struct WantedQueue {
@@ -100,7 +112,7 @@ impl Topology {
 
     /// Its tables without comments, layout or the server's settings. Empty if it has none.
     pub fn essence(&self) -> String {
-        let Ok(mut tables) = self.text.parse::<toml::Table>() else { return self.text.clone() };
+        let Ok(mut tables) = self.text.parse::<toml::Table>() else { return self.text.to_string() };
         tables.retain(|key, _| is_table_name(key));
         tables.to_string()
     }
@@ -112,14 +124,13 @@ impl Topology {
         is_ours: fn(&str) -> bool,
     ) -> Result<Self, Mistake> {
         // Otherwise a filter of several lines would differ between two checkouts of one file.
-        let text = text.replace("\r\n", "\n");
+        let text = Arc::<str>::from(text.replace("\r\n", "\n"));
         let context = Context { rules, defaults: config.defaults.clone() };
         let cells = read_file(&text, &context, is_ours).map_err(|flaw| flaw.locate(&text))?;
-        Ok(Self {
-            text,
-            limits: config.limits.clone(),
-            cells: cells.into_iter().map(Arc::new).collect(),
-        })
+        let part = |wanted| {
+            Arc::new(InFile { wanted, text: Arc::clone(&text), limits: config.limits.clone() }) as _
+        };
+        Ok(Self { cells: cells.into_iter().map(part).collect(), text })
     }
 }
 
@@ -146,7 +157,7 @@ fn read_file(text: &str, rules: &Context, is_ours: fn(&str) -> bool) -> Checked<
             }
             Broker::check_new_cell(cell.key, 0).map_err(|cause| cell.flaw(cause.to_string()))?;
             let owner = format!("the cell {:?}", cell.key);
-            let tables = identify(cell.table("[cells.NAME]")?, &TABLES[..3], &owner)?;
+            let tables = identify(cell.table("[cells.NAME]")?, &TABLES[1..], &owner)?;
             cells.push(read_cell(cell.key, cell.offset, &tables, rules)?);
         }
     }
@@ -177,6 +188,17 @@ fn read_cell(
                 let why = "must be a list; start each with [[bindings]], in double brackets";
                 for binding in list.items().ok_or_else(|| list.invalid(why))? {
                     cell.bindings.push(read_binding(binding)?);
+                }
+            }
+            DEFAULT_QUEUE_TYPE => {
+                cell.defaults_to_quorum = Some(
+                    CellSettings::read_queue_type(list.text()?).map_err(|why| list.invalid(why))?,
+                );
+            }
+            _ if POLICY_TABLES.contains(&key) => {
+                for policy in list.table(&format!("[{key}.NAME]"))? {
+                    cell.policies
+                        .push(read_policy(policy, key == POLICY_TABLES[1], rules.rules)?.into());
                 }
             }
             _ => {}

@@ -3,7 +3,7 @@
 
 use crate::operation::Operation;
 use crate::rules::User;
-use crate::target::Target;
+use crate::target::{DEFAULT_EXCHANGE, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Variable {
@@ -17,10 +17,11 @@ pub(crate) enum Variable {
     QueueName,
     GroupId,
     GroupName,
+    ExchangeName,
 }
 
 impl Variable {
-    pub(super) const ALL: [(Self, &str); 10] = [
+    pub(super) const ALL: [(Self, &str); 11] = [
         (Self::Operation, "request.operation"),
         (Self::Permission, "request.permission"),
         (Self::UserId, "request.user.id"),
@@ -31,6 +32,7 @@ impl Variable {
         (Self::QueueName, "target.queue.name"),
         (Self::GroupId, "target.consumer-group.id"),
         (Self::GroupName, "target.consumer-group.name"),
+        (Self::ExchangeName, "target.exchange.name"),
     ];
 
     pub(crate) fn name(self) -> &'static str {
@@ -40,9 +42,12 @@ impl Variable {
     /// Whether two values that differ only in letter case can be two different things.
     pub(super) fn is_case_sensitive(self) -> bool {
         match self {
-            Self::UserId | Self::UserName | Self::Cell | Self::CompartmentId | Self::QueueName => {
-                true
-            }
+            Self::UserId
+            | Self::UserName
+            | Self::Cell
+            | Self::CompartmentId
+            | Self::QueueName
+            | Self::ExchangeName => true,
             Self::Operation
             | Self::Permission
             | Self::QueueId
@@ -75,6 +80,11 @@ impl Facts<'_> {
             Variable::QueueName => target.queue_name?,
             Variable::GroupId => return target.group_id.map(|id| id.to_string()),
             Variable::GroupName => target.group_name?,
+            Variable::ExchangeName => {
+                let is_direct =
+                    self.operation == Some(Operation::PutMessages) && target.queue_name.is_some();
+                target.exchange.or(is_direct.then_some(DEFAULT_EXCHANGE))?
+            }
         };
         Some(text.into())
     }

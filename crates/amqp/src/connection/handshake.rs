@@ -3,10 +3,11 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use fanq_access::{Authenticator, Caller};
+use fanq_access::{Authenticator, Caller, Tag};
 use fanq_broker::{Broker, Cell, Client, NoticeReceiver};
 use fanq_cluster::{Cluster, Key};
 use fanq_engine::Profile;
+use fanq_listen::Ends;
 use fanq_message::{Field, Table, TableWriter};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::sleep;
@@ -55,7 +56,7 @@ pub(super) async fn open(
     socket: &mut Socket<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
     cluster: &Cluster,
     authenticator: &Authenticator,
-    peer: SocketAddr,
+    Ends { peer, local, has_tls }: Ends,
     is_relayed: bool,
 ) -> Result<Outcome, Ending> {
     let mut said = PROTOCOL_HEADER.to_vec();
@@ -105,8 +106,16 @@ pub(super) async fn open(
     if let Some(owner) = owner.map_err(|why| Close::unserved(&why).at(MethodId::ConnectionOpen))? {
         return Ok(Outcome::Elsewhere(Elsewhere { owner, handshake: said }));
     }
-    let profile =
-        Profile { address: peer.to_string(), user: user.clone(), name: name_in(properties) };
+    let profile = Profile {
+        address: peer.to_string(),
+        local_address: local.to_string(),
+        user: user.clone(),
+        name: name_in(properties),
+        protocol: "AMQP 0-9-1".into(),
+        is_brief: false,
+        has_tls,
+        properties: properties.0.into(),
+    };
     let cell = enter(cluster.broker(), &caller, &vhost)
         .map_err(|close| close.at(MethodId::ConnectionOpen))?;
     let (client, receiver) =
@@ -114,6 +123,7 @@ pub(super) async fn open(
     socket.send(Method::ConnectionOpenOk).await.or(Err(LOST))?;
     let terms = Terms {
         user,
+        may_impersonate: caller.has(Tag::Impersonator),
         vhost,
         channel_max,
         frame_max,
@@ -247,5 +257,6 @@ fn enter(broker: &Broker, caller: &Caller, vhost: &str) -> Result<Cell, Close> {
         return Ok(cell);
     }
     let user = caller.name().unwrap_or_default();
-    Err(Code::AccessRefused.because(format!("access to vhost '{vhost}' refused for user '{user}'")))
+    let code = if caller.is_stored() { Code::NotAllowed } else { Code::AccessRefused };
+    Err(code.because(format!("access to vhost '{vhost}' refused for user '{user}'")))
 }

@@ -22,7 +22,7 @@ use std::time::Duration;
 use fanq_access::Authenticator;
 use fanq_broker::Broker;
 use fanq_cluster::Cluster;
-use fanq_listen::{Connection, ErrorLog};
+use fanq_listen::{Connection, Ends, ErrorLog};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::watch;
@@ -56,11 +56,12 @@ pub(crate) async fn run(
     authenticator: Authenticator,
     options: Options,
 ) {
-    let Connection { stream, peer, is_relayed, mut stopping } = connection;
+    let Connection { stream, ends: ends @ Ends { peer, .. }, is_relayed, mut stopping } =
+        connection;
     let (source, sink) = tokio::io::split(stream);
     let mut socket = Socket { input: Input::new(source), sink, farewell: None };
     let opened = tokio::select! {
-        opened = timeout(HANDSHAKE_TIME, Box::pin(handshake::open(&mut socket, &cluster, &authenticator, peer, is_relayed))) => {
+        opened = timeout(HANDSHAKE_TIME, Box::pin(handshake::open(&mut socket, &cluster, &authenticator, ends, is_relayed))) => {
             opened.unwrap_or(Err(Ending::Cut("the handshake took too long")))
         }
         _ = stopping.changed() => Err(Close::shutdown().into()),
@@ -114,7 +115,8 @@ async fn converse(
             ending = &mut reading => ending,
             _ = stopping.changed() => Close::shutdown().into(),
             () = caller.revoked(|caller| caller.enter(broker, &cell)) => {
-                Code::AccessRefused.because("the user's access has been withdrawn").into()
+                let code = if caller.is_stored() { Code::ConnectionForced } else { Code::AccessRefused };
+                code.because("the user's access has been withdrawn").into()
             }
             written = &mut writing => {
                 return match written {

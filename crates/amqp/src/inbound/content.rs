@@ -4,6 +4,8 @@
 
 use std::mem;
 
+use fanq_engine::Message;
+
 use super::{Refusal, precondition_failed};
 use crate::Options;
 use crate::close::{Close, Code};
@@ -14,14 +16,6 @@ use crate::wire::{ContentHeader, Frame, FrameKind, MethodId};
 const MAX_GATHERED_BYTES: usize = 2 * fanq_model::Limits::MESSAGE_BYTES_CEILING as usize;
 /// Up to this much room for properties is kept for the channel's next message.
 const KEPT_BYTES: usize = 4096;
-
-pub(super) struct Message<'a> {
-    pub(super) exchange: &'a str,
-    pub(super) key: &'a str,
-    pub(super) mandatory: bool,
-    pub(super) properties: &'a [u8],
-    pub(super) body: &'a [u8],
-}
 
 #[derive(Clone, Copy, Default)]
 enum Expected {

@@ -3,9 +3,7 @@
 //! Invariant: a fault on a channel is a call like any other, so what the client sent before it
 //! still takes effect, and its answer comes in its turn.
 
-mod arguments;
 mod content;
-mod declarations;
 mod names;
 mod publish;
 mod requests;
@@ -280,7 +278,7 @@ impl Inbound {
         };
         let Channel { content, reply_address, staged, .. } = channel;
         let taken = content.take(frame, &self.context.options, &mut self.gathered, |message| {
-            let (user, reply_address) = (&self.context.terms.user, reply_address.as_deref());
+            let (user, reply_address) = (&self.context.terms, reply_address.as_deref());
             let publish = publish::prepare(message, user, reply_address, batch)?;
             if let Some(staged) = staged {
                 *staged += publish.draft.payload.as_bytes().len();

@@ -1,17 +1,12 @@
-//! Checks a message's properties and makes its draft.
-//!
-//! Invariant: the properties are stored as the bytes that came in, unless they hold a `BCC` header
-//! or ask for a direct reply.
+//! Makes the draft of a message whose frames have all come.
 
 use bytes::BytesMut;
-use fanq_engine::{Fault, Publish, REPLY_TO};
-use fanq_message::{
-    Array, Draft, Envelope, Field, Malformed, Notes, Properties, Property, Table, TableWriter,
-};
+use fanq_engine::{Message, Publish, read_publish};
+use fanq_message::{Malformed, Properties};
 
-use super::content::Message;
-use super::{Batch, Refusal, precondition_failed};
+use super::{Batch, Refusal};
 use crate::close::{Close, Code};
+use crate::terms::Terms;
 use crate::wire::MethodId;
 
 /// No less than the stored form adds to a message's parts, and no more than its frames do.
@@ -20,41 +15,18 @@ const STORED_EXTRA_BYTES: usize = 32;
 #[inline]
 pub(super) fn prepare(
     message: Message<'_>,
-    user: &str,
+    terms: &Terms,
     reply_address: Option<&str>,
     batch: &mut Batch<'_>,
 ) -> Result<Publish, Refusal> {
-    let Message { exchange, key, mandatory, properties: mut encoded, body } = message;
-    let mut properties = Properties::parse(encoded).map_err(undecodable)?;
-    check_user(&properties, user)?;
-    let blind_keys = blind_keys(properties.headers())?;
-    let expects_direct_reply = properties.get(Property::ReplyTo) == Some(REPLY_TO.as_bytes());
-
-    let (visible, rewritten);
-    if blind_keys.is_some() {
-        visible = TableWriter::keeping(properties.headers(), |key| key != b"BCC");
-        properties.set(Property::Headers, Some(visible.table().0));
-    }
-    // Without an address there is no reply consumer either, which the engine reports.
-    if expects_direct_reply && let Some(address) = reply_address {
-        properties.set(Property::ReplyTo, Some(address.as_bytes()));
-    }
-    if blind_keys.is_some() || expects_direct_reply {
-        rewritten = properties.to_vec();
-        encoded = &rewritten;
-    }
-
-    let blind_keys = blind_keys.unwrap_or_default();
-    let names = exchange.len() + key.len() + blind_keys.0.len();
-    let size = STORED_EXTRA_BYTES + names + encoded.len() + body.len();
+    let Message { exchange, key, properties, body, .. } = message;
+    let size = STORED_EXTRA_BYTES + exchange.len() + key.len() + properties.len() + body.len();
     if batch.arena.capacity() < size {
         batch.arena = BytesMut::with_capacity(size + batch.bytes_ahead);
     }
-    let notes = Notes { blind_keys, ..Notes::default() };
-    let envelope = Envelope { exchange, routing_key: key, notes, ..Envelope::default() };
-    let draft = Draft::new(&mut batch.arena, envelope, &properties, encoded, body)
-        .map_err(|cause| precondition_failed(cause.to_string()))?;
-    Ok(Publish { draft, mandatory, expects_direct_reply })
+    let properties = Properties::parse(properties).map_err(undecodable)?;
+    let user = Some(&*terms.user).filter(|_| !terms.may_impersonate);
+    Ok(read_publish(message, properties, (user, reply_address), &mut batch.arena)?)
 }
 
 #[cold]
@@ -65,36 +37,4 @@ fn undecodable(cause: Malformed) -> Close {
         _ => Code::FrameError,
     };
     code.because(format!("cannot decode the properties: {cause}")).at(MethodId::BasicPublish)
-}
-
-#[inline]
-fn check_user(properties: &Properties<'_>, user: &str) -> Result<(), Fault> {
-    match properties.get(Property::UserId) {
-        Some(claimed) if claimed != user.as_bytes() => Err(precondition_failed(format!(
-            "user_id property set to '{}' but authenticated user was '{user}'",
-            String::from_utf8_lossy(claimed)
-        ))),
-        _ => Ok(()),
-    }
-}
-
-/// Finds `BCC`, and checks the type of `CC` on the way.
-#[inline]
-fn blind_keys(headers: Table<'_>) -> Result<Option<Array<'_>>, Fault> {
-    let mut found = None;
-    for entry in headers.entries() {
-        match entry {
-            (b"BCC", Field::Array(keys)) => found = found.or(Some(keys)),
-            (b"CC", Field::Array(_)) => {}
-            (name @ (b"CC" | b"BCC"), _) => {
-                return Err(precondition_failed(format!(
-                    "invalid message: unacceptable_type_in_header \"{}\": give an array of \
-                     routing keys",
-                    name.escape_ascii()
-                )));
-            }
-            _ => {}
-        }
-    }
-    Ok(found)
 }

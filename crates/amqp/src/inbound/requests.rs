@@ -1,14 +1,15 @@
 //! The request that each method of an open channel stands for.
 
-use fanq_engine::{Consume, Fault, FaultKind, QosScope, REPLY_TO, Request, Verdict};
+use fanq_engine::{
+    Consume, ExchangeFlags, Fault, FaultKind, QosScope, QueueFlags, REPLY_TO, Request, Verdict,
+    read_consumer, read_exchange, read_queue,
+};
 use fanq_message::Table;
-use fanq_model::{Bind, ExchangeInfo};
+use fanq_model::Bind;
 
-use super::arguments::Arguments;
 use super::names::{cleaned, made_up};
-use super::{Context, Refusal, declarations};
+use super::{Context, Refusal};
 use crate::close::Code;
-use crate::inbound::precondition_failed;
 use crate::wire::Method;
 
 /// Gives the request, and whether the client wants no reply.
@@ -33,7 +34,7 @@ fn translate_rare(
     reply_address: &mut Option<String>,
     context: &Context,
 ) -> Result<(Request, bool), Refusal> {
-    let vhost = &context.terms.vhost;
+    let (vhost, rules) = (&context.terms.vhost, context.options.rules());
     let close = |code: Code, detail: &str| Err(code.because(detail).at(method.id()).into());
     Ok(match method {
         Method::ChannelOpen => return close(Code::ChannelError, "second 'channel.open' seen"),
@@ -55,15 +56,8 @@ fn translate_rare(
             arguments,
             ..
         } => {
-            let name = cleaned(exchange);
-            let arguments = Arguments::of_exchange(arguments, &name, vhost);
-            let kind = declarations::exchange_kind(kind)?;
-            let info =
-                ExchangeInfo { durable, auto_delete, internal, ..ExchangeInfo::new(&name, kind) };
-            let info = arguments
-                .settings(context.options.rules())?
-                .over(info)
-                .map_err(|it| precondition_failed(it.to_string()))?;
+            let flags = ExchangeFlags { durable, auto_delete, internal };
+            let info = read_exchange((&cleaned(exchange), kind), flags, arguments, vhost, rules)?;
             (Request::DeclareExchange(Box::new(info)), no_wait)
         }
         Method::ExchangeDelete { exchange, if_unused, no_wait } => {
@@ -88,14 +82,15 @@ fn translate_rare(
         Method::QueueDeclare {
             queue, durable, exclusive, auto_delete, no_wait, arguments, ..
         } => {
-            let flags = declarations::QueueFlags { durable, exclusive, auto_delete };
-            let declare = declarations::queue(
-                cleaned(queue),
-                flags,
-                arguments,
-                vhost,
-                context.options.rules(),
-            )?;
+            let name = cleaned(queue);
+            let flags = QueueFlags {
+                durable,
+                exclusive,
+                auto_delete,
+                name_is_server_made: name.is_empty(),
+            };
+            let name = if name.is_empty() { made_up("amq.gen-")? } else { name };
+            let declare = read_queue(name, flags, arguments, vhost, rules)?;
             (Request::DeclareQueue(Box::new(declare)), no_wait)
         }
         Method::QueueBind { queue, exchange, key, no_wait, arguments } => {
@@ -122,19 +117,18 @@ fn translate_rare(
         }
         Method::BasicConsume { queue, consumer, no_ack, exclusive, no_wait, arguments, .. } => {
             let (queue, tag_is_server_made) = (cleaned(queue), consumer.is_empty());
-            let arguments = Arguments::of_queue(arguments, &queue, vhost);
             let mut consume = Consume {
                 tag: if tag_is_server_made { made_up("amq.ctag-")? } else { consumer.into() },
                 tag_is_server_made,
                 no_ack,
                 exclusive,
-                ..declarations::consumer(&arguments, context.options.rules().syntax)?
+                ..read_consumer(&queue, arguments, vhost, rules.syntax)?
             };
             if queue == REPLY_TO {
                 consume.reply_address = Some(made_up(&format!("{REPLY_TO}."))?);
                 reply_address.clone_from(&consume.reply_address);
             }
-            (Request::Consume(Box::new(Consume { queue, ..consume })), no_wait)
+            (Request::Consume(Box::new(consume)), no_wait)
         }
         Method::BasicCancel { consumer, no_wait } => (Request::Cancel(consumer.into()), no_wait),
         Method::BasicGet { queue, no_ack } => {

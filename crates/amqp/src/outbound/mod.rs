@@ -11,8 +11,7 @@ mod tests;
 
 use fanq_broker::LONG_BYTES;
 use fanq_engine::{
-    Call, Delivered, FaultKind, Notice, Origin, Recipient, Refusal, Request, SubscriberId,
-    Unreadable,
+    Call, Delivered, Notice, Origin, Recipient, Refusal, Request, SubscriberId, Unreadable,
 };
 use fanq_listen::ErrorLog;
 use fanq_message::Payload;
@@ -128,7 +127,7 @@ impl Outbound {
                 replies::method(asked, &reply)?.write(out, number);
             }
             Notice::Failed(Origin(origin), fault) => {
-                let is_fatal = fault.kind == FaultKind::NotAllowed;
+                let is_fatal = fault.kind.ends_client();
                 let close = Close::from(*fault).at(MethodId::from_number(origin));
                 if is_fatal {
                     return Some(Sequel::ConnectionFailed(close));

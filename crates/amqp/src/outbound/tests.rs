@@ -1,5 +1,5 @@
 use bytes::BytesMut;
-use fanq_engine::{Fault, Reply};
+use fanq_engine::{Fault, FaultKind, Reply};
 use fanq_filter::Value;
 use fanq_message::Draft;
 use fanq_model::{Location, MessageId};

@@ -23,7 +23,7 @@ pub(super) struct Transaction {
 }
 
 fn is_open(engine: &Engine, name: &str) -> bool {
-    engine.clients().iter().any(|client| client.profile.name == name && client.sessions > 0)
+    engine.clients().iter().any(|client| client.profile.name == name && !client.sessions.is_empty())
 }
 
 impl World {

@@ -24,7 +24,9 @@ pub struct NewCell {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct CellChange {
     /// Another URL of the database that holds its journal, without a password.
-    pub database: String,
+    pub database: Option<String>,
+    /// `classic` or `quorum`: what a declare makes if it names no type.
+    pub default_queue_type: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize, Serialize, ToSchema)]

@@ -89,6 +89,9 @@ pub struct QueueView {
     /// Publishes so far that were repeats, and so not stored.
     pub repeated_messages: u64,
     pub amqp: AmqpView,
+    /// Where each setting comes from that does not have its default, by its name as a flag.
+    #[serde(default)]
+    pub origins: std::collections::BTreeMap<String, String>,
     /// One for each group, the primary's first.
     pub backlogs: Vec<GroupView>,
     /// After a change: what it does to stored messages.

@@ -6,8 +6,10 @@ use askama::Template;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::http::header::SET_COOKIE;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use fanq_access::Peer;
+use fanq_http::Endpoint;
 
 use crate::Console;
 use crate::form::Form;
@@ -33,8 +35,9 @@ fn page(user: &str, refusal: Option<Problem>) -> PageResult {
     show_form(&page, page.refusal.as_ref())
 }
 
-fn with_cookie(console: &Console, token: &str, url: &str) -> Response {
-    ([(SET_COOKIE, cookie(token, console.options.has_tls))], Redirect::to(url)).into_response()
+fn with_cookie(head: &Parts, token: &str, url: &str) -> Response {
+    let has_tls = head.extensions.get().is_some_and(|Endpoint(url)| url.starts_with("https:"));
+    ([(SET_COOKIE, cookie(token, has_tls))], Redirect::to(url)).into_response()
 }
 
 pub(crate) async fn ask(State(console): State<Arc<Console>>) -> PageResult {
@@ -61,10 +64,10 @@ pub(crate) async fn sign_in(State(console): State<Arc<Console>>, request: Reques
     // A link must not be able to send a person elsewhere once they have signed in.
     let is_ours =
         |url: &&str| url.starts_with("/console") && url.bytes().all(|byte| byte.is_ascii_graphic());
-    Ok(with_cookie(&console, &token, Some(query.get("next")).filter(is_ours).unwrap_or("/console")))
+    Ok(with_cookie(&head, &token, Some(query.get("next")).filter(is_ours).unwrap_or("/console")))
 }
 
 pub(crate) async fn sign_out(visit: PageRequest) -> PageResult {
     visit.console.sessions.close(&visit.head.headers).await?;
-    Ok(with_cookie(&visit.console, "", PATH))
+    Ok(with_cookie(&visit.head, "", PATH))
 }

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use crate::backlog::Placing;
 use crate::state::group::Group;
+use crate::state::queue::Queue;
 use crate::{Engine, Refusal};
 
 /// Each message counts once for every group that holds it.
@@ -51,6 +52,11 @@ impl Engine {
     /// It looks at every message of the queue, but only if a lifetime or a limit changes.
     pub fn impact_of(&self, id: QueueId, new: &QueueSettings) -> Result<Impact, Refusal> {
         let queue = self.shared_queue(id)?;
+        Ok(self.impact_on(queue, &self.settings_in_force(&queue.info, new)))
+    }
+
+    /// `new` are the settings that would be in force.
+    pub(super) fn impact_on(&self, queue: &Queue, new: &QueueSettings) -> Impact {
         let old = &queue.info.settings;
         let has_exchange = new.declaration.dead_letter_exchange.is_some();
         let mut impact = Impact { has_exchange, ..Impact::default() };
@@ -68,7 +74,7 @@ impl Engine {
                 self.foresee(group, side, &changed, &mut impact);
             }
         }
-        Ok(impact)
+        impact
     }
 
     fn foresee(&self, group: &Group, side: Side, changed: &QueueInfo, impact: &mut Impact) {

@@ -4,6 +4,7 @@ mod backfill;
 mod expiry;
 mod groups;
 pub(crate) mod impact;
+pub(crate) mod policies;
 pub(crate) mod purge;
 mod queues;
 pub(crate) mod redrive;

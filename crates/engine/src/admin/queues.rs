@@ -76,18 +76,20 @@ impl Engine {
             return Err(Refusal::DuplicateQueue(name, self.identity().id.queue(holder.id)));
         }
         let revision = Revision::first(self.now());
+        let settings = self.under(&self.state.policies, &name, settings);
         self.commit(&Record::QueueSaved(QueueInfo { id, name, revision, settings }.into()));
         self.save_group(id.primary(), id, primary);
         self.note_use(id);
         Ok(id)
     }
 
-    /// `new` must keep the settings that are fixed. The others apply to stored messages too, as
-    /// `impact_of` foresees.
+    /// `new` are the queue's own settings, and must keep those that are fixed. They apply to stored
+    /// messages too, as `impact_of` foresees.
     pub fn update_queue(&mut self, id: QueueId, mut new: QueueSettings) -> Result<(), Refusal> {
         let queue = self.shared_queue(id)?;
         let old = Arc::clone(&queue.info);
         new.is_declared = old.settings.is_declared;
+        new.arguments.clone_from(&old.settings.arguments);
         new.declarer.clone_from(&old.settings.declarer);
         let moved = new.compartment != old.settings.compartment;
         new.tag_header.take_if(|header| header.is_empty());
@@ -107,9 +109,13 @@ impl Engine {
             }
         };
         let revision = old.revision.next(self.now());
-        let info = QueueInfo { id, name: old.name.clone(), revision, settings: new };
+        let info = QueueInfo {
+            id,
+            name: old.name.clone(),
+            revision,
+            settings: self.settings_in_force(&old, &new),
+        };
         self.commit(&Record::QueueSaved(info.into()));
-        self.sweep_dedup_entries(id);
         self.follow_change(&old);
         let mut renamed = false;
         if let Some(primary) = primary {
@@ -125,7 +131,9 @@ impl Engine {
     }
 
     /// Makes the queue's timers and dead letters follow the settings that it has just been given.
-    fn follow_change(&mut self, old: &QueueInfo) {
+    pub(super) fn follow_change(&mut self, old: &QueueInfo) {
+        self.sweep_dedup_entries(old.id);
+        self.may_dead_letter.clear();
         let queue = &self.state.queues[&old.id];
         let (old, new, groups) = (&old.settings, Arc::clone(&queue.info), queue.groups.clone());
         if new.settings.declaration.expires != old.declaration.expires {

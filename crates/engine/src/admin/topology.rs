@@ -3,17 +3,21 @@
 
 use std::sync::Arc;
 
-use fanq_model::{Bind, ExchangeInfo, GroupInfo, QueueId, QueueInfo, QueueSettings};
+use fanq_model::{
+    Bind, CellSettings, ExchangeInfo, GroupInfo, QueueId, QueueInfo, QueuePolicies, QueueSettings,
+};
 
 use crate::engine::Engine;
 use crate::record::Record;
 use crate::refusal::Refusal;
-use crate::routing::{Routes, Target, canonical_arguments, check_match_mode};
-use crate::sessions::Fault;
+use crate::routing::{Exchange, Routes, Target, canonical_arguments, check_terms};
+use crate::sessions::{DeclareQueue, Fault};
 
 /// All that a cell has besides messages and consumers.
 pub struct Catalog {
-    /// Each with its groups, the primary first.
+    pub settings: Arc<CellSettings>,
+    pub policies: QueuePolicies,
+    /// Each with its own settings, as they would be without policies, and its groups, the primary first.
     pub queues: Vec<(Arc<QueueInfo>, Vec<Arc<GroupInfo>>)>,
     /// By name, the built-in ones included.
     pub exchanges: Vec<Arc<ExchangeInfo>>,
@@ -22,7 +26,8 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn of_new_cell() -> Self {
-        Self { queues: Vec::new(), exchanges: exchanges(&Routes::default()), bindings: Vec::new() }
+        let (settings, policies, queues, bindings) = Default::default();
+        Self { settings, policies, queues, exchanges: exchanges(&Routes::default()), bindings }
     }
 }
 
@@ -35,16 +40,41 @@ pub fn canonical_binding(bind: Bind) -> Bind {
     Bind { arguments: canonical_arguments(&bind.arguments), ..bind }
 }
 
-/// A headers exchange refuses it otherwise.
-pub fn has_valid_match_mode(bind: &Bind) -> bool {
-    check_match_mode(&bind.arguments).is_ok()
+/// Refuses what `source` would, and says why.
+pub fn check_binding(source: &ExchangeInfo, bind: &Bind) -> Result<(), String> {
+    check_terms(source, &bind.key, &bind.arguments)
+}
+
+/// Which bindings are wanted.
+#[derive(Clone, Debug)]
+pub enum BindingEnd {
+    Any,
+    From(String),
+    ToQueue(String),
+    ToExchange(String),
 }
 
 impl Engine {
     pub fn catalog(&self) -> Catalog {
         let groups = |id| self.groups_of(id).into_iter().flatten().cloned().collect();
-        let queues = self.queues().map(|queue| (Arc::clone(queue), groups(queue.id))).collect();
-        Catalog { queues, exchanges: exchanges(&self.state.routes), bindings: self.bindings() }
+        let own = |queue: &Arc<QueueInfo>| match queue.settings.applied.names().next() {
+            Some(_) => {
+                QueueInfo { settings: queue.settings.own(), ..QueueInfo::clone(queue) }.into()
+            }
+            None => Arc::clone(queue),
+        };
+        Catalog {
+            settings: Arc::clone(&self.state.settings),
+            policies: self.state.policies.clone(),
+            queues: self.queues().map(|queue| (own(queue), groups(queue.id))).collect(),
+            exchanges: exchanges(&self.state.routes),
+            bindings: self.bindings(&BindingEnd::Any),
+        }
+    }
+
+    /// As a client's declare would, for a name that is free. Its type has been settled.
+    pub fn create_as_declared(&mut self, declare: &DeclareQueue) -> Result<QueueId, Refusal> {
+        self.create_queue(self.declared_settings(declare))
     }
 
     /// Under a name that is free, which need not be its display name. It gets no default tag header.
@@ -68,10 +98,18 @@ impl Engine {
         self.state.routes.exchange(name).map(|exchange| &exchange.info)
     }
 
-    /// By source. Their arguments are sorted by key.
-    fn bindings(&self) -> Vec<Bind> {
-        let bindings = self.state.routes.exchanges().into_iter().flat_map(|it| &it.bindings);
-        let named = bindings.map(|binding| {
+    /// Their arguments are sorted by key.
+    pub fn bindings(&self, end: &BindingEnd) -> Vec<Bind> {
+        let routes = &self.state.routes;
+        let from = |it: &Exchange| Vec::from_iter(it.bindings.iter().cloned());
+        let to = |target| Vec::from_iter(routes.bindings_to(&target));
+        let bindings = match end {
+            BindingEnd::Any => Some(routes.exchanges().into_iter().flat_map(from).collect()),
+            BindingEnd::From(name) => routes.exchange(name).map(from),
+            BindingEnd::ToQueue(name) => self.queue_named(name).map(|it| to(Target::Queue(it.id))),
+            BindingEnd::ToExchange(name) => Some(to(Target::Exchange(name.clone()))),
+        };
+        let named = bindings.into_iter().flatten().map(|binding| {
             let (destination, to_exchange) = match &binding.target {
                 Target::Queue(queue) => (self.state.queues[queue].info.name.clone(), false),
                 Target::Exchange(name) => (name.clone(), true),

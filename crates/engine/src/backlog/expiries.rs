@@ -179,7 +179,9 @@ impl Backlog {
     #[inline]
     pub(super) fn start_wait(&mut self, message: &Message<'_>) {
         if let Some(end) = self.placing.wait_ends(message) {
-            let is_in_id_order = message.class.ttl.is_none() && message.class.delay.is_zero();
+            let is_in_id_order = message.class.ttl.is_none()
+                && message.class.delay.is_zero()
+                && message.id >= self.placing.ttl_since;
             self.expiries.waiting.insert(message.id, end, is_in_id_order);
         }
     }

@@ -60,6 +60,7 @@ pub(crate) struct Backlog {
     pub(crate) expiries: Expiries,
     pub(crate) tally: Tally,
     pub(crate) ledger: Ledger,
+    pub(crate) deliveries: tally::Deliveries,
     /// The rest is not stored. No ready member has a lower id than this.
     pub(crate) ready_from: Cell<MessageId>,
     /// How many members have stopped waiting for their first delivery, since the last purge.

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use fanq_model::{QUORUM_NORMAL_PRIORITY, QueueId, QueueInfo, Side, TagMatch, Timestamp};
+use fanq_model::{
+    MessageId, QUORUM_NORMAL_PRIORITY, QueueId, QueueInfo, Side, TagMatch, Timestamp,
+};
 
 use super::ready::Place;
 use super::shelf::{LaneKey, Order};
@@ -20,6 +22,9 @@ pub(crate) struct Placing {
     /// Only a group's live messages have TTLs.
     is_live: bool,
     message_ttl: Option<Duration>,
+    /// As in [`fanq_model::Applied`].
+    pub(super) ttl_since: MessageId,
+    earlier_ttl: Option<Duration>,
 }
 
 impl Placing {
@@ -34,6 +39,8 @@ impl Placing {
             retention: settings.retention,
             is_live: side == Side::Live,
             message_ttl: declaration.message_ttl,
+            ttl_since: settings.applied.ttl_since,
+            earlier_ttl: settings.applied.earlier_ttl,
         }
     }
 
@@ -59,7 +66,11 @@ impl Placing {
     /// When a TTL ends the message, if it is still waiting then.
     #[inline]
     pub(crate) fn wait_ends(&self, message: &Message<'_>) -> Option<Timestamp> {
-        let ttl = match (message.class.ttl, self.message_ttl) {
+        let queues = match self.message_ttl {
+            Some(ttl) if message.id < self.ttl_since => self.earlier_ttl.map(|it| it.max(ttl)),
+            ttl => ttl,
+        };
+        let ttl = match (message.class.ttl, queues) {
             (Some(own), Some(queues)) => own.min(queues),
             (own, queues) => own.or(queues)?,
         };

@@ -44,6 +44,7 @@ struct Counts {
     stats: Stats,
     /// What `x-max-length-bytes` limits.
     unleased_body_bytes: u64,
+    body_bytes: u64,
     backing_off: u64,
 }
 
@@ -62,6 +63,7 @@ impl Counts {
         Self {
             stats,
             unleased_body_bytes: (1 - leased) * u64::from(message.stored.body_len),
+            body_bytes: message.stored.body_len.into(),
             backing_off,
         }
     }
@@ -74,6 +76,7 @@ impl Counts {
         stats.bytes = stats.bytes + more.stats.bytes - less.stats.bytes;
         stats.delayed = stats.delayed + more.stats.delayed - less.stats.delayed;
         self.backing_off = self.backing_off + more.backing_off - less.backing_off;
+        self.body_bytes = self.body_bytes + more.body_bytes - less.body_bytes;
         self.unleased_body_bytes += more.unleased_body_bytes;
         self.unleased_body_bytes -= less.unleased_body_bytes;
     }
@@ -111,6 +114,15 @@ impl Ledger {
             &mut self.rescued,
         ]
     }
+}
+
+/// Some kinds among the ledger's deliveries. They are not stored.
+#[derive(Debug, Default)]
+pub(crate) struct Deliveries {
+    pub(crate) repeated: u64,
+    pub(crate) without_ack: u64,
+    /// To a poll, to a get, or without an acknowledgement.
+    pub(crate) not_pushed: u64,
 }
 
 #[derive(Debug, Default)]
@@ -249,6 +261,10 @@ impl Tally {
     /// The messages that are waiting or delayed, and the bytes of their bodies.
     pub(crate) fn length(&self) -> (u64, u64) {
         (self.total.stats.waiting + self.total.stats.delayed, self.total.unleased_body_bytes)
+    }
+
+    pub(crate) fn body_bytes(&self) -> u64 {
+        self.total.body_bytes
     }
 
     pub(crate) fn channel_count(&self) -> usize {

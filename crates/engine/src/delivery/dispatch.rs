@@ -138,7 +138,9 @@ impl Engine {
                 let sweep = self.sweep_selectors(id);
                 self.arm(id, sweep);
                 // Cleared last, so that serving a backlog does not list it again.
-                let backlog = self.state.groups.backlog_mut(id).expect("looked up above");
+                let group = self.state.groups.get_mut(id.group).expect("looked up above");
+                group.observe_flow(self.state.now);
+                let backlog = &mut group.backlogs[id.side as usize];
                 backlog.touched = false;
                 backlog.histories.shrink();
             }

@@ -116,6 +116,10 @@ impl Encode for QueueInfo {
             settings.declared.encode(out.number(20u8));
         }
         settings.declarer.inherited.iter().for_each(|rights| _ = out.number(21u8).bytes(rights));
+        if settings.applied != implied.applied {
+            settings.applied.encode(out.number(22u8));
+        }
+        optional(out, 23, Some(&settings.arguments).filter(|it| !it.is_empty()), Put::bytes);
         out.push(0);
     }
 
@@ -133,6 +137,8 @@ impl Encode for QueueInfo {
                 19 => settings.is_declared = from.flag()?,
                 20 => settings.declared = Encode::decode(from)?,
                 21 => settings.declarer.inherited.push(from.string()?),
+                22 => settings.applied = Encode::decode(from)?,
+                23 => settings.arguments = from.table()?,
                 _ => return decode_field(from, &mut settings, code.try_into().map(Code::Field)),
             }
             Ok(true)

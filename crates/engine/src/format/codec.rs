@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use fanq_message::Table;
+
 const AFTER_DAMAGE: &str = "restore a backup or, on a data directory, run `fanq repair`";
 
 /// Stored bytes that passed their checksum and still cannot be used.
@@ -119,6 +121,11 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn string(&mut self) -> Decoded<String> {
         self.text().map(str::to_owned)
+    }
+
+    /// The entries of an AMQP table.
+    pub(super) fn table(&mut self) -> Decoded<Vec<u8>> {
+        Table::checked(self.bytes()?).map(|it| it.0.to_vec()).or(Err(BadRecord::Malformed))
     }
 
     /// A count, then that many items. Nothing is allocated on the word of the count.

@@ -3,6 +3,7 @@
 mod catalog;
 pub(crate) mod codec;
 pub(crate) mod log;
+mod policies;
 mod records;
 pub(crate) mod restore;
 mod routes;

@@ -52,6 +52,9 @@ impl<'a> Record<'a> {
                 _ = out.number(22u8).number(group.0).number(through.0)
             }
             Self::OrphanSettled { group, id } => _ = out.number(23u8).number(group.0).number(id.0),
+            Self::CellSaved(settings) => settings.encode(out.number(24u8)),
+            Self::PolicySaved(policy) => policy.encode(out.number(25u8)),
+            Self::PolicyDeleted(id) => id.encode(out.number(26u8)),
         }
     }
 
@@ -83,6 +86,9 @@ impl<'a> Record<'a> {
                 through: MessageId(from.u64()?),
             },
             23 => Self::OrphanSettled { group: GroupId(from.u64()?), id: MessageId(from.u64()?) },
+            24 => Self::CellSaved(Arc::new(Encode::decode(from)?)),
+            25 => Self::PolicySaved(Arc::new(Encode::decode(from)?)),
+            26 => Self::PolicyDeleted(Encode::decode(from)?),
             code => return Err(BadRecord::Unknown { what: "record kind", code }),
         })
     }

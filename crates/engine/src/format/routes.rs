@@ -1,9 +1,9 @@
 //! The bytes of exchanges and bindings.
 
-use fanq_model::settings::{Code, Patch};
+use fanq_model::settings::Code;
 use fanq_model::{ExchangeInfo, ExchangeKind, QueueId};
 
-use super::codec::{Decoded, Decoder, Encode, Put};
+use super::codec::{Decoded, Decoder, Encode, Put, optional};
 use crate::format::settings::{decode_field, encode_fields, fields};
 use crate::routing::{Binding, Target};
 
@@ -15,6 +15,7 @@ impl Encode for ExchangeInfo {
         if !self.declared.is_empty() {
             self.declared.encode(out.number(2u8));
         }
+        optional(out, 6, Some(&self.arguments).filter(|it| !it.is_empty()), Put::bytes);
         out.push(0);
     }
 
@@ -25,12 +26,12 @@ impl Encode for ExchangeInfo {
             durable: from.flag()?,
             auto_delete: from.flag()?,
             internal: from.flag()?,
-            alternate: None,
-            declared: Patch::default(),
+            ..Self::default()
         };
         from.fields("exchange setting", |code, from| {
             match code {
                 2 => info.declared = Encode::decode(from)?,
+                6 => info.arguments = from.table()?,
                 _ => return decode_field(from, &mut info, code.try_into().map(Code::Field)),
             }
             Ok(true)

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use fanq_model::{BacklogId, GroupId, MessageId, QueueId, Side, Timestamp};
+use fanq_model::{BacklogId, CellSettings, GroupId, MessageId, QueueId, Side, Timestamp};
 use foldhash::HashMap;
 
 use self::section::*;
@@ -98,7 +98,11 @@ impl Engine {
                 }));
             }
         }
+        if *state.settings != CellSettings::default() {
+            catalog.push(Record::CellSaved(Arc::clone(&state.settings)));
+        }
         let exchanges = state.routes.exchanges();
+        catalog.extend(state.policies.0.values().cloned().map(Record::PolicySaved));
         let declared = exchanges.iter().filter(|it| !it.info.is_built_in());
         catalog.extend(declared.map(|exchange| Record::ExchangeSaved(Arc::clone(&exchange.info))));
         catalog.extend(exchanges.iter().flat_map(|it| &it.bindings).cloned().map(Record::Bound));

@@ -4,3 +4,4 @@ pub(crate) mod activity;
 pub(crate) mod browse;
 pub(crate) mod explain;
 pub(crate) mod report;
+pub(crate) mod status;

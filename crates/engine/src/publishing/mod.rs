@@ -65,7 +65,9 @@ impl Engine {
                 },
             }
         };
-        Ok(drafts.iter().map(publish).collect())
+        let published = drafts.iter().map(publish).collect();
+        self.intake.published.add(self.state.now, drafts.len() as u64);
+        Ok(published)
     }
 
     /// Whether a group of the queue would take the message, or the queue would keep it.

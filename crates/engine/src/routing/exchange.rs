@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use fanq_message::Table;
-use fanq_model::{ExchangeInfo, ExchangeKind, QueueId};
+use fanq_message::Head;
+use fanq_model::{ExchangeInfo, ExchangeKind, QueueId, QueuePolicy};
 use foldhash::HashMap;
 
+use super::hashing::Destinations;
 use super::headers::HeadersIndex;
 use super::topic::TopicTrie;
+use crate::rate::Rate;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Target {
@@ -34,6 +36,7 @@ enum Index {
     Fanout,
     Topic(TopicTrie),
     Headers(HeadersIndex),
+    Hashing(Destinations),
 }
 
 #[derive(Debug)]
@@ -42,17 +45,28 @@ pub(crate) struct Exchange {
     /// Those of which it is the source.
     pub(crate) bindings: Bindings,
     index: Index,
+    /// It tells the exchange from an earlier one of its name, until a restart.
+    pub(crate) serial: u64,
+    pub(crate) policy: Option<Arc<QueuePolicy>>,
+    pub(crate) published: Rate,
+    pub(crate) routed: Rate,
 }
 
 impl Exchange {
-    pub(super) fn new(info: Arc<ExchangeInfo>) -> Self {
-        let index = match info.kind {
-            ExchangeKind::Direct => Index::Direct(HashMap::default()),
+    pub(super) fn new(info: Arc<ExchangeInfo>, serial: u64) -> Self {
+        let index = match info.routes_as() {
+            ExchangeKind::Direct | ExchangeKind::Delayed => Index::Direct(HashMap::default()),
             ExchangeKind::Fanout => Index::Fanout,
             ExchangeKind::Topic => Index::Topic(TopicTrie::default()),
             ExchangeKind::Headers => Index::Headers(HeadersIndex::default()),
+            ExchangeKind::ConsistentHash => Index::Hashing(Destinations::default()),
         };
-        Self { info, bindings: Bindings::new(), index }
+        let (bindings, policy, published, routed) = Default::default();
+        Self { info, bindings, index, serial, policy, published, routed }
+    }
+
+    pub(super) fn alternate(&self) -> Option<&str> {
+        self.info.alternate.as_deref().or_else(|| self.policy.as_ref()?.alternate_exchange())
     }
 
     pub(super) fn bind(&mut self, binding: &Arc<Binding>) {
@@ -69,6 +83,7 @@ impl Exchange {
             Index::Fanout => {}
             Index::Topic(trie) => trie.insert(binding),
             Index::Headers(index) => index.insert(binding),
+            Index::Hashing(all) => all.refresh(&binding.target, &self.bindings),
         }
     }
 
@@ -79,6 +94,7 @@ impl Exchange {
             Index::Fanout => {}
             Index::Topic(trie) => trie.remove(binding),
             Index::Headers(index) => index.remove(binding),
+            Index::Hashing(all) => all.refresh(&binding.target, &self.bindings),
         }
     }
 
@@ -87,7 +103,7 @@ impl Exchange {
     pub(super) fn matching<'a>(
         &'a self,
         keys: &[&[u8]],
-        headers: Table<'_>,
+        head: &Head<'_>,
         visit: &mut impl FnMut(&'a Target),
     ) {
         let mut visit = |binding: &'a Arc<Binding>| visit(&binding.target);
@@ -97,7 +113,8 @@ impl Exchange {
             }
             Index::Fanout => self.bindings.iter().for_each(visit),
             Index::Topic(trie) => keys.iter().for_each(|key| trie.matching(key, &mut visit)),
-            Index::Headers(index) => index.matching(headers, &mut visit),
+            Index::Headers(index) => index.matching(head.attributes(), &mut visit),
+            Index::Hashing(all) => all.pick(&self.info, head).into_iter().for_each(visit),
         }
     }
 }

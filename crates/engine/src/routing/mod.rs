@@ -1,6 +1,7 @@
 //! Exchanges and bindings: which queues a message reaches.
 
 mod exchange;
+mod hashing;
 mod headers;
 mod topic;
 
@@ -9,14 +10,27 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use fanq_message::Head;
-use fanq_model::{ExchangeInfo, ExchangeKind, QueueId};
+use fanq_model::{ExchangeInfo, ExchangeKind, PolicyName, QueueId, QueuePolicies, Timestamp};
 use foldhash::{HashMap, HashSet};
 use smallvec::{SmallVec, smallvec};
 
 use crate::format::codec::{BadRecord, Decoded};
 
 pub(crate) use exchange::{Binding, Bindings, Exchange, Target};
-pub(crate) use headers::{canonical_arguments, check_match_mode};
+pub(crate) use headers::canonical_arguments;
+
+/// Refuses a binding that means nothing to an exchange of this kind.
+pub(crate) fn check_terms(
+    source: &ExchangeInfo,
+    key: &str,
+    arguments: &[u8],
+) -> Result<(), String> {
+    match source.routes_as() {
+        ExchangeKind::Headers => headers::check_match_mode(arguments).map_err(Into::into),
+        ExchangeKind::ConsistentHash => hashing::weight_of(key).map(drop),
+        _ => Ok(()),
+    }
+}
 
 const NO_EXCHANGE: BadRecord = BadRecord::Inconsistent("it names an exchange that does not exist");
 
@@ -50,15 +64,23 @@ pub(crate) struct Routes {
     exchanges: HashMap<Box<[u8]>, Exchange>,
     by_target: HashMap<Target, Bindings>,
     binding_count: usize,
+    /// It only counts.
+    pub(crate) default: Exchange,
+    last_serial: u64,
 }
 
 impl Default for Routes {
     fn default() -> Self {
-        let mut routes =
-            Self { exchanges: HashMap::default(), by_target: HashMap::default(), binding_count: 0 };
+        let mut routes = Self {
+            exchanges: HashMap::default(),
+            by_target: HashMap::default(),
+            binding_count: 0,
+            default: Exchange::new(ExchangeInfo::new("", ExchangeKind::Direct).into(), 0),
+            last_serial: 0,
+        };
         for (name, kind, internal) in BUILT_IN {
             let info = ExchangeInfo { internal, ..ExchangeInfo::new(name, kind) };
-            routes.save(&info.into());
+            routes.save(&info.into(), &QueuePolicies::default());
         }
         routes
     }
@@ -90,9 +112,36 @@ impl Routes {
         self.by_target.get(target).cloned().unwrap_or_default()
     }
 
-    pub(crate) fn save(&mut self, info: &Arc<ExchangeInfo>) {
+    pub(crate) fn save(&mut self, info: &Arc<ExchangeInfo>, policies: &QueuePolicies) {
+        self.last_serial += 1;
         let entry = self.exchanges.entry(info.name.as_bytes().into());
-        entry.or_insert_with(|| Exchange::new(Arc::clone(info))).info = Arc::clone(info);
+        let exchange = entry.or_insert_with(|| Exchange::new(Arc::clone(info), self.last_serial));
+        exchange.info = Arc::clone(info);
+        exchange.policy = policies.of_exchange(&info.name).cloned();
+    }
+
+    /// After the policy of this name has changed.
+    pub(crate) fn follow(&mut self, id: &PolicyName, policies: &QueuePolicies) {
+        let changed = policies.0.get(id);
+        for exchange in self.exchanges.values_mut() {
+            let name = &exchange.info.name;
+            if exchange.policy.as_ref().is_some_and(|it| it.id == *id)
+                || changed.is_some_and(|it| it.pattern.is_found_in(name))
+            {
+                exchange.policy = policies.of_exchange(name).cloned();
+            }
+        }
+    }
+
+    /// Counts a publish that has reached so many queues.
+    #[inline]
+    pub(crate) fn count(&mut self, name: &[u8], queues: usize, now: Timestamp) {
+        let named =
+            if name.is_empty() { Some(&mut self.default) } else { self.exchanges.get_mut(name) };
+        if let Some(exchange) = named {
+            exchange.published.add(now, 1);
+            exchange.routed.add(now, queues as u64);
+        }
     }
 
     /// Its bindings have gone before.
@@ -134,7 +183,7 @@ impl Routes {
             }
             let Some(exchange) = self.exchanges.get(name) else { continue };
             let mut routed = false;
-            exchange.matching(&keys, head.attributes(), &mut |target| {
+            exchange.matching(&keys, head, &mut |target| {
                 routed = true;
                 match target {
                     Target::Queue(queue) => queues.push(*queue),
@@ -142,9 +191,7 @@ impl Routes {
                 }
             });
             // To RabbitMQ an empty name here is none, and not the default exchange.
-            if !routed
-                && let Some(alternate) =
-                    exchange.info.alternate.as_ref().filter(|name| !name.is_empty())
+            if !routed && let Some(alternate) = exchange.alternate().filter(|name| !name.is_empty())
             {
                 reached.add(alternate);
             }

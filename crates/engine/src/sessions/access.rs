@@ -1,5 +1,6 @@
 //! What a client's user may do. A refusal closes the session with ACCESS_REFUSED.
 
+use fanq_message::Head;
 use fanq_model::{BacklogId, QueueId};
 
 use super::{Fault, FaultKind, Handled, Origin, SessionId};
@@ -9,21 +10,7 @@ use crate::engine::Engine;
 impl Engine {
     pub(super) fn require(&self, session: SessionId, need: Need<'_>) -> Handled<()> {
         let user = &self.sessions.clients[&session.client].profile.user;
-        self.check_access(Some(user), need).map_err(|why| {
-            let what = match need {
-                Need::Produce(queue)
-                | Need::Delete(queue)
-                | Need::Bind(queue, _)
-                | Need::Consume(queue, _)
-                | Need::Purge(queue, _) => self.describe("queue", &queue.name),
-                Need::Create(name) => self.describe("queue", name),
-                Need::ChangeExchanges(_) => {
-                    format!("the exchanges in vhost '{}'", self.identity().name)
-                }
-            };
-            let detail = format!("access to {what} refused for user '{user}': {why}");
-            Fault::new(FaultKind::AccessRefused, detail)
-        })
+        self.check_access(Some(user), need).map_err(|why| Fault::new(FaultKind::AccessRefused, why))
     }
 
     pub(super) fn require_consume(&self, session: SessionId, backlog: BacklogId) -> Handled<()> {
@@ -31,26 +18,50 @@ impl Engine {
         self.require(session, Need::Consume(&group.queue, &group.info))
     }
 
-    /// Asked once for each queue, since this is on the way of every message.
+    /// Asked once for each exchange and queue, since this is on the way of every message.
     #[inline]
     pub(super) fn require_produce(
         &mut self,
         session: SessionId,
+        head: &Head<'_>,
         queues: &[QueueId],
     ) -> Handled<()> {
-        if self.authority.is_none() {
-            return Ok(());
-        }
-        for queue in queues {
-            if !self.sessions.client(session.client).may_produce.contains(queue) {
-                self.require(session, Need::Produce(&self.state.queues[queue].info))?;
-                let known = &mut self.sessions.client(session.client).may_produce;
-                // Deleted queues leave their ids behind.
-                if known.len() > 2 * self.state.queues.len() {
-                    known.clear();
-                }
-                known.insert(*queue);
+        let Some(authority) = &self.authority else { return Ok(()) };
+        let name = || String::from_utf8_lossy(head.exchange);
+        // In a transaction the exchange may be gone by now, and its answers are then not kept.
+        let serial = if head.exchange.is_empty() {
+            Some(0)
+        } else {
+            self.state.routes.exchange(head.exchange).map(|it| it.serial)
+        };
+        let client = &self.sessions.clients[&session.client];
+        let is_known = |queue| serial.is_some_and(|it| client.may_produce.contains(&(it, queue)));
+        let mut learnt = Vec::new();
+        if !is_known(None) {
+            let exchange = &*name();
+            self.require(session, Need::Publish { exchange, key: None })?;
+            match authority.limits_keys(&client.profile.user, self.identity(), exchange) {
+                true => head.routing_keys().try_for_each(|key| {
+                    self.require(
+                        session,
+                        Need::Publish { exchange, key: Some(&String::from_utf8_lossy(key)) },
+                    )
+                })?,
+                false => learnt.push(None),
             }
+        }
+        for &queue in queues.iter().filter(|&&queue| !is_known(Some(queue))) {
+            self.require(session, Need::Produce(&self.state.queues[&queue].info, &name()))?;
+            learnt.push(Some(queue));
+        }
+        if let Some(serial) = serial.filter(|_| !learnt.is_empty()) {
+            // Deleted queues and exchanges leave their numbers behind.
+            let most = 1024 + 2 * (self.state.queues.len() + self.state.routes.binding_count());
+            let known = &mut self.sessions.client(session.client).may_produce;
+            if known.len() > most {
+                known.clear();
+            }
+            known.extend(learnt.into_iter().map(|queue| (serial, queue)));
         }
         Ok(())
     }

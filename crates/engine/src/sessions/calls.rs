@@ -39,6 +39,10 @@ impl Engine {
             }
             // Session 0 is the connection itself, which is never opened.
             Request::Ping if number == 0 => Ok(Some(Reply::Done)),
+            Request::Sync => {
+                self.await_records();
+                Ok(Some(Reply::Done))
+            }
             Request::Echo(text) => Ok(Some(Reply::Echo(text))),
             _ if !is_open => return,
             request => self.handle(id, request),
@@ -110,6 +114,7 @@ impl Engine {
             | Request::Close
             | Request::Disconnect { .. }
             | Request::Echo(_)
+            | Request::Sync
             | Request::Drained(_)
             | Request::Sent(_)
             | Request::Unsent(_)

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use fanq_model::{Bind, ExchangeInfo, ExchangeKind, RESERVED_PREFIX};
+use fanq_model::{Bind, ExchangeInfo, RESERVED_PREFIX};
 
 use super::faults::reserved_name;
 use super::{Fault, FaultKind, Handled, SessionId};
-use crate::authority::{ExchangeChange, Need};
+use crate::authority::{ExchangeChange, Forwarder, Need};
 use crate::engine::Engine;
 use crate::record::Record;
-use crate::routing::{Binding, Exchange, Target, canonical_arguments, check_match_mode};
+use crate::routing::{Binding, Exchange, Target, canonical_arguments, check_terms};
 use crate::sessions::equivalence::check_exchange;
 
 fn check_not_default(name: &str) -> Handled<()> {
@@ -41,13 +41,18 @@ impl Engine {
         info: ExchangeInfo,
     ) -> Handled<()> {
         check_not_default(&info.name)?;
+        let require = |need| session.map_or(Ok(()), |session| self.require(session, need));
+        let named = Forwarder::Exchange(&info.name);
         match self.state.routes.exchange(&info.name) {
-            Some(current) => check_exchange(&info, &current.info)
-                .map_err(|difference| self.inequivalent("exchange", &info.name, &difference)),
+            Some(current) => {
+                require(Need::Redeclare(named))?;
+                check_exchange(&info, &current.info)
+                    .map_err(|difference| self.inequivalent("exchange", &info.name, &difference))
+            }
             None if info.is_built_in() => Err(reserved_name("exchange", &info.name)),
             None => {
-                let need = Need::ChangeExchanges(ExchangeChange::new("declare", &info.name));
-                session.map_or(Ok(()), |session| self.require(session, need))?;
+                require(Need::ChangeExchanges(ExchangeChange::new("declare", &info.name)))?;
+                info.alternate.iter().try_for_each(|it| require(Need::Forward(named, it)))?;
                 check_room(
                     self.state.routes.exchange_count(),
                     self.limits.max_exchanges,
@@ -129,7 +134,7 @@ impl Engine {
             queue.map(|queue| Target::Queue(queue.id)).ok_or_else(|| self.not_found("queue", &name))
         };
         if let (Some(session), Ok(target)) = (session, &target) {
-            let change = ExchangeChange::new(action, &source);
+            let change = ExchangeChange { key: Some(&key), ..ExchangeChange::new(action, &source) };
             self.require(
                 session,
                 match target {
@@ -157,9 +162,7 @@ impl Engine {
         let source = self.named_exchange(&name)?;
         let binding = binding?;
         self.check_target_owner(session, &binding)?;
-        if source.info.kind == ExchangeKind::Headers {
-            check_match_mode(&binding.arguments).map_err(Fault::precondition)?;
-        }
+        check_terms(&source.info, &binding.key, &binding.arguments).map_err(Fault::precondition)?;
         if !source.bindings.contains(&binding) {
             check_room(self.state.routes.binding_count(), self.limits.max_bindings, "bindings")?;
             self.commit(&Record::Bound(binding.into()));

@@ -1,5 +1,7 @@
 //! Faults, in RabbitMQ's words.
 
+use std::fmt;
+
 use super::{Fault, FaultKind};
 use crate::engine::Engine;
 use crate::refusal::Refusal;
@@ -10,8 +12,23 @@ impl Fault {
         Box::new(Self { kind, detail: detail.into() })
     }
 
-    pub(super) fn precondition(detail: impl Into<String>) -> Box<Self> {
+    pub(crate) fn precondition(detail: impl Into<String>) -> Box<Self> {
         Self::new(FaultKind::PreconditionFailed, detail)
+    }
+}
+
+/// As AMQP's close gives it.
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = [
+            "ACCESS_REFUSED",
+            "NOT_FOUND",
+            "RESOURCE_LOCKED",
+            "PRECONDITION_FAILED",
+            "NOT_ALLOWED",
+            "CONNECTION_FORCED",
+        ];
+        write!(f, "{} - {}", names[self.kind as usize], self.detail)
     }
 }
 

@@ -33,7 +33,7 @@ use crate::record::Step;
 use crate::timers::Timer;
 
 pub use protocol::*;
-pub use report::{ClientReport, ConsumerReport, Profile, TagsTaken};
+pub use report::{ClientReport, ConsumerReport, Profile, SessionReport, TagsTaken};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SessionId {
@@ -75,7 +75,9 @@ pub(crate) struct Client {
     /// A session that has failed is not among them.
     sessions: HashMap<u16, Session>,
     profile: Arc<Profile>,
-    may_produce: HashSet<QueueId>,
+    connected_at: Timestamp,
+    /// An exchange's serial, with a queue that may be reached through it, or alone.
+    may_produce: HashSet<(u64, Option<QueueId>)>,
     pub(crate) exclusive_queues: BTreeSet<QueueId>,
     /// Over all its sessions, so that opening more of them gains nothing.
     subscribers: usize,
@@ -157,7 +159,8 @@ type Handled<T = Reply> = Result<T, Box<Fault>>;
 
 impl Engine {
     pub fn connect(&mut self, client: ClientId, profile: Profile) {
-        self.sessions.clients.entry(client).or_default().profile = profile.into();
+        let connected = self.sessions.clients.entry(client).or_default();
+        (connected.profile, connected.connected_at) = (profile.into(), self.state.now);
     }
 
     /// The notices of each client that has some. A client's may come in two parts, in order.
@@ -169,8 +172,21 @@ impl Engine {
         connected.chain(farewells.drain(..)).collect()
     }
 
+    /// For an operator. Says whether the client was connected.
+    pub fn force_out(&mut self, client: ClientId, reason: String) -> bool {
+        let is_connected = self.sessions.clients.contains_key(&client);
+        if is_connected {
+            self.fail(
+                SessionId { client, number: 0 },
+                Origin::default(),
+                Fault::new(FaultKind::Forced, reason),
+            );
+        }
+        is_connected
+    }
+
     fn fail(&mut self, id: SessionId, origin: Origin, fault: Box<Fault>) {
-        let ends_client = fault.kind == FaultKind::NotAllowed;
+        let ends_client = fault.kind.ends_client();
         self.end_session(id);
         self.sessions.notify(id, Notice::Failed(origin, fault));
         if ends_client {

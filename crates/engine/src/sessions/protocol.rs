@@ -59,6 +59,8 @@ pub enum Request {
     Fail(Box<Fault>),
     /// Does nothing, in its turn.
     Ping,
+    /// No session. Answered once all that came before is durable, acknowledgements too.
+    Sync,
     /// No session. Answered with `Reply::Echo`, in its turn.
     Echo(&'static str),
     /// No reply. Gives back this much `Notice::cost`, now that it has gone to the socket.
@@ -181,6 +183,8 @@ pub struct DeclareQueue {
     pub declaration: Declaration,
     /// The arguments that RabbitMQ lacks. A redeclare is compared only in those that it gives.
     pub own: Patch<QueueSettings>,
+    /// The entries of the table that all this was read from.
+    pub arguments: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -189,8 +193,16 @@ pub enum FaultKind {
     NotFound,
     ResourceLocked,
     PreconditionFailed,
-    /// This one is the whole client's: `Notice::Disconnected` follows it.
     NotAllowed,
+    /// An operator has closed the connection.
+    Forced,
+}
+
+impl FaultKind {
+    /// Whether `Notice::Disconnected` follows it.
+    pub fn ends_client(self) -> bool {
+        matches!(self, Self::NotAllowed | Self::Forced)
+    }
 }
 
 /// Ends a session, whose unacknowledged messages return. Applications match on the detail, so it

@@ -6,6 +6,7 @@ use fanq_model::QueueId;
 use super::transactions::Transaction;
 use super::{Fault, FaultKind, Handled, Notice, Publish, SessionId};
 use crate::engine::Engine;
+use crate::insight::status::Intake;
 
 #[derive(Debug, Default)]
 pub(super) enum Mode {
@@ -35,11 +36,12 @@ impl Engine {
         };
         let mut queues = std::mem::take(&mut self.scratch.queues);
         self.state.route(&head, &mut queues);
-        self.require_produce(id, &queues)?;
+        self.require_produce(id, &head, &queues)?;
         let accepted = self.store_routed(id, &publish, &head, &mut queues);
         queues.clear();
         self.scratch.queues = queues;
         if let Some(up_to) = number {
+            self.intake.confirmed.add(self.state.now, accepted.into());
             self.confirm(id, up_to, accepted);
         }
         Ok(())
@@ -71,8 +73,14 @@ impl Engine {
         queues: &mut Vec<QueueId>,
     ) -> bool {
         let is_reply = head.exchange.is_empty() && self.send_direct_replies(publish, head);
+        let now = self.state.now;
+        self.intake.published.add(now, 1);
+        self.state.routes.count(head.exchange, queues.len(), now);
         if queues.is_empty() && !is_reply {
             self.unroutable += 1;
+            let Intake { returned, dropped, .. } = &mut self.intake;
+            let fate = if publish.mandatory { returned } else { dropped };
+            fate.add(now, 1);
             if publish.mandatory {
                 self.sessions.notify(id, Notice::Returned(publish.draft.payload.detached()));
             }

@@ -6,14 +6,14 @@ use fanq_model::{BacklogId, Declarer, GroupId, QueueId, QueueSettings, RESERVED_
 
 use super::faults::reserved_name;
 use super::{DeclareQueue, Fault, FaultKind, Handled, REPLY_TO, Reply, SessionId, count};
-use crate::authority::Need;
+use crate::authority::{Forwarder, Need};
 use crate::engine::Engine;
 use crate::record::PurgeScope;
 use crate::sessions::equivalence::check_queue;
 
 impl Engine {
     /// A queue's name means its primary group. Failing that, the name may be `QUEUE/GROUP`.
-    pub(super) fn find_backlog(&self, name: &str) -> Option<BacklogId> {
+    pub(crate) fn find_backlog(&self, name: &str) -> Option<BacklogId> {
         let named = |name: &str| self.state.queue_names.get(name.as_bytes()).copied();
         let in_group = |(at, _)| self.named_group(named(&name[..at])?, &name[at + 1..]);
         let primary = named(name).map(QueueId::primary);
@@ -61,6 +61,7 @@ impl Engine {
     }
 
     pub(super) fn declare_queue(&mut self, session: SessionId, declare: DeclareQueue) -> Handled {
+        let declare = declare.typed_in(&self.state.settings, &self.identity().name)?;
         let name = declare.name.clone();
         if name.starts_with(RESERVED_PREFIX)
             && !declare.name_is_server_made
@@ -86,11 +87,12 @@ impl Engine {
         declare: &DeclareQueue,
     ) -> Handled<()> {
         let queue = &self.group_of(of).queue;
+        self.require(session, Need::Redeclare(Forwarder::Queue(&queue.name)))?;
         self.check_owner(Some(session), queue.id)?;
         if declare.declaration.exclusive != queue.settings.declaration.exclusive {
             return Err(self.locked(&queue.name));
         }
-        check_queue(&self.declared_settings(declare), declare, &queue.settings)
+        check_queue(&self.declared_settings(declare), declare, &queue.settings.own())
             .map_err(|difference| self.inequivalent("queue", &queue.name, &difference))
     }
 
@@ -111,12 +113,13 @@ impl Engine {
         self.declarer(&self.sessions.clients[&session.client].profile.user)
     }
 
-    fn declared_settings(&self, declare: &DeclareQueue) -> QueueSettings {
+    pub(crate) fn declared_settings(&self, declare: &DeclareQueue) -> QueueSettings {
         let defaults = QueueSettings {
             max_deliveries: declare.declaration.max_deliveries(),
             dedup_window: Duration::ZERO,
             is_declared: true,
             declaration: declare.declaration.clone(),
+            arguments: declare.arguments.clone(),
             ..QueueSettings::new(&declare.name, &self.identity().name)
         };
         declare.own.set_in(defaults)
@@ -127,7 +130,8 @@ impl Engine {
         self.check_name_is_free(&declare.name, None)?;
         let (mut settings, exclusive) =
             (self.declared_settings(&declare), declare.declaration.exclusive);
-        if settings.declaration.dead_letter_exchange.is_some() {
+        if let Some(exchange) = &settings.declaration.dead_letter_exchange {
+            self.require(session, Need::Forward(Forwarder::Queue(&declare.name), exchange))?;
             settings.declarer = self.declarer_in(session);
         }
         let queue = self.create_queue(settings)?;

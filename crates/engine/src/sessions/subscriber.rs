@@ -144,6 +144,11 @@ impl Engine {
         if leased.is_empty() {
             return;
         }
+        if ack_within.is_none() || matches!(leased[0].to, Recipient::Get { .. }) {
+            let (kinds, count) = (&mut self.touch(backlog).deliveries, leased.len() as u64);
+            kinds.not_pushed += count;
+            kinds.without_ack += if ack_within.is_none() { count } else { 0 };
+        }
         let deadline = ack_within.map(|span| self.now() + span);
         let Client { sessions, notices, undrained, unsent, deliveries, .. } =
             self.sessions.client_to_notify(id.client);

@@ -73,7 +73,7 @@ impl Engine {
             let mut queues: Vec<_> = reached.iter().filter_map(named).collect();
             queues.sort_unstable();
             // Asked first, so that a refusal stores none of it.
-            self.require_produce(id, &queues)?;
+            self.require_produce(id, &publish.draft.payload.head(), &queues)?;
             // A message goes with a queue that was deleted after its publish, and is not returned.
             if reached.is_empty() || !queues.is_empty() {
                 publishes.push((publish, queues));

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use fanq_model::{GroupInfo, QueueInfo, Side};
+use fanq_model::{GroupInfo, QueueInfo, Side, Timestamp};
 
 use crate::backlog::{Backlog, Placing};
+use crate::insight::status::Flow;
+use crate::rate::Rate;
 
 #[derive(Debug)]
 pub(crate) struct Group {
@@ -12,12 +14,20 @@ pub(crate) struct Group {
     /// A copy of the queue's, to spare each message a lookup.
     pub(crate) queue: Arc<QueueInfo>,
     pub(crate) backlogs: [Backlog; 3],
+    pub(crate) flow: Flow<Rate>,
+    pub(crate) last_touched: Timestamp,
 }
 
 impl Group {
     pub(crate) fn new(info: Arc<GroupInfo>, queue: Arc<QueueInfo>) -> Self {
         let new = |side| Backlog { placing: Placing::new(&queue, side), ..Backlog::default() };
-        Self { info, backlogs: Side::ALL.map(new), queue }
+        Self {
+            info,
+            backlogs: Side::ALL.map(new),
+            queue,
+            flow: Flow::default(),
+            last_touched: Timestamp::default(),
+        }
     }
 
     #[inline]

@@ -21,6 +21,11 @@ impl Groups {
         self.by_id.get(&id).map(Box::as_ref)
     }
 
+    #[inline]
+    pub(crate) fn get_mut(&mut self, id: GroupId) -> Option<&mut Group> {
+        self.by_id.get_mut(&id).map(Box::as_mut)
+    }
+
     /// In order.
     pub(crate) fn ids(&self) -> Vec<GroupId> {
         let mut ids: Vec<_> = self.by_id.keys().copied().collect();

@@ -16,8 +16,8 @@ use std::sync::Arc;
 
 use fanq_message::Head;
 use fanq_model::{
-    GroupId, GroupInfo, Identity, LeaseSerial, Location, MessageId, QueueId, QueueInfo, Side,
-    Timestamp,
+    CellSettings, GroupId, GroupInfo, Identity, LeaseSerial, Location, MessageId, QueueId,
+    QueueInfo, QueuePolicies, Side, Timestamp,
 };
 use foldhash::HashMap;
 
@@ -64,6 +64,8 @@ pub(crate) struct State {
     pub(crate) orphans: BTreeMap<GroupId, Orphans>,
     pub(crate) messages: Messages,
     pub(crate) routes: Routes,
+    pub(crate) settings: Arc<CellSettings>,
+    pub(crate) policies: QueuePolicies,
     pub(crate) work: WorkLog,
 }
 
@@ -115,7 +117,7 @@ impl State {
             }
             // The message may be gone: a snapshot leaves out what a purge has yet to let go of.
             Record::CopiedForward { id, payload } => self.messages.relocate(*id, locate(payload)),
-            Record::ExchangeSaved(info) => self.routes.save(info),
+            Record::ExchangeSaved(info) => self.routes.save(info, &self.policies),
             Record::ExchangeDeleted(name) => self.routes.delete(name)?,
             Record::Bound(binding) => self.routes.bind(binding)?,
             Record::Unbound(binding) => self.routes.unbind(binding)?,
@@ -137,6 +139,15 @@ impl State {
                 self.messages.disclaim(*group, Some(*through));
             }
             Record::OrphanSettled { group, id } => self.settle_orphan(*group, *id)?,
+            Record::CellSaved(settings) => self.settings = Arc::clone(settings),
+            Record::PolicySaved(policy) => {
+                self.policies.0.insert(policy.id.clone(), Arc::clone(policy));
+                self.routes.follow(&policy.id, &self.policies);
+            }
+            Record::PolicyDeleted(id) => {
+                self.policies.0.remove(id);
+                self.routes.follow(id, &self.policies);
+            }
         }
         Ok(())
     }

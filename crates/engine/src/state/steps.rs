@@ -16,11 +16,16 @@ impl State {
             Step::Leased { serial, until } => {
                 self.last.lease = LeaseSerial(self.last.lease.0.max(serial.0));
                 backlog.ledger.delivered += 1;
+                backlog.deliveries.not_pushed += u64::from(serial != LeaseSerial::NONE);
+                let mut is_repeat = false;
                 backlog.revise(&message, |history| {
+                    is_repeat = history.count > 0;
                     history.count = history.count.saturating_add(1);
                     history.serial = serial;
                     history.leased_until = Some(until);
-                })
+                })?;
+                backlog.deliveries.repeated += u64::from(is_repeat);
+                Ok(())
             }
             Step::Extended { until } => {
                 backlog.revise(&message, |history| history.leased_until = Some(until))

@@ -34,8 +34,9 @@ pub(crate) enum Command {
         #[arg(long, value_name = "URL")]
         database: Option<String>,
     },
-    /// Change the URL of a cell's own database, as for a new host or user
-    #[command(after_help = "Examples:
+    /// Change a cell's default queue type, or the URL of its own database
+    #[command(group = clap::ArgGroup::new("change").required(true), after_help = "Examples:
+  fanq cell update staging --default-queue-type quorum
   fanq cell update staging --database postgres://fanq@db3,db4/staging")]
     Update {
         /// The cell's name
@@ -43,8 +44,11 @@ pub(crate) enum Command {
         name: String,
         /// The database that holds its journal, since nothing is copied. The password comes from
         /// each node's password file
-        #[arg(long, value_name = "URL")]
-        database: String,
+        #[arg(long, value_name = "URL", group = "change")]
+        database: Option<String>,
+        /// What an AMQP declare makes if it names no type
+        #[arg(long, value_name = "classic|quorum", group = "change")]
+        default_queue_type: Option<String>,
     },
     /// Hand a cell to another node of the cluster, where it stays until that node stops
     #[command(after_help = "Examples:
@@ -94,10 +98,15 @@ impl Command {
                 .await?;
                 format.confirm(&cell, &format!("Created the cell {:?}.", cell.name))
             }
-            Self::Update { name, database } => {
+            Self::Update { name, database, default_queue_type } => {
                 with_spinner(
                     "changing",
-                    client.call(&routes::CHANGE_CELL, &[&name], none, &CellChange { database }),
+                    client.call(
+                        &routes::CHANGE_CELL,
+                        &[&name],
+                        none,
+                        &CellChange { database, default_queue_type },
+                    ),
                 )
                 .await?;
                 format.confirm(&json!({ "name": name }), &format!("Updated the cell {name:?}."))

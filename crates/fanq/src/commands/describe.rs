@@ -73,6 +73,7 @@ pub(super) fn queue(format: Format, queue: QueueView) -> Result<()> {
         }
         let tables = [
             Some(Table::properties(rows).to_string()),
+            origin_table(&queue),
             has_groups.then(|| group_table(groups).to_string()),
             tag_table(&queue.backlogs),
         ];
@@ -207,6 +208,19 @@ fn properties(queue: &QueueView) -> Vec<Row> {
         ),
     ]);
     rows
+}
+
+/// `None` while every setting has its default.
+fn origin_table(queue: &QueueView) -> Option<String> {
+    let row = |row: &Setting<QueueSettings>| {
+        Some([
+            row.name.into(),
+            or_dash(&queue.settings.spell(row.name)),
+            queue.origins.get(row.name)?.clone(),
+        ])
+    };
+    let rows = QueueSettings::TABLE.iter().filter_map(row);
+    (!queue.origins.is_empty()).then(|| Table::new(["SETTING", "VALUE", "FROM"], rows).to_string())
 }
 
 fn timing(group: &GroupView) -> [Row; 2] {

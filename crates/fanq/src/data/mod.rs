@@ -6,8 +6,10 @@ mod report;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::{Args, Subcommand};
+use fanq_access::read_accounts;
+use fanq_cluster::{read_users_file, write_users_file};
 use fanq_journal::{OsDisk, StoppedStore, back_up};
 
 use self::report::Report;
@@ -79,6 +81,11 @@ impl Command {
             Self::Backup { target, data } => {
                 let dir = data.dir()?;
                 back_up(Arc::new(OsDisk), &dir, &target)?;
+                read_users_file(&dir)
+                    .and_then(|users| users.map_or(Ok(()), |text| write_users_file(&target, &text)))
+                    .map_err(|cause| {
+                        anyhow!("cannot copy the stored users, so the copy lacks them: {cause}")
+                    })?;
                 ensure!(
                     !check(&target, format)?.damaged,
                     "the copy in {} is complete but damaged; stop the server and run \
@@ -99,6 +106,10 @@ fn check(dir: &Path, format: Format) -> Result<Report> {
         report.add(fanq_broker::check(&store, &journal)?);
     }
     print(&report, format)?;
+    let users = read_users_file(dir)
+        .map_err(|it| it.to_string())
+        .and_then(|it| it.as_deref().map(read_accounts).transpose());
+    users.map_err(|why| anyhow!("cannot use the stored users in {}: {why}", dir.display()))?;
     Ok(report)
 }
 

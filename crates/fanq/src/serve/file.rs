@@ -9,8 +9,9 @@ pub(super) struct Entry {
     /// The file and the line, to start a message with.
     pub(super) place: String,
     pub(super) key: String,
-    /// As it would be written after a flag. `None` for what no flag takes, such as a list.
+    /// As it would be written after a flag. `None` for what no flag takes, such as a table.
     pub(super) value: Option<String>,
+    pub(super) is_list: bool,
 }
 
 pub(super) fn read(path: &Path) -> Result<String> {
@@ -36,6 +37,7 @@ pub(super) fn settings(path: &Path, text: &str) -> Result<Vec<Entry>> {
         place: place(key.span().start),
         key: key.get_ref().to_string(),
         value: as_text(value.get_ref()),
+        is_list: value.get_ref().is_array(),
     });
     Ok(entries.collect())
 }
@@ -47,6 +49,11 @@ fn as_text(value: &DeValue<'_>) -> Option<String> {
         DeValue::Integer(number) => {
             i128::from_str_radix(number.as_str(), number.radix()).ok().map(|n| n.to_string())
         }
+        DeValue::Array(items) => items
+            .iter()
+            .map(|it| it.get_ref().as_str())
+            .collect::<Option<Vec<_>>>()
+            .map(|it| it.join(",")),
         _ => None,
     }
 }

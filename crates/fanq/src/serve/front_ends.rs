@@ -2,54 +2,55 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::{Result, anyhow};
 use fanq_access::Authenticator;
-use fanq_cluster::Cluster;
+use fanq_cluster::Protocol::{self, Amqp, Http, Stomp};
+use fanq_http::{Host, Listening};
 use fanq_listen::{Listener, Secret};
 use fanq_service::Service;
 use tokio::sync::{Semaphore, watch};
 use tracing::{info, warn};
 
+use super::listener::Address;
 use super::security::Security;
-use super::{Settings, descriptors, listener};
+use super::{Settings, descriptors, listener, memory};
 use crate::signals::Stop;
 
-/// `None` is a listener that is off.
-#[derive(Clone, Copy)]
-pub(super) struct Addresses {
-    pub(super) http: Option<SocketAddr>,
-    pub(super) amqp: Option<SocketAddr>,
-    pub(super) stomp: Option<SocketAddr>,
-}
+/// A protocol without any is off.
+#[derive(Clone)]
+pub(super) struct Addresses([Vec<Address>; 3]);
 
 impl Addresses {
     pub(super) fn resolve(settings: &Settings) -> Result<Self> {
         let may_be_public = settings.insecure.unwrap_or_default() || settings.access.is_some();
-        Ok(Self {
-            http: settings.http.resolve("--http", may_be_public)?,
-            amqp: settings.amqp.resolve("--amqp", may_be_public)?,
-            stomp: settings.stomp.resolve("--stomp", may_be_public)?,
-        })
+        let resolve = |protocol: Protocol, given| {
+            listener::resolve(protocol.key(), given, may_be_public, settings.tls_cert.is_some())
+        };
+        Ok(Self([
+            resolve(Http, &settings.http)?,
+            resolve(Amqp, &settings.amqp)?,
+            resolve(Stomp, &settings.stomp)?,
+        ]))
     }
 
-    fn are_loopback(self) -> bool {
-        [self.http, self.amqp, self.stomp]
-            .iter()
-            .flatten()
-            .all(|it| it.ip().to_canonical().is_loopback())
+    pub(super) fn of(&self, protocol: Protocol) -> &[Address] {
+        &self.0[protocol as usize]
+    }
+
+    pub(super) fn first(&self, protocol: Protocol) -> Option<SocketAddr> {
+        self.of(protocol).first().map(|it| it.socket)
     }
 }
 
 pub(super) struct FrontEnds {
     /// With the port that a 0 became.
     pub(super) addresses: Addresses,
-    http: Option<Listener>,
-    amqp: Option<Listener>,
-    stomp: Option<Listener>,
+    listeners: [Option<Listener>; 3],
     pub(super) descriptors: Arc<Semaphore>,
     authenticator: Authenticator,
-    has_tls: bool,
+    started: SystemTime,
 }
 
 impl FrontEnds {
@@ -61,55 +62,83 @@ impl FrontEnds {
         settings: &Settings,
     ) -> Result<Self> {
         let descriptors = descriptors::for_connections();
-        let bind = |flag, address: &mut Option<SocketAddr>| -> Result<_> {
-            let Some(address) = address else { return Ok(None) };
-            let socket = listener::bind(flag, *address)?;
-            *address = socket.local_addr()?;
-            Ok(Some(Listener {
-                socket,
-                tls: security.tls.clone(),
+        let mut bind = |protocol: Protocol| -> Result<_> {
+            let mut sockets = Vec::new();
+            for address in &mut addresses.0[protocol as usize] {
+                let socket = listener::bind(&format!("--{}", protocol.key()), address.socket)?;
+                address.socket = socket.local_addr()?;
+                sockets.push((socket, security.tls.clone().filter(|_| address.has_tls)));
+            }
+            Ok((!sockets.is_empty()).then(|| Listener {
+                sockets,
+                census: Arc::default(),
                 max_connections: settings.max_connections,
                 descriptors: Arc::clone(&descriptors),
                 secret: secret.cloned(),
             }))
         };
-        Ok(Self {
-            http: bind("--http", &mut addresses.http)?,
-            amqp: bind("--amqp", &mut addresses.amqp)?,
-            stomp: bind("--stomp", &mut addresses.stomp)?,
-            addresses,
-            descriptors,
-            authenticator: security.authenticator.clone(),
-            has_tls: security.tls.is_some(),
-        })
+        let (listeners, authenticator) =
+            ([bind(Http)?, bind(Amqp)?, bind(Stomp)?], security.authenticator.clone());
+        Ok(Self { addresses, listeners, descriptors, authenticator, started: SystemTime::now() })
     }
 
     pub(super) fn announce(&self, data: &str) {
-        let or_off =
-            |address: Option<SocketAddr>| address.map_or("off".into(), |it| it.to_string());
+        let or_off = |protocol| match self.addresses.of(protocol) {
+            [] => "off".into(),
+            all => Vec::from_iter(all.iter().map(|it| it.socket.to_string())).join(","),
+        };
+        let all = || self.addresses.0.iter().flatten();
         info!(
-            http = %or_off(self.addresses.http),
-            amqp = %or_off(self.addresses.amqp),
-            stomp = %or_off(self.addresses.stomp),
-            tls = self.has_tls,
+            http = %or_off(Http),
+            amqp = %or_off(Amqp),
+            stomp = %or_off(Stomp),
+            tls = all().any(|it| it.has_tls),
             %data,
             version = %env!("CARGO_PKG_VERSION"),
             "serving"
         );
-        if !self.authenticator.is_open() && !self.has_tls && !self.addresses.are_loopback() {
+        if !self.authenticator.is_open()
+            && all().any(|it| !it.has_tls && !it.socket.ip().to_canonical().is_loopback())
+        {
             warn!(
                 "passwords and messages cross the network in the clear; add --tls-cert and --tls-key"
             );
         }
     }
 
+    fn host(&self) -> Host {
+        let listening = |(protocol, listener): (Protocol, &Option<Listener>)| {
+            Some(Listening {
+                protocol: protocol.key(),
+                addresses: self
+                    .addresses
+                    .of(protocol)
+                    .iter()
+                    .map(|it| (it.socket, it.has_tls))
+                    .collect(),
+                census: Arc::clone(&listener.as_ref()?.census),
+            })
+        };
+        Host {
+            listeners: Protocol::ALL
+                .into_iter()
+                .zip(&self.listeners)
+                .filter_map(listening)
+                .collect(),
+            started: self.started,
+            memory_bytes: memory::available(),
+            stomp_frames: Box::new(fanq_stomp::frame_counts),
+        }
+    }
+
     pub(super) async fn serve(
         self,
         mut stop: Stop,
-        cluster: &Cluster,
+        service: &Service,
         settings: &Settings,
     ) -> Result<()> {
-        let Self { addresses, http, amqp, stomp, authenticator, has_tls, .. } = self;
+        let (host, cluster) = (self.host(), service.cluster());
+        let Self { addresses, listeners: [http, amqp, stomp], authenticator, .. } = self;
         let (stopping, _) = watch::channel(());
         let [http_stop, amqp_stop, stomp_stop] = [(); 3].map(|()| {
             let mut stopping = stopping.subscribe();
@@ -127,16 +156,23 @@ impl FrontEnds {
         let http = async {
             let Some(listener) = http else { return Ok(()) };
             let options = http_options(settings)?;
-            let amqp_port = addresses.amqp.map(|address| address.port());
-            let service = Service::new(cluster.clone(), settings.rules());
+            let amqp_port =
+                addresses.of(Amqp).iter().min_by_key(|it| it.has_tls).map(|it| it.socket.port());
             let pages = fanq_console::pages(
                 service.clone(),
                 authenticator.clone(),
-                fanq_console::Options { amqp_port, has_tls },
+                fanq_console::Options { amqp_port },
             );
-            fanq_http::serve(listener, service, authenticator.clone(), options, pages, http_stop)
-                .await
-                .map_err(|cause| anyhow!("the HTTP server failed: {cause}"))
+            fanq_http::serve(
+                listener,
+                service.clone(),
+                authenticator.clone(),
+                (options, host),
+                pages,
+                http_stop,
+            )
+            .await
+            .map_err(|cause| anyhow!("the HTTP server failed: {cause}"))
         };
         let amqp = async {
             if let Some(listener) = amqp {
@@ -156,7 +192,7 @@ impl FrontEnds {
                 let options = stomp_options(settings)?;
                 fanq_stomp::serve(
                     listener,
-                    cluster.clone(),
+                    service.clone(),
                     authenticator.clone(),
                     options,
                     stomp_stop,

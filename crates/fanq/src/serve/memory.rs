@@ -10,11 +10,15 @@ const ASSUMED_BYTES: u64 = 4 << 30;
 
 /// The rest is for the table of messages, the connections, and the allocator's slack.
 pub(super) fn default_budget() -> u64 {
+    available() / 4
+}
+
+pub(super) fn available() -> u64 {
     let text = |path| read_to_string(path).unwrap_or_default();
     let of_process = [Resource::As, Resource::Data].map(|limit| getrlimit(limit).current);
     let limits = cgroup_limits(&text("/proc/self/cgroup"), Path::new("/sys/fs/cgroup"));
     let machine = machine_bytes(&text("/proc/meminfo")).unwrap_or(ASSUMED_BYTES);
-    limits.into_iter().chain(of_process.into_iter().flatten()).fold(machine, u64::min) / 4
+    limits.into_iter().chain(of_process.into_iter().flatten()).fold(machine, u64::min)
 }
 
 fn machine_bytes(meminfo: &str) -> Option<u64> {

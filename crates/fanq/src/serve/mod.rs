@@ -23,6 +23,7 @@ use fanq_cluster::Node;
 use fanq_filter::Syntax;
 use fanq_model::{Defaults, Limits};
 use fanq_postgres::DatabaseUrl;
+use fanq_service::{Service, UserRoll};
 use fanq_topology::Topology;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
@@ -67,11 +68,11 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
         let relays = database.is_some().then_some(&secret);
         let front_ends = FrontEnds::bind(addresses, &security, relays, &settings)?;
         let (addresses, wanted) =
-            (front_ends.addresses, Wanted { topology, file: settings.config.clone() });
+            (front_ends.addresses.clone(), Wanted { topology, file: settings.config.clone() });
         let cluster = match &database {
             None => storage::open_directory(&settings.data, config, wanted).await?,
             Some(url) => {
-                let listeners = storage::advertised(addresses, &settings)?;
+                let listeners = storage::advertised(&addresses, &settings)?;
                 let node = Node {
                     listeners,
                     secret,
@@ -84,6 +85,19 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
         };
         let data =
             database.map_or_else(|| settings.data.display().to_string(), |url| url.to_string());
+        let users = UserRoll::open(
+            cluster.user_store(&settings.data),
+            security.authenticator.clone(),
+            cluster.broker().clone(),
+        );
+        let service = match users.await {
+            Ok(users) => Service::new(cluster.clone(), settings.rules(), users),
+            Err(error) => {
+                cluster.hand_over().await;
+                cluster.broker().stop()?;
+                return Err(error.into());
+            }
+        };
         security.reload_on(hangups, cluster.broker().clone());
         front_ends.announce(&data);
         let companion = async {
@@ -91,7 +105,7 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
             std::future::pending().await
         };
         let served = tokio::select! {
-            served = front_ends.serve(stop, &cluster, &settings) => served,
+            served = front_ends.serve(stop, &service, &settings) => served,
             never = companion => never,
         };
         cluster.hand_over().await;

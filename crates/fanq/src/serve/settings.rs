@@ -39,17 +39,17 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "DIR", default_value = "./fanq-data")]
     pub(super) data: PathBuf,
 
-    /// Where the REST API, the console, /metrics and /healthz listen: HOST:PORT, or off
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7780")]
-    pub(super) http: Listen,
+    /// Where the REST API, /api, the console, /metrics and /healthz listen: [http[s]://]HOST:PORT, or off; may be repeated
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7780", value_delimiter = ',')]
+    pub(super) http: Vec<Listen>,
 
-    /// Where AMQP 0-9-1 listens: HOST:PORT, or off
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:5672")]
-    pub(super) amqp: Listen,
+    /// Where AMQP 0-9-1 listens: [amqp[s]://]HOST:PORT, or off; may be repeated
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:5672", value_delimiter = ',')]
+    pub(super) amqp: Vec<Listen>,
 
-    /// Where STOMP listens: HOST:PORT, or off
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:61613")]
-    pub(super) stomp: Listen,
+    /// Where STOMP listens: [stomp[s]://]HOST:PORT, or off; may be repeated
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:61613", value_delimiter = ',')]
+    pub(super) stomp: Vec<Listen>,
 
     /// A TOML file of settings, and of queues and exchanges to create at the start
     #[arg(long, value_name = "FILE")]
@@ -176,11 +176,11 @@ pub(crate) struct Settings {
     #[arg(long, value_name = "FILE", help_heading = SECURITY)]
     pub(super) access: Option<PathBuf>,
 
-    /// The certificate chain for TLS on every listener, as PEM; SIGHUP reads it again
+    /// The certificate chain for TLS on every address that does not say otherwise, as PEM; SIGHUP reads it again
     #[arg(long, value_name = "FILE", help_heading = SECURITY)]
     pub(super) tls_cert: Option<PathBuf>,
 
-    /// The private key for TLS on every listener, as PEM; SIGHUP reads it again
+    /// Its private key, as PEM; SIGHUP reads it again
     #[arg(long, value_name = "FILE", help_heading = SECURITY)]
     pub(super) tls_key: Option<PathBuf>,
 

@@ -49,7 +49,11 @@ fn from_flag(setting: &Arg, flags: &ArgMatches) -> Option<OsString> {
     if flags.value_source(id)? != ValueSource::CommandLine {
         return None;
     }
-    flags.get_raw(id)?.next_back().map(OsStr::to_owned)
+    let given = Vec::from_iter(flags.get_raw(id)?);
+    match setting.get_value_delimiter() {
+        Some(_) => Some(given.join(OsStr::new(","))),
+        None => given.last().map(OsString::from),
+    }
 }
 
 fn from_variable(setting: &Arg) -> Result<Option<OsString>> {
@@ -97,7 +101,7 @@ fn is_near_miss(typed: &str, setting: &Arg) -> bool {
 fn from_file<'a>(command: &'a Command, path: &Path, text: &str) -> Result<Values<'a>> {
     let settings = || command.get_arguments().filter(|setting| name(setting) != "config");
     let mut values = Values::new();
-    for file::Entry { place, key, value } in file::settings(path, text)? {
+    for file::Entry { place, key, value, is_list } in file::settings(path, text)? {
         let spelling = key.to_ascii_lowercase().replace('_', "-");
         ensure!(spelling != "config", "{place}: a configuration file cannot name another one");
         let Some(setting) = settings().find(|setting| name(setting) == spelling) else {
@@ -105,13 +109,14 @@ fn from_file<'a>(command: &'a Command, path: &Path, text: &str) -> Result<Values
                 Some(meant) => bail!("{place}: unknown key {key:?}; did you mean {meant:?}?"),
                 None => bail!(
                     "{place}: unknown key {key:?}; the keys are the flags of `fanq serve --help`, \
-                     and the tables are queues, exchanges, bindings and cells"
+                     and the tables are queues, exchanges, bindings, queue-policies, operator-policies and cells"
                 ),
             }
         };
         let is_new = values.iter().all(|(earlier, _)| *earlier != setting);
         ensure!(is_new, "{place}: {spelling} is set twice; keep one of its two spellings");
-        let Some(value) = value else {
+        let Some(value) = value.filter(|_| !is_list || setting.get_value_delimiter().is_some())
+        else {
             bail!("{place}: {key} takes one string, whole number or boolean");
         };
         check(setting, value.as_ref())

@@ -89,11 +89,11 @@ async fn apply_part(wanted: Arc<Wanted>, cell: Cell) {
 
 /// Where the other nodes reach each listener.
 pub(super) fn advertised(
-    addresses: Addresses,
+    addresses: &Addresses,
     settings: &Settings,
 ) -> Result<Vec<(Protocol, String)>> {
     ensure!(
-        addresses.http.is_some() || addresses.amqp.is_some() || addresses.stomp.is_some(),
+        Protocol::ALL.iter().any(|&it| addresses.first(it).is_some()),
         "a node needs a listener, since it will own cells; turn --http, --amqp or --stomp on"
     );
     let advertise = |protocol: Protocol, address: SocketAddr| match &settings.advertise {
@@ -105,12 +105,19 @@ pub(super) fn advertised(
         ),
         None => Ok((protocol, address.to_string())),
     };
-    let all = [
-        (Protocol::Http, addresses.http),
-        (Protocol::Amqp, addresses.amqp),
-        (Protocol::Stomp, addresses.stomp),
-    ];
-    let on: Vec<_> = all.into_iter().filter_map(|(it, address)| Some((it, address?))).collect();
+    let mut on = Vec::new();
+    for protocol in Protocol::ALL {
+        // Nodes that have a certificate speak only TLS to each other.
+        let all =
+            addresses.of(protocol).iter().filter(|it| it.has_tls == settings.tls_cert.is_some());
+        let best = all.map(|it| it.socket).min_by_key(|it| it.ip().is_loopback());
+        ensure!(
+            best.is_some() || addresses.first(protocol).is_none(),
+            "a node with --tls-cert passes clients on over TLS; give --{} an address with TLS too",
+            protocol.key()
+        );
+        on.extend(best.map(|address| (protocol, address)));
+    }
     for listener in stranded(&on).into_iter().map(Protocol::key) {
         tracing::warn!(listener, "on loopback, where other machines cannot pass clients on");
     }

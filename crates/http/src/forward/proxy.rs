@@ -51,6 +51,10 @@ impl ProxyContext {
         Self { client, is_relayed, stopping, idle: Arc::default() }
     }
 
+    pub(crate) fn is_relayed(head: &Parts) -> bool {
+        head.extensions.get::<Self>().is_some_and(|context| context.is_relayed)
+    }
+
     pub(crate) fn must_stay(head: &Parts) -> bool {
         head.extensions.get::<Self>().is_none_or(|context| context.is_relayed)
     }

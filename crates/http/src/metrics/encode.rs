@@ -15,7 +15,10 @@ use super::families::{
     OF_QUEUES, OF_SHARES, OF_STORAGE, OF_TAG_SUMMARIES, OF_TAGS,
 };
 use super::{Label, Snapshot};
-use crate::metrics::families::OF_AVAILABILITY;
+use crate::metrics::families::{
+    OF_AVAILABILITY, OF_BUILDS, OF_HOSTS, OF_LISTENERS, OF_PROCESSES, OF_STOMP,
+};
+use crate::metrics::process::Process;
 use crate::metrics::traffic::Meter;
 
 impl Collector for Snapshot {
@@ -43,6 +46,19 @@ impl Collector for Snapshot {
             write(&mut out, OF_DISKS, storage)?;
         }
         if self.shows_process {
+            let host = &self.api.host;
+            write(&mut out, OF_BUILDS, || {
+                [([("version", env!("CARGO_PKG_VERSION"))], &())].into_iter()
+            })?;
+            write(&mut out, OF_HOSTS, || [([], host)].into_iter())?;
+            let (process, frames) = (Process::now(), (host.stomp_frames)());
+            write(&mut out, OF_PROCESSES, || [([], &process)].into_iter())?;
+            write(&mut out, OF_LISTENERS, || {
+                host.listeners.iter().map(|it| ([("protocol", it.protocol)], &*it.census))
+            })?;
+            write(&mut out, OF_STOMP, || {
+                frames.iter().map(|(command, count)| ([("command", *command)], count))
+            })?;
             let memory = &self.api.service.broker().config().memory;
             write(&mut out, OF_MEMORY, || [([], memory)].into_iter())?;
             write(&mut out, OF_SHARES, || {

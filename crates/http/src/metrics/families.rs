@@ -3,12 +3,18 @@
 //!
 //! The encoder adds the prefix `fanq_`, and `_total` to a counter, and escapes label values.
 
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::UNIX_EPOCH;
+
 use Read::{Counter, Gauge, Seconds};
 use fanq_broker::{Memory, Share, StorageReport};
 use fanq_cluster::Figures;
 use fanq_engine::{GroupReport, QueueReport, TagReport, TagSummary};
+use fanq_listen::Census;
 
 use super::CellFigures;
+use super::process::Process;
+use crate::Host;
 use crate::metrics::traffic::Meter;
 
 /// How a figure is read from a report.
@@ -126,6 +132,35 @@ pub(super) const OF_DISKS: &[Family<StorageReport>] = &[
 
 pub(super) const OF_MEMORY: &[Family<Memory>] =
     &[("memory_budget_bytes", "The limit on messages in memory.", Gauge(|m| m.budget() as u64))];
+
+pub(super) const OF_BUILDS: &[Family<()>] =
+    &[("build_info", "Always 1; its label has the version.", Gauge(|()| 1))];
+
+pub(super) const OF_HOSTS: &[Family<Host>] = &[(
+    "process_start_time_seconds",
+    "When the process started, since 1970.",
+    Gauge(|h| h.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()),
+)];
+
+pub(super) const OF_PROCESSES: &[Family<Process>] = &[
+    ("process_resident_memory_bytes", "Memory in use.", Gauge(|p| p.resident_bytes)),
+    ("process_cpu_seconds", "CPU time used so far.", Seconds(|p| p.cpu_seconds)),
+    ("process_open_fds", "Open files and sockets.", Gauge(|p| p.open_files)),
+    ("process_max_fds", "The limit on them.", Gauge(|p| p.max_files)),
+];
+
+pub(super) const OF_LISTENERS: &[Family<Census>] = &[
+    ("connections", "Open connections.", Gauge(|c| c.open.load(Relaxed))),
+    ("connections_accepted", "Connections accepted.", Counter(|c| c.accepted.load(Relaxed))),
+    (
+        "connections_refused",
+        "Connections closed for want of room.",
+        Counter(|c| c.refused.load(Relaxed)),
+    ),
+];
+
+pub(super) const OF_STOMP: &[Family<u64>] =
+    &[("stomp_frames", "STOMP frames, in either direction.", Counter(|count| *count))];
 
 pub(super) const OF_SHARES: &[Family<Share>] = &[
     ("memory_used_bytes", "Size of the messages in memory.", Gauge(|s| s.used() as u64)),

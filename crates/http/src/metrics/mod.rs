@@ -2,6 +2,7 @@
 
 mod encode;
 mod families;
+pub(crate) mod process;
 mod throttle;
 pub(crate) mod traffic;
 

@@ -93,7 +93,7 @@ impl Call {
     }
 
     pub(crate) fn endpoint(&self) -> String {
-        self.api.site.endpoint(&self.head.headers)
+        self.api.site.endpoint(&self.head.headers, &self.head.extensions)
     }
 
     pub(crate) fn query(&self) -> Query<'_> {

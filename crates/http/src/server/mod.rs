@@ -22,7 +22,7 @@ use axum::Router;
 use axum::http::Request;
 use axum::response::{IntoResponse, Response};
 use fanq_access::{Authenticator, Peer};
-use fanq_listen::{Connection, Listener};
+use fanq_listen::{Connection, Ends, Listener};
 use fanq_service::Service;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -31,13 +31,13 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::time::timeout;
 use tower_service::Service as _;
 
-use crate::Options;
 use crate::forward::ProxyContext;
 use crate::metrics::traffic::Traffic;
 use crate::server::limits::RequestLimits;
 use crate::server::request_ids::{REQUEST_ID, RequestIds};
-use crate::server::site::Site;
+use crate::server::site::{HasTls, Site};
 use crate::server::stall::StallLimited;
+use crate::{Host, Options};
 
 const LINGER: Duration = Duration::from_secs(2);
 /// For a request's head, and so also for a connection to stay idle. It is longer than the minute
@@ -52,6 +52,7 @@ pub(crate) struct Api {
     pub(crate) service: Service,
     pub(crate) authenticator: Authenticator,
     pub(crate) site: Site,
+    pub(crate) host: Host,
     pub(crate) limits: RequestLimits,
     pub(crate) traffic: Traffic,
 }
@@ -69,14 +70,15 @@ pub async fn serve(
     listener: Listener,
     service: Service,
     authenticator: Authenticator,
-    options: Options,
+    (options, host): (Options, Host),
     pages: Router,
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> io::Result<()> {
     let api = Arc::new(Api {
         service,
-        site: Site::new(&options, listener.socket.local_addr()?)?
-            .secured(listener.tls.is_some(), !authenticator.is_open()),
+        site: Site::new(&options, listener.sockets[0].0.local_addr()?)?
+            .secured(!authenticator.is_open()),
+        host,
         authenticator,
         limits: RequestLimits::new(&options),
         traffic: Traffic::new(&options),
@@ -88,13 +90,17 @@ pub async fn serve(
 }
 
 async fn converse(connection: Connection, front: Arc<Front>) {
-    let Connection { mut stream, peer, is_relayed, mut stopping } = connection;
+    let Connection { mut stream, ends: Ends { peer, has_tls, .. }, is_relayed, mut stopping } =
+        connection;
     let hop = (!front.api.service.cluster().is_embedded())
         .then(|| ProxyContext::new(peer, is_relayed, stopping.clone()));
     {
         let service = service_fn(move |mut request: Request<Incoming>| {
             if let Some(hop) = &hop {
                 request.extensions_mut().insert(hop.clone());
+            }
+            if has_tls {
+                request.extensions_mut().insert(HasTls);
             }
             front.clone().answer(request, Peer(peer.ip()))
         });
@@ -138,7 +144,8 @@ impl Front {
             request.extensions_mut().insert(peer);
         }
         if request.uri().path().starts_with("/console") {
-            let endpoint = Endpoint(self.api.site.endpoint(request.headers()));
+            let endpoint =
+                Endpoint(self.api.site.endpoint(request.headers(), request.extensions()));
             request.extensions_mut().insert(endpoint);
         }
         let id = self.ids.for_request(request.headers());

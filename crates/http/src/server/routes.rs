@@ -18,7 +18,7 @@ use crate::metrics::traffic::Outcomes;
 use crate::server::call::Call;
 use crate::server::error::{ApiError, Exit, Handled};
 use crate::server::{Api, Arc};
-use crate::{forward, metrics, oci, v1};
+use crate::{forward, metrics, oci, rabbitmq, v1};
 
 pub(crate) type Handler = for<'a> fn(&'a Call) -> BoxFuture<'a, Handled>;
 
@@ -46,9 +46,12 @@ pub(super) fn router(api: &Arc<Api>) -> Router {
             router.route(&door.route.path.clone(), on(method, move |request| door.answer(request)));
     }
     let (for_health, for_metrics) = (api.clone(), api.clone());
+    let for_management = api.clone();
+    let management = move |request| rabbitmq::answer(for_management, request);
     let scrape = get(move |request: Request| metrics::scrape(for_metrics, request.into_parts().0));
     router
         .route(&[oci::BASE_PATH, oci::MESSAGE_PATH].concat(), any(not_about_a_receipt))
+        .route(&format!("{}/{{*path}}", rabbitmq::BASE_PATH), any(management))
         .route("/healthz", get(async move || health(&for_health)))
         .route("/metrics", scrape.layer(CompressionLayer::new()))
         .method_not_allowed_fallback(async |method: Method| no_method(&method))
@@ -79,7 +82,7 @@ impl Door {
                 return Err(no_method(request.method()).into());
             }
             "PutMessages" | "SendMessages" => api.limits.put_body_bytes,
-            "ApplyTopology" => v1::MAX_TOPOLOGY_BYTES,
+            "ApplyTopology" | "ImportDefinitions" => v1::MAX_TOPOLOGY_BYTES,
             _ => api.limits.other_body_bytes,
         };
         let ((mut head, body), cluster) = (request.into_parts(), api.service.cluster());

@@ -7,17 +7,20 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 
 use axum::http::header::{HOST, ORIGIN};
-use axum::http::{HeaderMap, HeaderValue, Uri};
+use axum::http::{Extensions, HeaderMap, HeaderValue, Uri};
 use fanq_model::text::quoted;
 
 use crate::Options;
 use crate::server::error::{ApiError, Code};
 
+/// An extension of each request that has come over TLS.
+#[derive(Clone)]
+pub(crate) struct HasTls;
+
 pub(crate) struct Site {
     public: Option<PublicUrl>,
     any_origin: bool,
     any_host: bool,
-    scheme: &'static str,
     listening_on: SocketAddr,
 }
 
@@ -63,13 +66,12 @@ impl Site {
         };
         let public = options.public_url.as_deref().map(parse).transpose()?;
         let (any_origin, any_host) = (options.insecure, options.insecure);
-        Ok(Self { public, any_origin, any_host, scheme: "http", listening_on })
+        Ok(Self { public, any_origin, any_host, listening_on })
     }
 
     /// Where callers must prove who they are, a rebound name gains a web page nothing.
-    pub(crate) fn secured(self, has_tls: bool, has_users: bool) -> Self {
-        let scheme = if has_tls { "https" } else { "http" };
-        Self { scheme, any_host: self.any_host || has_users, ..self }
+    pub(crate) fn secured(self, has_users: bool) -> Self {
+        Self { any_host: self.any_host || has_users, ..self }
     }
 
     pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<(), ApiError> {
@@ -97,12 +99,13 @@ impl Site {
     }
 
     /// The value of `messagesEndpoint` for the client that sent these headers.
-    pub(crate) fn endpoint(&self, headers: &HeaderMap) -> String {
+    pub(crate) fn endpoint(&self, headers: &HeaderMap, extensions: &Extensions) -> String {
+        let scheme = if extensions.get::<HasTls>().is_some() { "https" } else { "http" };
         let host = headers.get(HOST).map(text).filter(|host| host_of(host).is_some());
         match (&self.public, host) {
             (Some(public), _) => public.url.clone(),
-            (None, Some(host)) => format!("{}://{host}", self.scheme),
-            (None, None) => format!("{}://{}", self.scheme, self.listening_on),
+            (None, Some(host)) => format!("{scheme}://{host}"),
+            (None, None) => format!("{scheme}://{}", self.listening_on),
         }
     }
 
@@ -182,9 +185,15 @@ mod tests {
     #[test]
     fn the_endpoint_is_the_public_url_or_what_the_client_used() {
         let used = headers("localhost:9", None);
-        assert_eq!(site(None).unwrap().endpoint(&used), "http://localhost:9");
-        assert_eq!(site(None).unwrap().endpoint(&HeaderMap::new()), "http://127.0.0.1:7780");
-        assert_eq!(site(Some("https://q.example/")).unwrap().endpoint(&used), "https://q.example");
+        assert_eq!(site(None).unwrap().endpoint(&used, &Extensions::new()), "http://localhost:9");
+        assert_eq!(
+            site(None).unwrap().endpoint(&HeaderMap::new(), &Extensions::new()),
+            "http://127.0.0.1:7780"
+        );
+        assert_eq!(
+            site(Some("https://q.example/")).unwrap().endpoint(&used, &Extensions::new()),
+            "https://q.example"
+        );
     }
 
     #[test]

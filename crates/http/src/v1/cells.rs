@@ -3,11 +3,12 @@
 use fanq_access::Operation as Need;
 use fanq_client::types::{Assignment, CellChange, CellMove, CellSummary, List, NewCell, Nothing};
 use fanq_cluster::{Key, Status};
+use fanq_model::CellSettings;
 
 use super::views;
-use crate::forward;
+use crate::forward::{self, Diverted};
 use crate::server::call::Call;
-use crate::server::error::Handled;
+use crate::server::error::{Code, Handled};
 
 fn name(call: &Call) -> String {
     call.name("name").unwrap_or_default().into()
@@ -35,22 +36,37 @@ pub(super) async fn create(
 }
 
 pub(super) async fn change(call: &Call, done: Nothing, change: CellChange) -> Handled<Nothing> {
-    call.service().change_database(&call.caller, name(call), change.database).await?;
+    let invalid = |why: &str| Code::InvalidParameter.because(why);
+    match (change.database, change.default_queue_type) {
+        (Some(url), None) => call.service().change_database(&call.caller, name(call), url).await?,
+        (None, Some(kind)) => {
+            let is_quorum = CellSettings::read_queue_type(&kind)
+                .map_err(|why| invalid(&format!("defaultQueueType {why}")))?;
+            call.go_to(Some(Key::Name(&name(call)))).await?;
+            let change = move |it: &mut CellSettings| it.defaults_to_quorum = is_quorum;
+            call.service().change_cell_settings(&call.caller, &name(call), change).await?;
+        }
+        _ => return Err(invalid("give either database or defaultQueueType").into()),
+    }
     Ok(done)
 }
 
 pub(super) async fn delete(call: &Call, done: Nothing, _: Nothing) -> Handled<Nothing> {
-    let name = name(call);
+    remove(call, &name(call)).await?;
+    Ok(done)
+}
+
+pub(crate) async fn remove(call: &Call, name: &str) -> Result<(), Diverted> {
     // A cell that no node can open must still be deletable.
     if let Ok(Some(owner)) =
-        forward::owner_of(call.service().cluster(), &call.head, Key::Name(&name)).await
+        forward::owner_of(call.service().cluster(), &call.head, Key::Name(name)).await
     {
-        return Err(forward::relay(&owner, &call.head, call.body.clone().into()).await.into());
+        return Err(forward::relay(&owner, &call.head, call.body.clone().into()).await);
     }
-    let cell = call.service().broker().cell_named(&name);
-    call.service().delete_cell(&call.caller, name).await?;
+    let cell = call.service().broker().cell_named(name);
+    call.service().delete_cell(&call.caller, name.into()).await?;
     cell.inspect(|cell| call.api.traffic.forget_cell(cell.id()));
-    Ok(done)
+    Ok(())
 }
 
 pub(super) async fn move_to(call: &Call, done: Nothing, to: CellMove) -> Handled<Nothing> {

@@ -1,14 +1,15 @@
 //! fanq's own API. `fanq_client::routes` gives each route its path and its types.
 
-mod cells;
+pub(crate) mod cells;
 mod filters;
 mod groups;
 mod messages;
 mod openapi;
+mod operators;
 mod queues;
 mod request;
 mod routing;
-mod topology;
+pub(crate) mod topology;
 pub(crate) mod views;
 
 pub(crate) use self::topology::MAX_TOPOLOGY_BYTES;
@@ -71,6 +72,18 @@ pub(crate) fn routes() -> (Vec<Route>, OpenApi) {
         DELETE_BINDING => routing::delete_binding,
         EXPORT => topology::export,
         APPLY => topology::apply,
+        IMPORT => topology::import,
+        LIST_POLICIES => operators::list_policies,
+        SAVE_POLICY => operators::save_policy,
+        DELETE_POLICY => operators::delete_policy,
+        LIST_USERS => operators::list_users,
+        CREATE_USER => operators::save_user,
+        CHANGE_USER => operators::save_user,
+        DELETE_USER => operators::delete_user,
+        GRANT => operators::grant,
+        REVOKE => operators::revoke,
+        LIST_CONNECTIONS => operators::list_connections,
+        CLOSE_CONNECTIONS => operators::close_connections,
         LIST_CELLS => cells::list,
         CREATE_CELL => cells::create,
         CHANGE_CELL => cells::change,

@@ -16,7 +16,7 @@ use crate::server::call::Call;
 use crate::server::error::{Code, Handled};
 
 /// Succeeds on the node that has the cell.
-async fn cell<'a>(call: &Call, given: &'a Option<String>) -> Handled<&'a str> {
+pub(super) async fn cell<'a>(call: &Call, given: &'a Option<String>) -> Handled<&'a str> {
     let name = given.as_deref().unwrap_or(DEFAULT_CELL);
     call.go_to(Some(Key::Name(name))).await?;
     Ok(name)

@@ -1,9 +1,12 @@
 //! The routes of the whole server's topology.
 
 use fanq_broker::Cell;
-use fanq_client::types::{ApplyTopology, Nothing, TopologyChange, TopologyFile, TopologyPlan};
+use fanq_client::types::{
+    ApplyTopology, ImportDefinitions, Nothing, TopologyChange, TopologyFile, TopologyPlan,
+};
 use fanq_cluster::Cluster;
 use fanq_service::{Applier, Error, ErrorKind, Service};
+use fanq_topology::rabbitmq::Definitions;
 use fanq_topology::{ApplyError, Topology, export_cell, join_exports};
 use tokio::task::spawn_blocking;
 
@@ -39,7 +42,64 @@ pub(super) async fn apply(call: &Call, _: Nothing, asked: ApplyTopology) -> Hand
     let task = tokio::spawn(async move {
         let mut changes = carry_out(&topology, &by, service.cluster(), &scatter, dry_run).await?;
         changes.sort_by_cached_key(|change| topology.position_of(&change.cell));
-        Ok(TopologyPlan { dry_run, changes })
+        Ok(TopologyPlan { dry_run, changes, notes: Vec::new() })
+    });
+    task.await?
+}
+
+pub(super) async fn import(
+    call: &Call,
+    _: Nothing,
+    asked: ImportDefinitions,
+) -> Handled<TopologyPlan> {
+    Ok(take_in(call, asked).await?)
+}
+
+pub(crate) async fn take_in(
+    call: &Call,
+    asked: ImportDefinitions,
+) -> Result<TopologyPlan, Diverted> {
+    let [dry_run, skips, confirm] =
+        [asked.dry_run, asked.skip_unsupported, asked.confirm].map(Option::unwrap_or_default);
+    let (by, caller) = (Applier::of(&call.caller, confirm)?, call.caller.clone());
+    let (service, reader, scatter) =
+        (call.service().clone(), call.service().clone(), call.scatter());
+    let reading =
+        spawn_blocking(move || Definitions::read(&asked.json, asked.cell.as_deref(), &reader));
+    let Definitions { topology, mut users, mut notes, unsupported } =
+        reading.await?.map_err(failure)?;
+    if !unsupported.is_empty() && !skips {
+        let why = format!(
+            "fanq cannot honour {}; nothing was changed, and `fanq import --skip-unsupported` goes on without",
+            unsupported.join(", ")
+        );
+        return Err(ErrorKind::Invalid.because(why).into());
+    }
+    notes.extend(
+        unsupported.iter().map(|it| format!("Left out, since fanq cannot honour it: {it}.")),
+    );
+    // The users are for the node that the client asked.
+    users.retain(|_| scatter.step_asked().is_none());
+    let task = tokio::spawn(async move {
+        let in_file = |error: Error| {
+            if error.kind() == ErrorKind::NotFound {
+                ErrorKind::Invalid.because(error)
+            } else {
+                error
+            }
+        };
+        let mut effects = Vec::new();
+        if !users.is_empty() {
+            users = service.with_hashes(&caller, users).await?;
+            effects = service.change_users(&caller, users.clone(), true).await.map_err(in_file)?;
+        }
+        let mut changes = carry_out(&topology, &by, service.cluster(), &scatter, dry_run).await?;
+        changes.sort_by_cached_key(|change| topology.position_of(&change.cell));
+        if !users.is_empty() && !dry_run {
+            effects = service.change_users(&caller, users.clone(), false).await?;
+        }
+        changes.extend(Definitions::describe(&users, &effects));
+        Ok(TopologyPlan { dry_run, changes, notes })
     });
     task.await?
 }

@@ -3,6 +3,7 @@
 //! A queue may have thousands of groups, so its views are made off the async threads.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fanq_access::Caller;
@@ -12,8 +13,8 @@ use fanq_client::types::{
     QueueView, Removed, Stats, TagView,
 };
 use fanq_engine::{GroupReport, QueueReport, TagReport};
-use fanq_model::settings::{Notation, Setting, Settings};
-use fanq_model::{Ocid, QueueInfo, QueueSettings};
+use fanq_model::settings::{Setting, Settings};
+use fanq_model::{Defaults, Ocid, QueueInfo, QueueSettings, SettingOrigin};
 use fanq_service::{Done, Found, Listing, Removal};
 use tokio::task::spawn_blocking;
 
@@ -66,7 +67,9 @@ pub(super) fn summary(
 pub(super) async fn queue(call: &Call, found: Found) -> Handled<QueueView> {
     let (report, caller, messages_endpoint) =
         (found.queue_report().await?, call.caller.clone(), call.endpoint());
+    let origins = origins(&report.info.settings, &call.service().broker().config().defaults);
     let show = move || QueueView {
+        origins,
         resource: Common::of_queue(&found.cell, &report.info).resource(),
         cell: found.cell.name().into(),
         messages_endpoint,
@@ -87,20 +90,30 @@ pub(super) async fn queue(call: &Call, found: Found) -> Handled<QueueView> {
     Ok(spawn_blocking(show).await?)
 }
 
-fn amqp(queue: &QueueInfo) -> AmqpView {
-    let (settings, plain) = (&queue.settings, QueueSettings::new("", ""));
-    let argument = |row: &Setting<QueueSettings>| {
-        let name =
-            row.argument.filter(|_| !matches!(row.code, fanq_model::settings::Code::Field(_)))?;
-        let value = settings.declared.get(row.name).cloned().unwrap_or_else(|| row.get(settings));
-        (value != row.get(&plain)).then(|| (name.into(), row.write(&value, Notation::Argument)))
+fn origins(settings: &QueueSettings, defaults: &Defaults) -> BTreeMap<String, String> {
+    let unasked = defaults.unasked(settings);
+    let origin = |row: &Setting<QueueSettings>| {
+        let origin = match settings.origin_of(row, &unasked) {
+            SettingOrigin::Default => return None,
+            SettingOrigin::Creator => {
+                if settings.is_declared { "declared" } else { "set at creation" }.into()
+            }
+            SettingOrigin::Operator => "changed since".into(),
+            SettingOrigin::Policy(policy) => format!("{} {}", policy.kind(), policy.name),
+        };
+        Some((row.name.into(), origin))
     };
+    QueueSettings::TABLE.iter().filter(|row| row.argument.is_some()).filter_map(origin).collect()
+}
+
+fn amqp(queue: &QueueInfo) -> AmqpView {
+    let settings = &queue.settings;
     AmqpView {
         name: queue.name.clone(),
         durable: !settings.declaration.transient,
         exclusive: settings.declaration.exclusive,
         auto_delete: settings.declaration.auto_delete,
-        arguments: QueueSettings::TABLE.iter().filter_map(argument).collect(),
+        arguments: settings.expected_arguments(),
     }
 }
 

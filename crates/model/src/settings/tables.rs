@@ -13,6 +13,14 @@ use crate::queue::{Capability, QueueSettings};
 const QUEUE_TYPES: &[&str] = &["classic", "quorum"];
 const STRATEGIES: &[&str] = &["at-most-once", "at-least-once"];
 
+/// Each is a setting's name, whether it is at fault, and why.
+fn first_conflict<T: Settings>(
+    conflicts: impl IntoIterator<Item = (&'static str, bool, &'static str)>,
+) -> Result<(), Invalid> {
+    let conflict = conflicts.into_iter().find(|&(_, holds, _)| holds);
+    conflict.map_or(Ok(()), |(name, _, why)| Err(T::setting(name).invalid(why)))
+}
+
 /// `row!(name, JSON field, kind, field.of.the.struct, code)`, or with two closures for the field.
 macro_rules! row {
     ($name:literal, $json:literal, $kind:expr, $($field:ident).+, $code:expr) => {
@@ -135,7 +143,7 @@ impl Settings for QueueSettings {
         row!("auto-delete", "autoDelete", Flag, declaration.auto_delete, Apart).fixed()
             .about("Auto-delete", "Delete the queue when its last AMQP consumer leaves"),
         row!("queue-type", "queueType", Choice(QUEUE_TYPES),
-            |it| Value::text(QUEUE_TYPES[usize::from(it.declaration.quorum)]),
+            |it| Value::text(it.declaration.queue_type()),
             |it, name| it.declaration.quorum = name.as_text() == Some(QUEUE_TYPES[1]), Apart)
             .fixed().argument("x-queue-type")
             .about("Queue type", "Which of RabbitMQ's types it behaves as"),
@@ -191,7 +199,7 @@ impl Settings for QueueSettings {
         if sets_a_limit && given.get("max-deliveries").is_none() {
             self.max_deliveries = it.max_deliveries();
         }
-        let conflicts = [
+        first_conflict::<Self>([
             ("auto-delete", it.quorum && it.auto_delete, NOT_QUORUM),
             ("max-priority", it.quorum && it.max_priority.is_some(), NOT_QUORUM),
             ("delivery-limit", !it.quorum && it.delivery_limit.is_some(),
@@ -200,9 +208,7 @@ impl Settings for QueueSettings {
                 r#"needs queue-type = "quorum"; add that, or leave the strategy out"#),
             ("dead-letter-routing-key", it.dead_letter_routing_key.is_some() && it.dead_letter_exchange.is_none(),
                 "needs dead-letter-exchange; add that, or remove the key"),
-        ];
-        let conflict = conflicts.into_iter().find(|&(_, holds, _)| holds);
-        conflict.map_or(Ok(()), |(name, _, why)| Err(Self::setting(name).invalid(why)))
+        ])
     }
 }
 
@@ -239,5 +245,32 @@ impl Settings for ExchangeInfo {
         row!("alternate-exchange", "alternateExchange", ShortText, alternate, Stored(1))
             .or("none").argument("alternate-exchange")
             .about("Alternate exchange", "Where a message goes that matches no binding"),
+        row!("delayed-type", "delayedType", Choice(ExchangeKind::NAMES), delayed_type, Stored(3))
+            .or("none").fixed().argument("x-delayed-type")
+            .about("Delayed type", "How an x-delayed-message exchange matches a message with its bindings"),
+        row!("hash-header", "hashHeader", ShortText, hash_header, Stored(4))
+            .or("none").fixed().argument("hash-header")
+            .about("Hash header", "The header that an x-consistent-hash exchange hashes in place of the routing key"),
+        row!("hash-property", "hashProperty", ShortText, hash_property, Stored(5))
+            .or("none").fixed().argument("hash-property")
+            .about("Hash property", "The property that it hashes: correlation_id, message_id or timestamp"),
     ];
+
+    fn reconcile(&mut self, _: &Patch<Self>) -> Result<(), Invalid> {
+        const NOT_HASHING: &str = "is only for an exchange of the type x-consistent-hash; leave it out";
+        let (delays, hashes) = (self.kind == ExchangeKind::Delayed, self.routes_as() == ExchangeKind::ConsistentHash);
+        let is_known = |name: &str| ["correlation_id", "message_id", "timestamp"].contains(&name);
+        first_conflict::<Self>([
+            ("delayed-type", delays && self.routes_as() == ExchangeKind::Delayed,
+                "must be an existing exchange type, such as direct or topic"),
+            ("delayed-type", !delays && self.delayed_type.is_some(),
+                "is only for an exchange of the type x-delayed-message; leave it out"),
+            ("hash-header", !hashes && self.hash_header.is_some(), NOT_HASHING),
+            ("hash-property", !hashes && self.hash_property.is_some(), NOT_HASHING),
+            ("hash-property", self.hash_header.is_some() && self.hash_property.is_some(),
+                "and hash-header are mutually exclusive; keep one"),
+            ("hash-property", !self.hash_property.as_deref().is_none_or(is_known),
+                "must be correlation_id, message_id or timestamp"),
+        ])
+    }
 }

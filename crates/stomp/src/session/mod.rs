@@ -2,6 +2,7 @@
 //!
 //! Invariant: frames take effect, and are answered, in the order in which they came.
 
+mod linking;
 mod steps;
 mod subscribing;
 
@@ -9,16 +10,21 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use bytes::BytesMut;
-use fanq_cluster::{Cluster, Key};
+use fanq_cluster::Key;
+use fanq_listen::Ends;
+use fanq_model::DEFAULT_CELL;
+use fanq_service::Service;
 use tokio::sync::{mpsc, watch};
 
 use crate::Options;
 use crate::batch::Batch;
+use crate::counts::Counted;
 use crate::destination::{Destination, Found, Place};
 use crate::fault::{Cause, ErrorFrame, FrameRef};
 use crate::handshake::Terms;
 use crate::input::Input;
 use crate::outbox::{Kind, Outbox};
+use crate::rabbitmq::Link;
 use crate::relay::Elsewhere;
 use crate::subscription::Subscription;
 use crate::wire::{Command, Frame};
@@ -27,9 +33,13 @@ const NO_TRANSACTIONS: &str = "transactions are not supported; ask for a receipt
 const ON_ANOTHER_NODE: &str = "that queue's cell is on another node than the first destination's; use a connection for each cell";
 
 pub(crate) struct Session {
-    cluster: Cluster,
+    service: Service,
+    ends: Ends,
     is_relayed: bool,
-    /// On a node: the latest queue that was found to be here.
+    link: Option<Link>,
+    /// Whether the link has taken frames that may be unanswered.
+    is_link_ahead: bool,
+    /// The latest queue or virtual host that was found to be here.
     found_here: Option<String>,
     options: Options,
     terms: Terms,
@@ -46,14 +56,17 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn new(
-        cluster: Cluster,
-        is_relayed: bool,
+        service: Service,
+        (ends, is_relayed): (Ends, bool),
         options: Options,
         terms: Terms,
         outbox: Outbox,
     ) -> Self {
         Self {
-            cluster,
+            service,
+            ends,
+            link: None,
+            is_link_ahead: false,
             is_relayed,
             found_here: None,
             options,
@@ -74,8 +87,13 @@ impl Session {
         input: &mut Input,
         stopping: watch::Receiver<()>,
     ) -> Result<Option<Elsewhere>, ErrorFrame> {
+        let broker = self.service.broker();
+        self.attend(broker.cell_named(self.vhost()).or_else(|| broker.cell_named(DEFAULT_CELL)));
         let outcome = self.converse(input, stopping).await;
         self.end_subscriptions().await;
+        if let Some(link) = self.link.take() {
+            link.close().await;
+        }
         outcome
     }
 
@@ -88,6 +106,10 @@ impl Session {
             let flow = self.act_on_all(input).await;
             // The frames before a bad one still count, and a fault among them came first.
             self.commit().await?;
+            match &mut self.link {
+                Some(link) if flow.is_ok() => link.submit().await?,
+                _ => self.catch_up_with_link().await?,
+            }
             if let ControlFlow::Break(elsewhere) = flow? {
                 return Ok(elsewhere);
             }
@@ -98,7 +120,10 @@ impl Session {
             };
             let is_open = tokio::select! {
                 biased;
-                _ = stopping.changed() => Err(ErrorFrame::stopping()),
+                _ = stopping.changed() => {
+                    self.catch_up_with_link().await?;
+                    Err(ErrorFrame::stopping())
+                }
                 () = terms.caller.revoked(|_| true) => {
                     Err(ErrorFrame::new("the user's access has been withdrawn; sign in again"))
                 }
@@ -117,11 +142,22 @@ impl Session {
     ) -> Result<ControlFlow<Option<Elsewhere>>, ErrorFrame> {
         while let Some(frame) = input.frame()? {
             let origin = FrameRef::of(&frame);
-            if !self.cluster.is_embedded()
-                && let Some(elsewhere) = self.locate(&frame).await.map_err(|it| origin.fault(it))?
+            let is_rabbitmqs = self.is_rabbitmqs(&frame);
+            if (self.found_here.is_none() || !self.service.cluster().is_embedded())
+                && let Some(elsewhere) =
+                    self.locate(&frame, is_rabbitmqs).await.map_err(|it| origin.fault(it))?
             {
                 return Ok(ControlFlow::Break(Some(elsewhere)));
             }
+            Counted::of(frame.command).into_iter().for_each(|it| it.add(1));
+            if is_rabbitmqs {
+                if self.batch.is_some() {
+                    self.commit().await?;
+                }
+                self.pass_to_link(&frame).map_err(|cause| origin.fault(cause))?;
+                continue;
+            }
+            self.catch_up_with_link().await?;
             if matches!(frame.command, Command::Send | Command::Ack | Command::Nack) {
                 let (cell, step) = self.step(&frame).await.map_err(|cause| origin.fault(cause))?;
                 if self.batch.as_ref().is_some_and(|batch| batch.cell.id() != cell.id()) {
@@ -141,16 +177,33 @@ impl Session {
     }
 
     /// The first destination decides which node has the connection.
-    async fn locate(&mut self, frame: &Frame) -> Result<Option<Elsewhere>, Cause> {
+    async fn locate(
+        &mut self,
+        frame: &Frame,
+        is_rabbitmqs: bool,
+    ) -> Result<Option<Elsewhere>, Cause> {
         if !matches!(frame.command, Command::Send | Command::Subscribe) {
             return Ok(None);
         }
-        let destination = Destination::of(frame, &self.options)?;
-        let is_new = self.found_here.as_deref() != Some(destination.queue);
-        let Some(cell) = is_new.then(|| destination.cell()).flatten() else { return Ok(None) };
-        let is_first = self.found_here.replace(destination.queue.into()).is_none();
-        match self.cluster.owner_of(Key::Id(cell), self.is_relayed && is_first).await? {
-            None => Ok(None),
+        let (name, id) = match is_rabbitmqs {
+            true => (self.vhost(), None),
+            false => Destination::of(frame, &self.options).map(|it| (it.queue, it.cell()))?,
+        };
+        if self.found_here.as_deref() == Some(name) || (id.is_none() && !is_rabbitmqs) {
+            return Ok(None);
+        }
+        let (name, is_first) = (name.to_owned(), self.found_here.is_none());
+        let owner = self
+            .service
+            .cluster()
+            .owner_of(id.map_or(Key::Name(&name), Key::Id), self.is_relayed && is_first)
+            .await?;
+        self.found_here = Some(name);
+        match owner {
+            None => {
+                self.attend(id.filter(|_| is_first).and_then(|id| self.service.broker().cell(id)));
+                Ok(None)
+            }
             Some(_) if !is_first => Err(ON_ANOTHER_NODE.into()),
             Some(owner) => {
                 let mut said = std::mem::take(&mut self.terms.hello);

@@ -11,7 +11,7 @@ use crate::batch::{Settlement, Step};
 use crate::destination::{Destination, Place, hidden};
 use crate::fault::{Cause, required};
 use crate::message;
-use crate::wire::{Command, Frame, Version};
+use crate::wire::{Command, Frame};
 
 impl Session {
     pub(super) async fn step(&mut self, frame: &Frame) -> Result<(Cell, Step), Cause> {
@@ -24,7 +24,7 @@ impl Session {
 
     async fn send(&mut self, frame: &Frame) -> Result<(Cell, Step), Cause> {
         let (need, destination) = (Operation::PutMessages, Destination::of(frame, &self.options)?);
-        let place = destination.place(self.cluster.broker(), None);
+        let place = destination.place(self.service.broker(), None);
         let place = place.map_err(|refusal| hidden(&self.terms.caller, need, refusal))?;
         self.check(need, &place).await?;
         if place.source.side == Side::Dead {
@@ -35,7 +35,7 @@ impl Session {
     }
 
     async fn settle(&mut self, frame: &Frame) -> Result<(Cell, Step), Cause> {
-        let name = if self.terms.version == Version::V1_2 { "id" } else { "message-id" };
+        let name = self.terms.settling_header();
         let (receipt, is_ack) = (required(frame, name)?, frame.command == Command::Ack);
         // A receipt tells its cell but not its group, so one that no window holds any more is
         // tried wherever this connection has subscribed.

@@ -1,23 +1,19 @@
 //! Starting and ending the subscriptions of a session.
 
 use super::Session;
-use crate::fault::{Cause, required};
+use crate::fault::Cause;
 use crate::handshake::Terms;
 use crate::subscription::SubscribeRequest;
-use crate::wire::{Frame, Version};
+use crate::wire::Frame;
 
 const MAX_SUBSCRIPTIONS: usize = 64;
 
 impl Session {
-    /// In 1.0 the destination can stand in for the id.
-    fn subscription_id<'f>(&self, frame: &'f Frame) -> Result<&'f str, Cause> {
-        let stand_in = frame.header("destination").filter(|_| self.terms.version == Version::V1_0);
-        required(frame, "id").or_else(|missing| stand_in.ok_or(missing))
-    }
-
     pub(super) async fn wish(&self, frame: &Frame) -> Result<SubscribeRequest, Cause> {
-        let id = self.subscription_id(frame)?;
-        if self.subscriptions.iter().any(|subscription| subscription.id == id) {
+        let id = self.terms.subscription_id(frame)?;
+        if self.subscriptions.iter().any(|subscription| subscription.id == id)
+            || self.link.as_ref().is_some_and(|link| link.has_subscription(id))
+        {
             return Err("a subscription has this id already; choose another".into());
         }
         if self.subscriptions.len() >= MAX_SUBSCRIPTIONS {
@@ -25,12 +21,12 @@ impl Session {
             return Err(format!("{limit}; end one, or open another connection").into());
         }
         let Terms { version, caller, .. } = &self.terms;
-        SubscribeRequest::checked(frame, id, *version, self.cluster.broker(), caller, &self.options)
+        SubscribeRequest::checked(frame, id, *version, self.service.broker(), caller, &self.options)
             .await
     }
 
     pub(super) async fn unsubscribe(&mut self, frame: &Frame) -> Result<(), Cause> {
-        let id = self.subscription_id(frame)?;
+        let id = self.terms.subscription_id(frame)?;
         let at = self.subscriptions.iter().position(|subscription| subscription.id == id);
         let at = at.ok_or("no subscription has this id; give the one from SUBSCRIBE")?;
         let subscription = self.subscriptions.swap_remove(at);

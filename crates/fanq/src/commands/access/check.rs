@@ -39,6 +39,9 @@ pub(super) struct Check {
     /// The id of the queue's compartment [default: the cell's name]
     #[arg(long, value_name = "ID", value_parser = NonEmptyStringValueParser::new())]
     compartment: Option<String>,
+    /// The exchange that is published to, bound to, or changed [default for PutMessages: amq.default]
+    #[arg(long, value_name = "NAME")]
+    exchange: Option<String>,
 }
 
 /// A queue or a group, as far as it is known.
@@ -91,7 +94,9 @@ impl Check {
             queue_name: place.queue.name.as_deref(),
             group_id: place.group.id,
             group_name: place.group.name.as_deref(),
+            ..Target::default()
         };
+        let target = self.exchange.as_deref().map_or(target, |name| target.exchange(name));
         let all = (1..).zip(rules.statements());
         let all =
             all.map(|(number, it)| Judged { number, statement: it.to_string(), reason: None });
@@ -114,7 +119,11 @@ impl Check {
             answer.statements.iter().map(Judged::lines).collect::<String>()
         });
         // A closed pipe must not hide the verdict.
-        ensure!(is_allowed, "{name:?} is denied on {target}: {}", Denied(operation));
+        ensure!(
+            is_allowed,
+            "{name:?} is denied on {target}: {}",
+            Denied { operation, of_stored_user: false }
+        );
         printed
     }
 

@@ -25,6 +25,10 @@ pub(crate) struct AccessFile {
 }
 
 impl AccessFile {
+    pub(super) fn is_named(&self) -> bool {
+        self.path().is_ok()
+    }
+
     fn path(&self) -> Result<PathBuf> {
         let path = self.access.clone().or_else(|| variable("FANQ_ACCESS").map(Into::into));
         path.context("name the access file with --access FILE or FANQ_ACCESS")

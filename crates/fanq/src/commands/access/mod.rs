@@ -4,4 +4,5 @@ mod check;
 mod file;
 mod keys;
 pub(crate) mod policy;
+mod stored;
 pub(crate) mod user;

@@ -1,4 +1,4 @@
-//! `fanq user`: adds, removes and lists the users in the access file.
+//! `fanq user`: adds, removes and lists the users in the access file, or those that a server stores.
 
 use std::path::PathBuf;
 
@@ -12,18 +12,26 @@ use toml_edit::{Array, DocumentMut, Item, Table as TomlTable, TableLike, Value};
 
 use super::file::{AccessFile, RELOAD};
 use super::keys::{self, Kept, Pair};
+use super::stored;
+use crate::connection::Options;
 use crate::output::{Format, note};
 use crate::password;
 use crate::table::{Table, or_dash};
+use fanq_client::Client;
+use fanq_client::types::UserFields;
 
-/// Add, remove and list the users in an access file
+/// Add, remove and list users: those in an access file, or with --stored those that a server keeps
 #[derive(Args)]
 #[command(after_help = "Examples:
   fanq user add ana --group admins --access access.toml
-  fanq user list --access access.toml")]
+  fanq user list --access access.toml
+  fanq user add shop --stored --tag management")]
 pub(crate) struct Command {
     #[command(flatten)]
     file: AccessFile,
+    /// The users that the server stores; this is the default with --url and no access file
+    #[arg(long, global = true, display_order = 99, conflicts_with = "access")]
+    stored: bool,
     #[command(subcommand)]
     action: Action,
 }
@@ -42,6 +50,11 @@ enum Action {
     #[command(after_help = "Examples:
   fanq user list")]
     List,
+    Grant(stored::Grant),
+    /// Take a stored user's permissions in a cell away
+    #[command(after_help = "Examples:
+  fanq user revoke shop --cell staging")]
+    Revoke(stored::Scope),
 }
 
 /// Add a user, with a password (from a prompt or --password-stdin) or with keys
@@ -58,6 +71,9 @@ struct Add {
     /// A group of users, as policies name it; may be repeated
     #[arg(long = "group", value_name = "GROUP", value_parser = NonEmptyStringValueParser::new())]
     groups: Vec<String>,
+    /// For a stored user: management, policymaker, monitoring, administrator or impersonator; may be repeated, and '' is none
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
     /// Read the password from standard input; this is how a user with keys gets one too
     #[arg(long)]
     password_stdin: bool,
@@ -100,8 +116,16 @@ impl<'a> From<&'a User> for Shown<'a> {
 }
 
 impl Command {
-    pub(crate) fn run(self, format: Format) -> Result<()> {
+    pub(crate) async fn run(self, options: &Options, format: Format) -> Result<()> {
+        let is_stored = self.stored || (options.names_a_server() && !self.file.is_named());
         match self.action {
+            Action::Grant(grant) => stored::grant(&options.client()?, format, grant).await,
+            Action::Revoke(scope) => stored::revoke(&options.client()?, format, scope).await,
+            Action::Add(add) if is_stored => add.store(&options.client()?, format).await,
+            Action::Remove { name } if is_stored => {
+                stored::remove(&options.client()?, format, &name).await
+            }
+            Action::List if is_stored => stored::list(&options.client()?, format).await,
             Action::Add(add) => add.run(&self.file, format),
             Action::Remove { name } => {
                 self.file.edit(|document| {
@@ -128,7 +152,20 @@ impl Command {
 }
 
 impl Add {
+    async fn store(self, client: &Client, format: Format) -> Result<()> {
+        ensure!(
+            self.groups.is_empty() && self.public_keys.is_empty() && !self.generate_key,
+            "groups and keys are for the users in an access file; name it with --access, or give a \
+             stored user rights with `fanq user grant`"
+        );
+        let tags = (!self.tags.is_empty())
+            .then(|| self.tags.iter().filter(|it| !it.is_empty()).cloned().collect());
+        let fields = UserFields { name: None, password: self.password()?, tags };
+        stored::save(client, format, &self.name, fields, self.update).await
+    }
+
     fn run(self, file: &AccessFile, format: Format) -> Result<()> {
+        ensure!(self.tags.is_empty(), "tags are for stored users; add --stored, or use --group");
         let (name, directory) = (&self.name, file.directory()?);
         let hash = self.password()?.as_deref().map(password::hash).transpose()?;
         let (rules, pair) = file.edit(|document| {
@@ -191,7 +228,7 @@ impl Add {
         }
         if self.generate_key
             || !self.public_keys.is_empty()
-            || (self.update && !self.groups.is_empty())
+            || (self.update && !(self.groups.is_empty() && self.tags.is_empty()))
         {
             return Ok(None);
         }

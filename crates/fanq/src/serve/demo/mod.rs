@@ -64,7 +64,7 @@ fn if_free(address: &str) -> String {
 
 async fn perform(broker: Broker, addresses: Addresses) {
     STORY.lines().chain([""]).for_each(note);
-    if let Some(http) = addresses.http {
+    if let Some(http) = addresses.first(fanq_cluster::Protocol::Http) {
         note(format_args!(
             "Try `fanq top --url {http}`, or open the console. Ctrl-C ends the demo."
         ));

@@ -22,8 +22,13 @@ fn call(request: Request) -> Call {
 }
 
 async fn connect(cell: &Cell, name: String) -> Result<(Client, NoticeReceiver)> {
-    let (client, receiver) =
-        cell.connect(Profile { address: "the demo".into(), user: "guest".into(), name })?;
+    let (client, receiver) = cell.connect(Profile {
+        address: "the demo".into(),
+        user: "guest".into(),
+        name,
+        protocol: "AMQP 0-9-1".into(),
+        ..Profile::default()
+    })?;
     client.submit(vec![call(Request::Open)]).await?;
     Ok((client, receiver))
 }

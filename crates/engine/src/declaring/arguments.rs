@@ -3,7 +3,6 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use fanq_engine::Fault;
 use fanq_message::{Field, MAX_MILLIS, Table};
 use fanq_model::Selecting;
 use fanq_model::bounds::MAX_NAME_BYTES;
@@ -11,6 +10,7 @@ use fanq_model::settings::{Notation, Patch, Rules, Setting, Settings};
 use serde_json::Value as Json;
 
 use super::precondition_failed;
+use crate::sessions::Fault;
 
 const MAX_NAMES: usize = 1024;
 
