@@ -54,6 +54,16 @@ groups:
           summary: "{{ $labels.queue }}/{{ $labels.group }} has a message older than 15 minutes"
           description: Its consumers are missing or too slow, unless the message was delayed.
 
+      # The slope rides out short dips. A burst tilts it for only 10 minutes after its end, so `for` must be longer.
+      - alert: FanqBacklogGrowing
+        expr: fanq_waiting_messages > 1000 and deriv(fanq_waiting_messages[10m]) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.queue }}/{{ $labels.group }} has a growing backlog of {{ $value }} messages"
+          description: Messages come faster than its consumers take them. Compare the rates with fanq top.
+
       # A server's cells share a disk, so this fires once for all of them.
       - alert: FanqDiskLow
         expr: min without (cell) (fanq_storage_free_bytes / fanq_storage_capacity_bytes) < 0.1

@@ -89,6 +89,29 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'fanq_waiting_messages{queue="q",group="behind"}', values: 2000+100x60 }
+      - { series: 'fanq_waiting_messages{queue="q",group="dips"}', values: 2000+100x14 3300+100x14 4600+100x30 }
+      - { series: 'fanq_waiting_messages{queue="q",group="tiny"}', values: 0+10x60 }
+      - { series: 'fanq_waiting_messages{queue="q",group="level"}', values: 50000+0x60 }
+      - { series: 'fanq_waiting_messages{queue="q",group="draining"}', values: 50000-100x60 }
+      - { series: 'fanq_waiting_messages{queue="q",group="burst-held"}', values: 0+10000x10 100000+0x49 }
+      - { series: 'fanq_waiting_messages{queue="q",group="burst-late"}', values: 2000+0x24 2000+10000x10 102000+0x24 }
+    alert_rule_test:
+      - { alertname: FanqBacklogGrowing, eval_time: 30m, exp_alerts: [] }
+      - alertname: FanqBacklogGrowing
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { severity: warning, queue: q, group: behind }
+            exp_annotations:
+              summary: q/behind has a growing backlog of 5500 messages
+              description: Messages come faster than its consumers take them. Compare the rates with fanq top.
+          - exp_labels: { severity: warning, queue: q, group: dips }
+            exp_annotations:
+              summary: q/dips has a growing backlog of 5100 messages
+              description: Messages come faster than its consumers take them. Compare the rates with fanq top.
+
+  - interval: 1m
+    input_series:
       - { series: 'fanq_storage_free_bytes{instance="a",cell="/"}', values: 5+0x10 }
       - { series: 'fanq_storage_free_bytes{instance="a",cell="staging"}', values: 5+0x10 }
       - { series: 'fanq_storage_free_bytes{instance="b",cell="/"}', values: 11+0x10 }
