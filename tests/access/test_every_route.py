@@ -24,6 +24,7 @@ RESOURCES = ["queues", "queue-push", "queue-pull", "queue-consumer-group"]
 NEW_GROUP = {"queueId": "{queue}", "displayName": "{new}"}
 RECEIPT = {"receipt": "{receipt}"}
 LEASE = {"visibilityInSeconds": 5}
+POLICY = {"pattern": "^none$", "settings": {"max-length": 5}}
 
 # The method and the path, the lowest grant, and a body that works.
 OCI = [
@@ -87,6 +88,18 @@ V1 = [
     ("POST /bindings", USE, {"exchange": "{exchange}", "queue": "{queue}"}),
     ("POST /bindings", MANAGE, {"exchange": "{exchange}", "toExchange": "amq.topic"}),
     ("POST /bindings/actions/delete", USE, {"exchange": "{bound}", "queue": "{queue}"}),
+    ("POST /definitions", MANAGE, {"json": '{"vhosts": [{"name": "{new}"}]}'}),
+    ("GET /queue-policies", READ, None),
+    ("POST /queue-policies", MANAGE, {"name": "{new}"} | POLICY),
+    ("DELETE /queue-policies/{policy}", MANAGE, None),
+    ("GET /users", MANAGE, None),
+    ("POST /users", MANAGE, {"name": "{new}", "password": "secret"}),
+    ("PATCH /users/{user}", MANAGE, {"tags": ["monitoring"]}),
+    ("DELETE /users/{user}", MANAGE, None),
+    ("POST /users/{user}/actions/grant", MANAGE, {"read": ".*"}),
+    ("POST /users/{user}/actions/revoke", MANAGE, {}),
+    ("GET /connections", READ, None),
+    ("POST /connections/actions/close", MANAGE, {"user": "{connected}"}),
     ("GET /activity", READ, None),
     ("GET /queues/{queue}/messages", PULL, None),
     ("POST /queues/{queue}/actions/redrive", PULL, {}),
@@ -210,11 +223,6 @@ def queue(world):
 
 
 def filled(text, world, queue):
-    def cell(**fields):
-        fields["name"] = unique()
-        world.server.request("POST", "/v1/cells", fields, user=world.root)
-        return fields["name"]
-
     def receipt():
         queue.put("m")
         return queue.get_one().receipt
@@ -227,7 +235,26 @@ def filled(text, world, queue):
             world.server.request("POST", "/v1/bindings", binding, user=world.root)
         return name
 
+    def created(path, **fields):
+        fields["name"] = unique()
+        world.server.request("POST", path, fields, user=world.root)
+        return fields["name"]
+
+    def user():
+        name = created("/v1/users", password="secret")
+        path = f"/v1/users/{name}/actions/grant"
+        world.server.request("POST", path, {"read": ".*"}, user=world.root)
+        return name
+
+    def connected():
+        reader = world.access.users[f"just {READ}"]
+        world.channel(reader)
+        return reader.name
+
     makers = {
+        "policy": lambda: created("/v1/queue-policies", **POLICY),
+        "user": user,
+        "connected": connected,
         "exchange": exchange,
         "bound": lambda: exchange(is_bound=True),
         "new": unique,
@@ -236,8 +263,8 @@ def filled(text, world, queue):
         "group": lambda: queue.add_group(unique()).id,
         "work": lambda: queue.update(timeout_in_seconds=1).id,
         "asset": lambda: "console.css",
-        "cell": cell,
-        "cell_apart": lambda: cell(database=world.database.url),
+        "cell": lambda: created("/v1/cells"),
+        "cell_apart": lambda: created("/v1/cells", database=world.database.url),
         "database": lambda: world.database.url,
         "node": lambda: f"127.0.0.1:{world.server.ports['http']}",
         "receipt": receipt,

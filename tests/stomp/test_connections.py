@@ -22,7 +22,7 @@ MISTAKES = [
     (b"SEND\na:" + b"x" * 70_000, "over the limit of 65536 bytes"),
     (b"SEND\n" + b"a:b\n" * 129, "line 130: the frame has more than 128 headers"),
     (b"SEND\n\n\0", "destination is missing"),
-    (b"SEND\ndestination:/queue/a\n\n\0", "a queue's id"),
+    (b"SEND\ndestination:/other/a\n\n\0", "a queue's id"),
     (b"SEND\ndestination:ocid1.queue.x\n\n\0", "no such queue"),
     (b"SEND\ndestination:QUEUE-dlq\n\n\0", "takes no messages"),
     (b"SEND\ndestination:QUEUE/" + b"c" * 256 + b"\n\n\0", "at most 255"),

@@ -86,7 +86,7 @@ async fn write_in_time(
         tokio::select! {
             biased;
             _ = write(socket, piece) => {}
-            Some(()) = async { Some(charge.as_ref()?.overstayed().await) } => return false,
+            Some(()) = async { charge.as_ref()?.overstayed().await; Some(()) } => return false,
         }
     }
     true
