@@ -85,7 +85,8 @@ def on(name):
 
 
 def is_denied(response):
-    return response.status == 404 and b"needs the permission QUEUE_" in response.body
+    reasons = (b"needs the permission QUEUE_", b"needs every permission")
+    return response.status == 404 and any(it in response.body for it in reasons)
 
 
 def passes(response):

@@ -176,6 +176,5 @@ def test_the_manual_has_each_operation_with_its_permission(run, path):
     assert set(listed) == set(known.split(", "))
     for name, (grant, permission) in listed.items():
         queue = () if "CELL" in permission else ("orders",)
-        assert (
-            f"{permission}, which `{grant}`" in run("policy", "check", "ana", name, *queue).stderr
-        )
+        needed = "every permission" if name == "ChangeUsers" else permission
+        assert f"{needed}, which `{grant}" in run("policy", "check", "ana", name, *queue).stderr

@@ -3,6 +3,7 @@
 import pytest
 from pika.exceptions import ChannelClosedByBroker
 
+from tests.harness import eventually
 from tests.harness.access import AccessFile
 from tests.harness.binary import run_fanq
 from tests.management.support import ADMIN, EVERYTHING, Site
@@ -55,7 +56,8 @@ def test_any_node_answers_for_all_and_a_policy_outlives_its_node(start_cluster, 
         assert site.get("/overview")["queue_totals"]["messages"] == 4
         assert [it["running"] for it in site.get("/nodes")] == [True, True]
     cluster.nodes[1].kill()
-    survivor = through(cluster.owner(sites[1].vhost), sites[1].vhost)
+    eventually(lambda: cluster.owner(sites[1].vhost) is cluster.nodes[0], "the takeover")
+    survivor = through(cluster.nodes[0], sites[1].vhost)
     channel = survivor.channel()
     channel.send("d")
     assert channel.drain() == ["c", "d"]

@@ -12,7 +12,7 @@ from tests.harness import ROOT
 from .pages import PAGES, blocks, name_of, sections, spans
 
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
-OF_OTHER_PROGRAMS = {"--endpoint"}
+OF_OTHER_PROGRAMS = {"--endpoint", "--peer"}
 SHARED_SECTIONS = ("What all commands share", "Signing in")
 
 

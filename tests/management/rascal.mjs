@@ -1,4 +1,6 @@
 // Has Rascal make a virtual host through the management API, send itself a message, and remove all.
+import console from "node:console";
+import process from "node:process";
 import rascal from "rascal";
 
 const [amqpPort, httpPort] = process.argv.slice(2).map(Number);

@@ -215,7 +215,7 @@ def test_tags_decide_what_the_api_allows(site):
         assert site.refusal(*request.split(), body, user) == (401, "not_authorised", reason)
     site.put("/queues/{v}/q", {"durable": True})
     assert site.get("/queues", manager) == []
-    assert site.get("/queues/{v}", monitor)[0]["name"] == "q"
+    assert site.vhost in [it["name"] for it in site.get("/vhosts", monitor)]
     site.put("/policies/{v}/p", limit, user=site.user("policymaker", read="none"))
 
 

@@ -116,3 +116,10 @@ def test_a_hashed_key_stays_with_its_queue_across_a_restart_and_a_new_binding(si
     site.channel().bound("x", "1", "c")
     after = places("abc")
     assert {after[key] for key in before if after[key] != before[key]} == {"c"}
+
+
+def test_in_a_tie_the_last_name_wins_whichever_came_first(site):
+    site.channel().declare()
+    for name in "bca":
+        site.policy(name, "q", {"max-length": 3})
+    site.shows("/queues/{v}/q", policy="c")

@@ -157,3 +157,27 @@ def test_the_command_line_stores_users_and_a_backup_has_them(site, tmp_path):
     assert site.get("/permissions") == []
     site.run("user", "remove", "app")
     assert site.call("GET", "/whoami", user=User("app", "secret")).status == 401
+
+
+def test_a_monitor_sees_the_counts_of_every_cell_and_no_message(site):
+    channel, monitor = site.channel(), site.user("monitoring")
+    channel.declare()
+    channel.send("secret")
+    assert site.get("/queues/{v}/q", monitor)["messages"] == 1
+    look = {"count": 1, "encoding": "auto", "ackmode": "ack_requeue_true"}
+    assert site.call("POST", "/queues/{v}/q/get", look, monitor).status == 401
+
+
+def test_check_and_repair_name_unreadable_users(site):
+    site.user()
+    site.server.stop()
+    (site.server.data / "users.json").write_text('{"version": 1, "us')
+    for command in ("check", "repair"):
+        refused = run_fanq(command, "--data", site.server.data)
+        assert (refused.returncode, "copy users.json from a backup" in refused.stderr) == (1, True)
+    assert '"damaged": true' in run_fanq("check", "--json", "--data", site.server.data).stdout
+
+
+def test_a_grant_is_not_for_an_access_file(site, access):
+    refused = site.cli("user", "grant", "guest", "--read", ".*", "--access", access.path)
+    assert "are for stored users" in refused.stderr

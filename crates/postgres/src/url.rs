@@ -173,7 +173,8 @@ fn servers(mut options: Options) -> Result<Vec<Config>, UrlError> {
         let [host, address, port] =
             [&hosts, &addresses, &ports].map(|it| it.get(index).unwrap_or(&it[0]));
         let host = [host, address].into_iter().find(|it| !it.is_empty());
-        let mut text = quoted("host", host.unwrap_or_else(default_socket)) + &quoted("port", port);
+        let mut text = quoted("host", host.map_or_else(default_socket, String::as_str))
+            + &quoted("port", port);
         text.extend((!address.is_empty()).then(|| quoted("hostaddr", address)));
         let mut server: Config =
             (text + &shared).parse().map_err(|error: tokio_postgres::Error| {

@@ -105,12 +105,22 @@ fn check(dir: &Path, format: Format) -> Result<Report> {
     for journal in fanq_broker::journals(&store)? {
         report.add(fanq_broker::check(&store, &journal)?);
     }
+    let users = check_users(dir);
+    report.damaged |= users.is_err();
     print(&report, format)?;
+    users.map(|()| report)
+}
+
+fn check_users(dir: &Path) -> Result<()> {
     let users = read_users_file(dir)
         .map_err(|it| it.to_string())
         .and_then(|it| it.as_deref().map(read_accounts).transpose());
-    users.map_err(|why| anyhow!("cannot use the stored users in {}: {why}", dir.display()))?;
-    Ok(report)
+    users.map(drop).map_err(|why| {
+        anyhow!(
+            "cannot use the stored users in {}: {why}; no repair mends that, so copy users.json from a backup",
+            dir.display()
+        )
+    })
 }
 
 fn repair(dir: &Path, format: Format) -> Result<()> {
@@ -123,10 +133,12 @@ fn repair(dir: &Path, format: Format) -> Result<()> {
     if outcome.is_ok() || report.damaged {
         print(&report, format)?;
     }
-    if outcome.is_ok() && !report.damaged && format == Format::Table {
+    outcome?;
+    check_users(dir)?;
+    if !report.damaged && format == Format::Table {
         output::note("Nothing needed repair.");
     }
-    Ok(outcome?)
+    Ok(())
 }
 
 /// A closed pipe must not turn the verdict into success.

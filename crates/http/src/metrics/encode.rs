@@ -9,7 +9,7 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 
-use super::families::Read::{self, Counter, Gauge, Seconds};
+use super::families::Read::{self, Counter, Gauge, Seconds, Spent};
 use super::families::{
     Family, OF_CELLS, OF_DISKS, OF_FORWARDING, OF_GROUPS, OF_MEMORY, OF_METERS, OF_NODES,
     OF_QUEUES, OF_SHARES, OF_STORAGE, OF_TAG_SUMMARIES, OF_TAGS,
@@ -88,6 +88,7 @@ impl Snapshot {
                 match read {
                     Counter(read) => Counter(|&sum| sum).write(&parts.map(read).sum(), sample),
                     Gauge(read) => Gauge(|&sum| sum).write(&parts.map(read).sum(), sample),
+                    Spent(read) => Spent(|&sum| sum).write(&parts.map(read).sum(), sample),
                     Seconds(read) => {
                         Seconds(|&age| age).write(&parts.map(read).fold(0.0, f64::max), sample)
                     }
@@ -157,7 +158,7 @@ fn write<'a, T: 'a, const N: usize, Rows: Iterator<Item = ([Label<'a>; N], &'a T
 impl<T> Read<T> {
     fn kind(&self) -> MetricType {
         match self {
-            Counter(_) => MetricType::Counter,
+            Counter(_) | Spent(_) => MetricType::Counter,
             Gauge(_) | Seconds(_) => MetricType::Gauge,
         }
     }
@@ -168,6 +169,7 @@ impl<T> Read<T> {
             Gauge(read) => {
                 ConstGauge::new(i64::try_from(read(report)).unwrap_or(i64::MAX)).encode(sample)
             }
+            Spent(read) => ConstCounter::new(read(report)).encode(sample),
             Seconds(read) => ConstGauge::new(read(report)).encode(sample),
         }
     }

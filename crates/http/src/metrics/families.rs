@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::UNIX_EPOCH;
 
-use Read::{Counter, Gauge, Seconds};
+use Read::{Counter, Gauge, Seconds, Spent};
 use fanq_broker::{Memory, Share, StorageReport};
 use fanq_cluster::Figures;
 use fanq_engine::{GroupReport, QueueReport, TagReport, TagSummary};
@@ -22,6 +22,8 @@ pub(super) enum Read<T> {
     Counter(fn(&T) -> u64),
     Gauge(fn(&T) -> u64),
     Seconds(fn(&T) -> f64),
+    /// A counter of seconds.
+    Spent(fn(&T) -> f64),
 }
 
 /// A name, a meaning and a source.
@@ -144,7 +146,7 @@ pub(super) const OF_HOSTS: &[Family<Host>] = &[(
 
 pub(super) const OF_PROCESSES: &[Family<Process>] = &[
     ("process_resident_memory_bytes", "Memory in use.", Gauge(|p| p.resident_bytes)),
-    ("process_cpu_seconds", "CPU time used so far.", Seconds(|p| p.cpu_seconds)),
+    ("process_cpu_seconds", "CPU time used so far.", Spent(|p| p.cpu_seconds)),
     ("process_open_fds", "Open files and sockets.", Gauge(|p| p.open_files)),
     ("process_max_fds", "The limit on them.", Gauge(|p| p.max_files)),
 ];

@@ -262,7 +262,7 @@ impl Settings for ExchangeInfo {
         let is_known = |name: &str| ["correlation_id", "message_id", "timestamp"].contains(&name);
         first_conflict::<Self>([
             ("delayed-type", delays && self.routes_as() == ExchangeKind::Delayed,
-                "must be an existing exchange type, such as direct or topic"),
+                "must be an existing exchange type; give the one to route as, such as direct or topic"),
             ("delayed-type", !delays && self.delayed_type.is_some(),
                 "is only for an exchange of the type x-delayed-message; leave it out"),
             ("hash-header", !hashes && self.hash_header.is_some(), NOT_HASHING),

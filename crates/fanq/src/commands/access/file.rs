@@ -29,6 +29,10 @@ impl AccessFile {
         self.path().is_ok()
     }
 
+    pub(super) fn has_flag(&self) -> bool {
+        self.access.is_some()
+    }
+
     fn path(&self) -> Result<PathBuf> {
         let path = self.access.clone().or_else(|| variable("FANQ_ACCESS").map(Into::into));
         path.context("name the access file with --access FILE or FANQ_ACCESS")

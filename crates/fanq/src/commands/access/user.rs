@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Subcommand};
 use fanq_access::User;
@@ -29,7 +29,7 @@ use fanq_client::types::UserFields;
 pub(crate) struct Command {
     #[command(flatten)]
     file: AccessFile,
-    /// The users that the server stores; this is the default with --url and no access file
+    /// The users that the server stores; this is the default with a URL, also in $FANQ_URL, and no access file
     #[arg(long, global = true, display_order = 99, conflicts_with = "access")]
     stored: bool,
     #[command(subcommand)]
@@ -119,6 +119,10 @@ impl Command {
     pub(crate) async fn run(self, options: &Options, format: Format) -> Result<()> {
         let is_stored = self.stored || (options.names_a_server() && !self.file.is_named());
         match self.action {
+            Action::Grant(_) | Action::Revoke(_) if self.file.has_flag() => bail!(
+                "grant and revoke are for stored users; leave --access out, or give a user of that \
+                 file rights with `fanq policy add`"
+            ),
             Action::Grant(grant) => stored::grant(&options.client()?, format, grant).await,
             Action::Revoke(scope) => stored::revoke(&options.client()?, format, scope).await,
             Action::Add(add) if is_stored => add.store(&options.client()?, format).await,
