@@ -13,15 +13,18 @@ RECORDS = {
     **{1: "nbb", 2: "n", 3: "n", 4: "nbnnnbbQ", 5: "n", 6: "nnnnnbG", 7: "n", 8: "nnnnbnT"},
     **{9: "nbnnLb", 10: "nn", 11: "nnnnS", 12: "nnP", 13: "nb", 14: "bnnnnX", 15: "b"},
     **{16: "Bbbb", 17: "Bbbb", 18: "nn", 19: "nbnn", 20: "n", 21: "n", 22: "nn", 23: "nn"},
+    **{24: "C", 25: "nbbbnb", 26: "nb"},
 }
 # The fields that are not one number.
 FIELDS = {
     "Q": {6: "b", 7: "bb", 8: "O", 9: "", 10: "b", 12: "nnnnA", 17: "b", 18: "b"}
-    | {20: "D", 21: "b"},
+    | {20: "D", 21: "b", 22: "Y", 23: "b"},
+    "Y": {1: "bD", 2: "bD"},
+    "C": {1: "b", 3: "b"},
     "O": {2: "b", 3: "b"},
     "A": {6: "b", 7: "b"},
     "G": {1: "b", 4: "bb", 5: "nn"},
-    "X": {1: "b", 2: "D"},
+    "X": {1: "b", 2: "D", 4: "b", 5: "b", 6: "b"},
 }
 # What follows a leading number.
 CHOICES = {

@@ -29,6 +29,7 @@ def assert_serves(server, name):
     # Later releases may print more, but never less.
     printed = iter(found["topology"])
     assert all(line in printed for line in expected["topology"]), found["topology"]
+    assert found["users"] == expected.get("users", [])
     assert found["backlogs"].keys() == expected["backlogs"].keys()
     for place, messages in expected["backlogs"].items():
         for old, new in zip(messages, found["backlogs"][place], strict=True):
@@ -82,7 +83,7 @@ def test_old_data_has_every_version_record_and_section(tmp_path):
     assert len(DUMPS) >= max(numbers_in("postgres/src/schema.rs", r"VERSION: i32 = (\d+)"))
     assert numbers_in("engine/src/format/records.rs", r"^ +(\d+) => Self::") == kinds
     assert numbers_in("engine/src/format/snapshot.rs", r": u8 = (\d+);") == section_kinds
-    assert catalogue >= {1, 2, 4, 6, 8, 14, 16, 19}
+    assert catalogue >= {1, 2, 4, 6, 8, 14, 16, 19, 24, 25}
 
 
 @pytest.mark.parametrize("cell", CELLS)

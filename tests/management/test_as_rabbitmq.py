@@ -325,6 +325,8 @@ def test_stomp_has_cumulative_and_individual_acknowledgements(site):
 def test_stomp_topics_fan_out_and_a_durable_subscription_collects(site):
     sender, listener, durable = site.stomp(), site.stomp(), site.stomp()
     terms = {"destination": "/topic/order.*", "id": "d", "durable": "true", "auto_delete": "false"}
+    # RabbitMQ may still deliver to a connection that it has said goodbye to.
+    terms["ack"] = "client"
     listener.call("SUBSCRIBE", destination="/exchange/amq.topic/order.#", id="s")
     durable.call("SUBSCRIBE", **terms)
     durable.call("DISCONNECT")

@@ -114,3 +114,10 @@ def test_a_queue_that_exists_stays_and_an_open_server_says_that_it_enforces_no_u
     assert server.request("GET", "/api/queues/shop/q").json["arguments"] == {
         "x-queue-type": "classic"
     }
+
+
+def test_an_imported_queue_does_not_hide_a_group(site):
+    site.run("queue", "create", "orders")
+    site.run("group", "create", "orders", "eu")
+    file = {"queues": [{"name": "orders/eu", "vhost": "/"}]}
+    assert "names a consumer group" in site.refusal("POST", "/definitions", file)[2]

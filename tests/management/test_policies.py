@@ -123,3 +123,36 @@ def test_in_a_tie_the_last_name_wins_whichever_came_first(site):
     for name in "bca":
         site.policy(name, "q", {"max-length": 3})
     site.shows("/queues/{v}/q", policy="c")
+
+
+def test_raising_a_ttl_under_an_operators_cap_removes_nothing(site):
+    channel = site.channel()
+    channel.declare()
+    channel.send(*"abc")
+    site.policy("cap", "q", {"message-ttl": 2}, "operator-policies")
+    update = ("queue", "update", "q", "--cell", site.vhost, "--message-ttl")
+    site.run(*update, "2h")
+    assert "3 messages" in site.cli(*update, "1ms").stderr
+    assert channel.drain() == [*"abc"]
+
+
+def test_a_file_asks_if_a_policy_and_a_change_remove_messages_together(site):
+    site.run("queue", "create", "x")
+    site.run("queue-policy", "set", "x", "^x", "overflow=reject-publish")
+    site.run("send", "x", "a")
+    site.run("send", "x", "b")
+    file = '[queue-policies.x]\npattern = "^x"\nmax-length = 1000\n[queues.x]\nmax-length = 1\n'
+    assert "1 message over the length limit" in site.cli("apply", "-", stdin=file).stderr
+    site.shows("/queues/%2F/x", messages=2)
+
+
+def test_the_lower_of_both_spellings_of_a_delivery_limit_wins(site):
+    channel = site.channel()
+    channel.declare("declared", queue_type="quorum", delivery_limit=3)
+    channel.declare("capped", queue_type="quorum", max_deliveries=10)
+    site.policy("p", "declared", {"max-deliveries": 10})
+    site.policy("p", "capped", {"delivery-limit": 2}, "operator-policies")
+    site.shows("/queues/{v}/declared", delivery_limit=3)
+    site.shows("/queues/{v}/capped", delivery_limit=2)
+    with channel.refused(406, "it needs x-queue-type quorum"):
+        channel.declare("classic", delivery_limit=3)

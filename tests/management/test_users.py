@@ -181,3 +181,40 @@ def test_check_and_repair_name_unreadable_users(site):
 def test_a_grant_is_not_for_an_access_file(site, access):
     refused = site.cli("user", "grant", "guest", "--read", ".*", "--access", access.path)
     assert "are for stored users" in refused.stderr
+
+
+def test_a_rename_needs_the_right_to_the_new_name(site):
+    user = site.user(configure="^web", read="^web")
+    site.channel(user).declare("web1")
+
+    def rename(name):
+        path = f"/v1/queues/web1?cell={site.vhost}"
+        return site.server.request("PATCH", path, {"displayName": name}, user.basic).status
+
+    assert (rename("payments"), rename("web2")) == (404, 200)
+
+
+def test_a_stored_user_does_not_shadow_a_stomp_login_of_the_file(site):
+    site.put("/users/tenancy%2Fguest", {"password": "other", "tags": ""})
+    site.put("/users/team%2Fapp", {"password": "other", "tags": ""})
+    site.put("/permissions/{v}/team%2Fapp", {"configure": ".*", "write": ".*", "read": ".*"})
+    for user in (User("tenancy/guest", "guest"), User("team/app", "other")):
+        site.stomp(user).call("SEND", destination="/queue/q")
+    site.shows("/queues/{v}/q", messages=2)
+
+
+def test_an_alternate_exchange_needs_the_right_to_both(site, access):
+    bill = access.add_user("bill", "billing")
+    access.write(
+        "Allow group admins to manage queues in tenancy",
+        "Allow group billing to manage queues in tenancy where target.exchange.name = /bill*/",
+    )
+    site.server.reload()
+    channel = site.channel(bill)
+    channel.exchange_declare("bill.a", arguments={"alternate-exchange": "bill.b"})
+    with channel.refused(403, "ChangeExchange"):
+        channel.exchange_declare("bill.c", arguments={"alternate-exchange": "amq.fanout"})
+    for alternate, is_allowed in [("amq.fanout", False), ("bill.b", True)]:
+        fields = {"name": "bill.d", "alternateExchange": alternate}
+        answer = site.server.request("POST", "/v1/exchanges", fields, bill.basic)
+        assert (answer.status < 300) == is_allowed, answer

@@ -115,6 +115,10 @@ impl Authenticator {
         self.rules().is_some_and(|rules| rules.user(name).is_some())
     }
 
+    pub fn has_user_in_file(&self, name: &str) -> bool {
+        self.rules().is_some_and(|rules| rules.user(name).is_some_and(|it| it.account.is_none()))
+    }
+
     /// A caller without credentials, which only an open authenticator has.
     pub fn anyone(&self) -> Result<Caller, NotAuthenticated> {
         let missing = || {

@@ -56,10 +56,13 @@ impl Authority for Authenticator {
             | Need::Forward(Forwarder::Queue(name), _) => {
                 (Operation::CreateQueue, Target::new_queue(&cell.name, &cell.name, name))
             }
-            Need::Redeclare(Forwarder::Exchange(name))
-            | Need::Forward(Forwarder::Exchange(name), _) => {
+            Need::Redeclare(Forwarder::Exchange(name)) => {
                 (Operation::ChangeExchange, whole.exchange(name))
             }
+            Need::Forward(Forwarder::Exchange(name), to) => (
+                Operation::ChangeExchange,
+                Target { destination: Some(to), ..whole.exchange(name) },
+            ),
             Need::ChangeExchanges(change) => (Operation::ChangeExchange, through(whole, change)),
         };
         let detail: Option<&dyn fmt::Display> = match &need {
@@ -68,6 +71,10 @@ impl Authority for Authenticator {
         };
         let is_preliminary =
             matches!(need, Need::Publish { .. } | Need::Redeclare(_) | Need::Forward(..));
+        // Statements are asked about each queue that a message reaches instead. They then see only the
+        // first exchange's name, so an alternate exchange takes what a binding to it would.
+        let is_asked_later =
+            is_preliminary && !matches!(need, Need::Forward(Forwarder::Exchange(_), _));
         let refusal = match rules.user(user).and_then(|it| it.account.as_ref()) {
             Some(account) => match need {
                 Need::Redeclare(of) => account.decide_redeclare(&cell.name, of),
@@ -76,8 +83,7 @@ impl Authority for Authenticator {
             }
             .err()
             .map(|lack: Lack<'_>| lack.explain(user, &cell.name)),
-            // Statements are asked about each queue that a message reaches instead.
-            None if is_preliminary || rules.allows(rules.user(user), operation, &target) => None,
+            None if is_asked_later || rules.allows(rules.user(user), operation, &target) => None,
             None => {
                 let what = target
                     .queue_name

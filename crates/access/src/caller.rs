@@ -97,6 +97,10 @@ impl Caller {
 
     /// Before something gets a dead-letter or an alternate exchange.
     pub fn check_forward(&self, cell: &str, from: Forwarder<'_>, to: &str) -> Result<(), Denied> {
+        if let (Forwarder::Exchange(name), false) = (from, self.is_stored()) {
+            let both = Target { destination: Some(to), ..Target::cell(cell).exchange(name) };
+            return self.check(Operation::ChangeExchange, &both);
+        }
         match self.as_stored(|it| it.decide_forward(cell, from, to).is_ok()) {
             true => Ok(()),
             false => Err(self.deny(Operation::PutMessages, &Target::cell(cell).exchange(to))),

@@ -138,18 +138,26 @@ fn foresee(
     steps: &[CatalogStep],
     may_remove: bool,
 ) -> Result<BTreeMap<String, Vec<String>>> {
-    let mut notes = BTreeMap::new();
+    let (mut notes, mut updates) = (BTreeMap::new(), BTreeMap::new());
     for step in steps {
         if let CatalogStep::UpdateQueue { name, settings } = step {
             let old = named(engine, name)?;
-            let impact = engine.impact_of(old.id, settings)?;
+            let new = noting_change(&old.settings.own(), QueueSettings::clone(settings));
+            let impact = engine.impact_of(old.id, &new)?;
+            updates.insert(old.id, new);
             if impact.removed() > 0 && !may_remove {
                 return Err(Error::Unconfirmed(name.clone(), impact));
             }
             notes.insert(name.clone(), describe_change(&old.settings.own(), settings, &impact));
         }
+    }
+    // A policy and a queue's change may each be harmless, and remove messages together.
+    for step in steps {
         if let CatalogStep::SetPolicies(changes) = step {
-            notes.insert(String::new(), crate::policies::foresee(engine, changes, may_remove)?);
+            notes.insert(
+                String::new(),
+                crate::policies::foresee(engine, changes, &updates, may_remove)?,
+            );
         }
     }
     Ok(notes)

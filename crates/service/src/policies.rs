@@ -1,12 +1,13 @@
 //! Queue policies, and a cell's own settings.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fanq_access::{Caller, Operation as Need, Tag, Target};
 use fanq_broker::Cell;
 use fanq_engine::{Engine, PolicyChange};
 use fanq_model::text::quoted;
-use fanq_model::{CellSettings, DEFAULT_CELL, QueuePolicy};
+use fanq_model::{CellSettings, DEFAULT_CELL, QueueId, QueuePolicy, QueueSettings};
 
 use crate::{Conditions, Effect, Error, ErrorKind, Listing, Result, Service};
 
@@ -14,10 +15,11 @@ use crate::{Conditions, Effect, Error, ErrorKind, Listing, Result, Service};
 pub(crate) fn foresee(
     engine: &Engine,
     changes: &[PolicyChange],
+    updates: &BTreeMap<QueueId, QueueSettings>,
     may_remove: bool,
 ) -> Result<Vec<String>> {
     let mut notes = Vec::new();
-    for (queue, impact) in engine.impact_of_policies(changes) {
+    for (queue, impact) in engine.impact_of_policies(changes, updates) {
         match impact.removed() {
             0 => {}
             _ if may_remove => {
@@ -95,7 +97,7 @@ impl Service {
                     &Target { queue_id: None, queue_name: None, ..Target::of(&home, &queue) },
                 )?;
             }
-            let notes = foresee(engine, &changes, is_confirmed || is_dry_run)?;
+            let notes = foresee(engine, &changes, &BTreeMap::new(), is_confirmed || is_dry_run)?;
             if !is_dry_run {
                 engine.change_policies(&changes);
             }

@@ -170,6 +170,11 @@ fn authorize_consequences(
             caller.check(Need::ChangeQueueCompartment, &Target { compartment, ..target })?;
         }
     }
+    // Others send by that name, and would reach a queue that the user can read.
+    if new.display_name != old.display_name && caller.is_stored() {
+        caller
+            .check(Need::CreateQueue, &Target { queue_name: Some(&new.display_name), ..target })?;
+    }
     // A dead-letter exchange is a way to read the queue, and an expiry one to delete it.
     if sets_exchange {
         caller.check(Need::GetMessages, &target)?;

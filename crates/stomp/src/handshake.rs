@@ -109,13 +109,19 @@ async fn sign_in(
 
 /// `[tenancy/[domain/]]user`. The domain counts only if the access file has a `domain/user`.
 fn user_in<'a>(login: &'a str, authenticator: &Authenticator) -> &'a str {
-    if authenticator.has_user(login) {
+    if authenticator.has_user_in_file(login) {
         return login;
     }
     let name = login.split_once('/').map_or(login, |(_tenancy, name)| name);
-    match name.split_once('/') {
-        Some((_domain, user)) if !authenticator.has_user(name) => user,
+    let user = match name.split_once('/') {
+        Some((_domain, user)) if !authenticator.has_user_in_file(name) => user,
         _ => name,
+    };
+    // A stored user's name may have a slash too, but must not shadow a user of the file.
+    if authenticator.has_user(login) && !authenticator.has_user_in_file(user) {
+        login
+    } else {
+        user
     }
 }
 

@@ -31,7 +31,7 @@ CLOCK, PUBLISHED, COPIED_FORWARD, BACKFILL_STARTED = 2, 9, 13, 21
 
 
 def contents(server: Server) -> dict:
-    """The topology, and every message in every backlog."""
+    """The topology, the stored users, and every message in every backlog."""
     backlogs = {}
     for queue in json.loads(run(server, "--json", "queue", "list")):
         listing = ("--json", "group", "list", queue["id"])
@@ -41,7 +41,8 @@ def contents(server: Server) -> dict:
         for place in [*places, *[(*it, "--dead") for it in places], ("--unmatched",)]:
             if messages := lines(server, "peek", queue["id"], *place):
                 backlogs[" ".join([queue["id"], *place])] = messages
-    return {"topology": run(server, "export").splitlines(), "backlogs": backlogs}
+    users = server.request("GET", "/v1/users").json["items"]
+    return {"topology": run(server, "export").splitlines(), "backlogs": backlogs, "users": users}
 
 
 def backfilling(groups: str) -> bool:
@@ -87,6 +88,16 @@ def work(server: Server, cell: str) -> None:
         delete_under_dead_letters(broker, cell)
     fanq("queue update jobs --dead-letter-exchange other --max-length 9")
     fanq("exchange update events --alternate-exchange other")
+    fanq("queue create capped")
+    fanq("send capped spared")
+    fanq("queue-policy set cap ^capped message-ttl=1h tag-header=team --priority 2")
+    fanq("queue-policy set cap ^capped max-length=5 --operator")
+    fanq("queue-policy set gone ^gone max-length=1")
+    fanq("queue-policy delete gone")
+    fanq("exchange create spread --type x-consistent-hash --hash-header key")
+    fanq("exchange create later --type x-delayed-message --delayed-type topic")
+    fanq("user grant app --read ^capped")
+    run(server, "cell", "update", cell, "--default-queue-type", "quorum")
     fanq("group create orders late --filter :late --backfill")
 
 
@@ -119,6 +130,7 @@ def make(directory: Path) -> None:
 
     with serving(directory) as server:
         run(server, "cell", "create", "log")
+        server.request("POST", "/v1/users", {"name": "app", "password": "secret"})
     for segment in segments():
         append_batch(segment, number(CLOCK) + number(YEAR_2200))
     with serving(directory) as server:

@@ -113,6 +113,7 @@ pub(super) async fn open(
         name: name_in(properties),
         protocol: "AMQP 0-9-1".into(),
         is_brief: false,
+        halts_at_a_refusal: false,
         has_tls,
         properties: properties.0.into(),
     };

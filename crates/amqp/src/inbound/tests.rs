@@ -172,7 +172,6 @@ fn a_bad_queue_argument_is_refused_by_name() {
             Some(r#"it must be one of word, contains, not "regex""#),
         ),
         ("x-dead-letter-routing-key", Field::Text(b"k"), Some("it needs x-dead-letter-exchange")),
-        ("x-delivery-limit", Field::Integer(3), Some("it needs x-queue-type quorum")),
         ("x-max-age", Field::Text(b"7D"), Some("fanq has no streams")),
         ("x-queue-mode", Field::Text(b"lazy"), None),
     ];

@@ -99,7 +99,7 @@ impl Pace {
         let is_frequent = took * if self.spacing.is_zero() { 20 } else { 100 } > ended - since;
         if is_frequent && syncs >= LEAST_SYNCS && took <= 5 * LONG_STALL {
             self.spacing =
-                ((ended - since) / syncs * 5 / 4).min(MAX_SPACING).min(took / 2).max(self.spacing);
+                ((ended - since) / syncs * 5 / 4).min(MAX_SPACING).min(took).max(self.spacing);
         }
     }
 }
@@ -111,18 +111,21 @@ mod tests {
     const MILLI: Duration = Duration::from_millis(1);
 
     /// Syncs for a minute as fast as the pace allows. Gives the share of the time that was spent in
-    /// stalls, and the syncs a second. `wait` says how long a sync that begins then is held up.
+    /// stalls after the first, which nothing foretells, and the syncs a second.
+    /// `wait` says how long a sync that begins then is held up.
     fn run(mut wait: impl FnMut(Duration) -> Duration) -> (f64, u32) {
         let (start, minute) = (Instant::now(), Duration::from_secs(60));
         let (mut pace, mut now, mut stalled, mut syncs) =
             (Pace::new(start), start, Duration::ZERO, 0);
+        let mut first = None;
         while now - start < minute {
             let began = pace.not_before(now).unwrap_or(now);
             let waited = wait(began - start);
             (now, stalled, syncs) = (began + waited + MILLI / 10, stalled + waited, syncs + 1);
+            first = first.or(Some(waited).filter(|it| !it.is_zero()));
             pace.note_sync(began, now);
         }
-        (stalled.div_duration_f64(minute), syncs / 60)
+        ((stalled - first.unwrap_or_default()).div_duration_f64(minute), syncs / 60)
     }
 
     #[test]

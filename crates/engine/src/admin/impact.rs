@@ -64,7 +64,8 @@ impl Engine {
         let limits = |it: &QueueSettings| {
             let Declaration { message_ttl, max_length, max_length_bytes, .. } = it.declaration;
             let lengths = it.declaration.drops_head().then_some((max_length, max_length_bytes));
-            (it.retention, message_ttl, lengths, it.max_unmatched_bytes)
+            let spared = (it.applied.ttl_since, it.applied.earlier_ttl);
+            (it.retention, message_ttl, spared, lengths, it.max_unmatched_bytes)
         };
         for group in queue.groups.iter().map(|group| self.group_of(group.side(Side::Live))) {
             if has_exchange && old.declaration.dead_letter_exchange.is_none() {

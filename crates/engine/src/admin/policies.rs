@@ -2,6 +2,7 @@
 //!
 //! Invariant: a queue's record holds the settings in force, so replay matches no pattern for them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fanq_model::{
@@ -63,7 +64,12 @@ impl Engine {
     }
 
     /// What the changes would do to stored messages, for each queue that they could reach.
-    pub fn impact_of_policies(&self, changes: &[PolicyChange]) -> Vec<(Arc<QueueInfo>, Impact)> {
+    /// `updates` are the settings of their own that queues get at the same time.
+    pub fn impact_of_policies(
+        &self,
+        changes: &[PolicyChange],
+        updates: &BTreeMap<QueueId, QueueSettings>,
+    ) -> Vec<(Arc<QueueInfo>, Impact)> {
         let mut policies = self.state.policies.clone();
         for (id, policy) in changes.iter().cloned() {
             _ = match policy {
@@ -72,7 +78,11 @@ impl Engine {
             };
         }
         let foresee = |queue: Arc<QueueInfo>| {
-            let settings = self.in_force(&policies, &queue, queue.settings.own());
+            let settings = self.in_force(
+                &policies,
+                &queue,
+                updates.get(&queue.id).unwrap_or(&queue.settings).own(),
+            );
             let impact = self.impact_on(&self.state.queues[&queue.id], &settings);
             (queue, impact)
         };
@@ -127,7 +137,11 @@ impl Engine {
         let (since, ttl) = (before.applied.ttl_since, before.declaration.message_ttl);
         (new.applied.ttl_since, new.applied.earlier_ttl) = match before.applied.earlier_ttl {
             // Whoever changes the queue's own TTL has been told what that removes.
-            _ if own_ttl != before.own().declaration.message_ttl => Default::default(),
+            _ if own_ttl != before.own().declaration.message_ttl
+                && own_ttl == new.declaration.message_ttl =>
+            {
+                Default::default()
+            }
             earlier if new.declaration.message_ttl == ttl => (since, earlier),
             earlier if self.holds_any_before(old.id, since) => {
                 (self.next_message(), earlier.zip(ttl).map(|(one, other)| one.max(other)))

@@ -19,7 +19,7 @@ impl Engine {
         let Call { session: number, origin, no_wait, request } = call;
         let id = SessionId { client, number };
         let Some(connected) = self.sessions.clients.get(&client) else { return };
-        let is_open = connected.sessions.contains_key(&number);
+        let is_open = !connected.is_halted && connected.sessions.contains_key(&number);
         let is_delete = matches!(request, Request::DeleteQueue { .. });
         let handled = match request {
             Request::Disconnect { handed_over } => {

@@ -75,6 +75,7 @@ pub(crate) struct Client {
     /// A session that has failed is not among them.
     sessions: HashMap<u16, Session>,
     profile: Arc<Profile>,
+    is_halted: bool,
     connected_at: Timestamp,
     /// An exchange's serial, with a queue that may be reached through it, or alone.
     may_produce: HashSet<(u64, Option<QueueId>)>,
@@ -149,6 +150,11 @@ impl Sessions {
         notices[first..].rotate_right(1);
     }
 
+    fn note_refusal(&mut self, id: ClientId) {
+        let client = self.client(id);
+        client.is_halted = client.profile.halts_at_a_refusal;
+    }
+
     fn new_subscriber_id(&mut self) -> SubscriberId {
         self.last_subscriber += 1;
         SubscriberId(self.last_subscriber)
@@ -187,6 +193,7 @@ impl Engine {
 
     fn fail(&mut self, id: SessionId, origin: Origin, fault: Box<Fault>) {
         let ends_client = fault.kind.ends_client();
+        self.sessions.note_refusal(id.client);
         self.end_session(id);
         self.sessions.notify(id, Notice::Failed(origin, fault));
         if ends_client {

@@ -40,6 +40,9 @@ impl Engine {
         let accepted = self.store_routed(id, &publish, &head, &mut queues);
         queues.clear();
         self.scratch.queues = queues;
+        if !accepted {
+            self.sessions.note_refusal(id.client);
+        }
         if let Some(up_to) = number {
             self.intake.confirmed.add(self.state.now, accepted.into());
             self.confirm(id, up_to, accepted);

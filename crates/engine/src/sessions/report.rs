@@ -24,6 +24,9 @@ pub struct Profile {
     pub protocol: String,
     /// It serves one request, and is not reported.
     pub is_brief: bool,
+    /// After a fault or a refused publish, none of its sessions takes another request. Otherwise an
+    /// acknowledgement that was sent behind a failed publish would lose the message.
+    pub halts_at_a_refusal: bool,
     pub has_tls: bool,
     /// The entries of the table in which an AMQP client describes itself.
     pub properties: Vec<u8>,

@@ -106,7 +106,13 @@ impl QueuePolicy {
             let has = row.get(&before);
             let wins = match row.name {
                 name if !self.id.is_operators && before.declared.get(name).is_some() => false,
-                "max-deliveries" if !self.id.is_operators && is_implied(&before) => true,
+                "max-deliveries"
+                    if !self.id.is_operators
+                        && is_implied(&before)
+                        && before.declaration.delivery_limit.is_none() =>
+                {
+                    true
+                }
                 name if LIMITS.contains(&name) => {
                     rank(row, value) < rank(row, &has) || has == Value::Unset
                 }
@@ -117,8 +123,14 @@ impl QueuePolicy {
                 row.set(settings, value.clone());
             }
         }
-        if is_implied(&before) && settings.max_deliveries == before.max_deliveries {
-            settings.max_deliveries = settings.declaration.max_deliveries();
+        // `delivery-limit` and `max-deliveries` are two spellings of one limit.
+        let implied = settings.declaration.max_deliveries();
+        let caps = self.settings.get("delivery-limit").is_some()
+            && (self.id.is_operators || before.declared.get("max-deliveries").is_none())
+            && implied > 0
+            && !(1..=implied).contains(&settings.max_deliveries);
+        if caps || (is_implied(&before) && settings.max_deliveries == before.max_deliveries) {
+            settings.max_deliveries = implied;
         }
         Patch::between(settings, &before)
     }

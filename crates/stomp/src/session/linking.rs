@@ -50,6 +50,7 @@ impl Session {
             user: self.terms.user.clone(),
             protocol: format!("STOMP {}", self.terms.version.name()),
             has_tls: self.ends.has_tls,
+            halts_at_a_refusal: true,
             ..Profile::default()
         };
         Ok(Link::open(

@@ -98,12 +98,21 @@ impl Part for WantedHost {
         );
         let shown =
             HashSet::<_>::from_iter(has.queues.iter().map(|(it, _)| &it.settings.display_name));
+        let groups = HashSet::<_>::from_iter(has.queues.iter().flat_map(|(queue, groups)| {
+            groups.iter().skip(1).map(|it| format!("{}/{}", queue.name, it.settings.name))
+        }));
         for declare @ DeclareQueue { name, .. } in &self.queues {
             let declare =
                 declare.clone().typed_in(&settings, cell).map_err(|it| self.mistake(&it.detail))?;
             match queues.get(&**name) {
                 Some(existing) => {
                     changes.extend((*existing != declare.declaration).then(|| kept("queue", name)))
+                }
+                None if groups.contains(name) => {
+                    return Err(self.mistake(&format!(
+                        "{} names a consumer group; give the queue another name",
+                        quoted(name)
+                    )));
                 }
                 None if shown.contains(name) => {
                     return Err(self.mistake(&format!(
