@@ -73,9 +73,9 @@ class Site:
         channel.confirm_delivery()
         return channel
 
-    def stomp(self, user=ADMIN):
+    def stomp(self, user=ADMIN, host=None):
         wire = self._cleanup.enter_context(contextlib.closing(Wire(self)))
-        hello = {"login": user.name, "passcode": user.password, "host": self.vhost}
+        hello = {"login": user.name, "passcode": user.password, "host": host or self.vhost}
         wire.send("CONNECT", accept_version="1.2", **hello)
         wire.expect("CONNECTED")
         return wire

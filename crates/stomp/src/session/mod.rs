@@ -89,6 +89,13 @@ impl Session {
     ) -> Result<Option<Elsewhere>, ErrorFrame> {
         let broker = self.service.broker();
         self.attend(broker.cell_named(self.vhost()).or_else(|| broker.cell_named(DEFAULT_CELL)));
+        if self.link.is_none() {
+            // Operators must be able to see and close it, whichever host it has named.
+            let (service, caller) = (&self.service, &self.terms.caller);
+            self.attend(
+                service.broker().cells().into_iter().find(|it| service.may_enter(caller, it)),
+            );
+        }
         let outcome = self.converse(input, stopping).await;
         self.end_subscriptions().await;
         if let Some(link) = self.link.take() {
