@@ -4,17 +4,13 @@ import pytest
 from pika.exceptions import ChannelClosedByBroker
 
 from tests.harness import eventually
-from tests.harness.access import AccessFile
 from tests.harness.binary import run_fanq
-from tests.management.support import ADMIN, EVERYTHING, Site
+from tests.management.support import ADMIN, EVERYTHING, Site, file_of_the_admin
 
 
 @pytest.fixture
 def access(tmp_path):
-    access = AccessFile(tmp_path)
-    access.add_user(ADMIN.name, "admins", password=ADMIN.password)
-    access.write("Allow group admins to manage queues in tenancy")
-    return access
+    return file_of_the_admin(tmp_path)
 
 
 @pytest.fixture

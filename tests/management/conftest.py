@@ -2,17 +2,12 @@ import contextlib
 
 import pytest
 
-from tests.harness.access import AccessFile
-
-from .support import ADMIN, Site
+from .support import Site, file_of_the_admin
 
 
 @pytest.fixture
 def access(tmp_path):
-    access = AccessFile(tmp_path)
-    access.add_user(ADMIN.name, "admins", password=ADMIN.password)
-    access.write("Allow group admins to manage queues in tenancy")
-    return access
+    return file_of_the_admin(tmp_path)
 
 
 @pytest.fixture

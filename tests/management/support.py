@@ -5,13 +5,20 @@ import uuid
 from urllib.parse import quote
 
 from tests.harness import eventually, rest
-from tests.harness.access import User
+from tests.harness.access import AccessFile, User
 from tests.harness.amqp import Broker
 from tests.harness.binary import run_fanq
 from tests.stomp.support import Wire
 
 ADMIN = User("guest", "guest")
 EVERYTHING = {"configure": ".*", "write": ".*", "read": ".*"}
+
+
+def file_of_the_admin(directory):
+    access = AccessFile(directory)
+    access.add_user(ADMIN.name, "admins", password=ADMIN.password)
+    access.write("Allow group admins to manage queues in tenancy")
+    return access
 
 
 class Site:

@@ -178,6 +178,7 @@ def test_a_new_ttl_spares_waiting_messages_and_a_new_exchange_serves_them(site):
 
 def test_a_policy_gives_an_alternate_exchange_and_lifts_a_delivery_limit(site):
     site.put("/vhosts/{v}", {"default_queue_type": "quorum"})
+    site.shows("/vhosts/{v}", default_queue_type="quorum", tracing=False)
     channel = site.channel()
     channel.bound("amq.fanout")
     channel.declare(queue_type="quorum")

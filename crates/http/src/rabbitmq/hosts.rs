@@ -18,7 +18,12 @@ pub(super) async fn show(it: Request<'_>, host: Option<&str>) -> Answer {
     host.map_or(Ok(()), |_| it.require(Tag::Administrator))?;
     let share = async |cells| {
         let all = it.service().cell_settings(&it.0.caller, cells).await;
-        all.map(|(cell, settings)| Item::of(&write::vhost(cell.name(), &settings)))
+        all.map(|(cell, settings)| {
+            let mut shown = write::vhost(cell.name(), &settings);
+            // Ansible's module fails without it.
+            shown["tracing"] = false.into();
+            Item::of(&shown)
+        })
     };
     let mut items = it.gather(host, share).await?;
     if host.is_some() { it.one(items.pop()) } else { it.list(items) }
