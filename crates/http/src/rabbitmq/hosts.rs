@@ -50,10 +50,17 @@ pub(super) async fn save(it: Request<'_>, host: &str) -> Answer {
     done(effect)
 }
 
+/// Another node may just have made it.
+async fn is_missing(it: Request<'_>, host: Option<&str>) -> Answer<bool> {
+    it.service().cluster().catch_up().await.map_err(fanq_service::Error::from)?;
+    Ok(host.is_some_and(|name| it.service().broker().cell_named(name).is_none()))
+}
+
 pub(super) async fn delete(it: Request<'_>, host: &str) -> Answer {
     it.require(Tag::Administrator)?;
-    it.service().cluster().catch_up().await.map_err(fanq_service::Error::from)?;
-    it.service().broker().cell_named(host).ok_or_else(Failure::not_found)?;
+    if is_missing(it, Some(host)).await? {
+        return Err(Failure::not_found());
+    }
     v1::cells::remove(it.0, host).await?;
     done(Effect::Deleted)
 }
@@ -109,8 +116,7 @@ pub(super) async fn export(it: Request<'_>, host: Option<&str>) -> Answer {
 
 pub(super) async fn import(it: Request<'_>, host: Option<&str>) -> Answer {
     it.require(Tag::Administrator)?;
-    it.service().cluster().catch_up().await.map_err(fanq_service::Error::from)?;
-    if host.is_some_and(|name| it.service().broker().cell_named(name).is_none()) {
+    if is_missing(it, host).await? {
         return Err(Failure::missing("vhost_not_found"));
     }
     let json = String::from_utf8(it.0.body.to_vec()).unwrap_or_default();

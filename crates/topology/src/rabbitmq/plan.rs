@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use fanq_broker::Broker;
-use fanq_engine::{Catalog, DeclareQueue, check_binding};
+use fanq_engine::{Catalog, DeclareQueue, amqp_name, check_binding};
 use fanq_model::text::quoted;
 use fanq_model::{Bind, CellSettings, ExchangeInfo, Limits, PolicyName, QueuePolicy};
 use fanq_service::CatalogStep;
@@ -98,9 +98,11 @@ impl Part for WantedHost {
         );
         let shown =
             HashSet::<_>::from_iter(has.queues.iter().map(|(it, _)| &it.settings.display_name));
-        let groups = HashSet::<_>::from_iter(has.queues.iter().flat_map(|(queue, groups)| {
-            groups.iter().skip(1).map(|it| format!("{}/{}", queue.name, it.settings.name))
-        }));
+        let groups = HashSet::<_>::from_iter(
+            has.queues
+                .iter()
+                .flat_map(|(queue, groups)| groups.iter().map(|group| amqp_name(queue, group))),
+        );
         for declare @ DeclareQueue { name, .. } in &self.queues {
             let declare =
                 declare.clone().typed_in(&settings, cell).map_err(|it| self.mistake(&it.detail))?;
