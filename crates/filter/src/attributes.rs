@@ -1,6 +1,6 @@
 //! How a filter reads a message, whatever protocol encoded it.
 
-use crate::Value;
+use crate::{Property, Value};
 
 /// The attributes of one message. An attribute that is null is left out.
 pub trait Attributes {
@@ -9,6 +9,11 @@ pub trait Attributes {
 
     /// Visits every attribute, repeated keys included, in the order that `get` searches them.
     fn for_each(&self, visit: &mut dyn FnMut(&[u8], Value<'_>));
+
+    /// What a filter reads under `@`. It is no attribute, so `get` and `for_each` do not see it.
+    fn property(&self, _: Property) -> Option<Value<'_>> {
+        None
+    }
 }
 
 impl Attributes for [(&str, Value<'_>)] {

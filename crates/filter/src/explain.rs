@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use crate::error::shorten;
 use crate::expr::{Expr, Literals, Node, Test};
-use crate::{Attributes, Filter, Value};
+use crate::key::Key;
+use crate::{Attributes, Filter, Property, Value};
 
 /// Every clause repeats the value that it saw, so a long one is cut.
 const VALUE_BYTES: usize = 256;
@@ -88,12 +89,12 @@ impl<A: Attributes + ?Sized> Walk<'_, A> {
         outcome
     }
 
-    fn judge(&mut self, clause: &Expr, key: &[u8], test: &Test) -> bool {
-        let (holds, value) = (clause.matches(self.attributes), self.attributes.get(key));
+    fn judge(&mut self, clause: &Expr, key: &Key, test: &Test) -> bool {
+        let (holds, value) = (clause.matches(self.attributes), key.read(self.attributes));
         self.clauses.push(Clause {
             span: clause.span.clone(),
             text: self.source[clause.span.clone()].to_owned(),
-            key: String::from_utf8_lossy(key).into_owned(),
+            key: key.to_string(),
             value: value.map(show),
             holds,
             decisive: true,
@@ -117,7 +118,29 @@ fn show(value: Value<'_>) -> String {
     }
 }
 
-fn key_hint(key: &[u8], attributes: &(impl Attributes + ?Sized)) -> Option<String> {
+fn key_hint(key: &Key, attributes: &(impl Attributes + ?Sized)) -> Option<String> {
+    match key {
+        Key::Attribute(name) => case_hint(name, attributes).or_else(|| {
+            let property = Property::resembling(name)?;
+            attributes.property(property)?;
+            Some(format!("the message has the property {}, which is no attribute", property.name()))
+        }),
+        Key::Property(property) => {
+            let mut hint = None;
+            attributes.for_each(&mut |name, _| {
+                if hint.is_none() && Property::resembling(name) == Some(*property) {
+                    let name = shorten(&String::from_utf8_lossy(name));
+                    hint = Some(format!(
+                        "the message has the attribute :{name:?}, which is no property"
+                    ));
+                }
+            });
+            hint
+        }
+    }
+}
+
+fn case_hint(key: &[u8], attributes: &(impl Attributes + ?Sized)) -> Option<String> {
     let (wanted, mut hint) = (lowercase(key), None);
     attributes.for_each(&mut |other, _| {
         if hint.is_none() && lowercase(other) == wanted {

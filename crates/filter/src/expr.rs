@@ -5,6 +5,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use crate::key::Key;
 use crate::number::Number;
 use crate::{Attributes, Value};
 
@@ -19,7 +20,7 @@ pub(crate) struct Expr {
 pub(crate) enum Node {
     /// False when the attribute is missing, whatever the test.
     Test {
-        key: Box<[u8]>,
+        key: Key,
         test: Test,
     },
     Not(Box<Expr>),
@@ -61,7 +62,9 @@ pub(crate) enum Function {
 impl Expr {
     pub(crate) fn matches(&self, attributes: &(impl Attributes + ?Sized)) -> bool {
         match &self.node {
-            Node::Test { key, test } => attributes.get(key).is_some_and(|value| test.passes(value)),
+            Node::Test { key, test } => {
+                key.read(attributes).is_some_and(|value| test.passes(value))
+            }
             Node::Not(inner) => !inner.matches(attributes),
             Node::And(clauses) => clauses.iter().all(|clause| clause.matches(attributes)),
             Node::Or(clauses) => clauses.iter().any(|clause| clause.matches(attributes)),

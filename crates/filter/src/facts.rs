@@ -4,17 +4,18 @@
 
 use crate::Value;
 use crate::expr::{Function, Literals, Order, Test};
+use crate::key::Key;
 use crate::number::Number;
 
 /// A test, and the outcome that is wanted of it.
 #[derive(Clone, Copy)]
 pub(crate) struct Fact<'a> {
-    pub(crate) key: &'a [u8],
+    pub(crate) key: &'a Key,
     pub(crate) test: &'a Test,
     pub(crate) holds: bool,
 }
 
-pub(crate) fn conflict(key: &[u8], facts: &[Fact<'_>]) -> bool {
+pub(crate) fn conflict(key: &Key, facts: &[Fact<'_>]) -> bool {
     let facts: Vec<_> = facts.iter().copied().filter(|fact| fact.key == key).collect();
     let Some((newest, earlier)) = facts.split_last() else { return false };
     let list = facts.iter().find_map(|fact| match fact.test {

@@ -21,7 +21,7 @@ pub struct Death<'a> {
 
 /// Latest first. A history that a client sent is not believed, so its count starts again.
 fn history<'a>(head: &Head<'a>) -> impl Iterator<Item = Table<'a>> + use<'a> {
-    let entries = match head.attributes().field(HISTORY) {
+    let entries = match head.headers().field(HISTORY) {
         Some(Field::Array(entries)) if head.notes.dead_lettered => entries,
         _ => Array::default(),
     };
@@ -71,7 +71,7 @@ impl Death<'_> {
 
     fn headers(&self, head: &Head<'_>, expiration: Option<&[u8]>) -> TableWriter {
         let first = !head.notes.dead_lettered;
-        let mut headers = TableWriter::keeping(head.attributes(), |key| {
+        let mut headers = TableWriter::keeping(head.headers(), |key| {
             let replaced = key == HISTORY.as_bytes()
                 || key.starts_with(b"x-last-death-")
                 || (first && key.starts_with(b"x-first-death-"));

@@ -72,8 +72,7 @@ fn parse_delay(text: &[u8]) -> Result<Duration, DraftError> {
 impl<'a> Head<'a> {
     /// A copy for a dead-letter exchange is neither delayed again nor a repeat of its original.
     pub fn directives(&self) -> Directives<'a> {
-        let attributes =
-            if self.notes.dead_lettered { Table::default() } else { self.attributes() };
+        let attributes = if self.notes.dead_lettered { Table::default() } else { self.headers() };
         Directives::read(attributes)
     }
 }

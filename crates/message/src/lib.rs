@@ -4,6 +4,7 @@
 //! encodings, and it lets a publisher's bytes travel on untouched. Everything here is a view over
 //! shared bytes, so that front ends do the parsing and checksums and the writer loop only copies.
 
+mod attributes;
 mod deaths;
 mod directives;
 mod draft;
@@ -12,6 +13,7 @@ mod properties;
 mod table;
 mod wire;
 
+pub use attributes::{DetachedAttributes, HeadAttributes};
 pub use deaths::Death;
 pub use directives::{CHANNEL, DEDUP_ID, DELAY, Directives};
 pub use draft::{Draft, DraftError, Envelope, MAX_CHANNEL_CHARS, MAX_KEY_BYTES, MAX_MILLIS, Notes};

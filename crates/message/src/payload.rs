@@ -64,7 +64,7 @@ impl<'a> Head<'a> {
     /// The routing key and those of the `CC` header.
     #[inline]
     pub(crate) fn open_keys(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        let copies = match self.attributes().field("CC") {
+        let copies = match self.headers().field("CC") {
             Some(Field::Array(keys)) if !self.notes.ignores_cc => keys,
             _ => Array::default(),
         };
@@ -78,7 +78,7 @@ impl<'a> Head<'a> {
     }
 
     #[inline]
-    pub fn attributes(&self) -> Table<'a> {
+    pub fn headers(&self) -> Table<'a> {
         Properties::headers_of(self.properties).unwrap_or_default()
     }
 }

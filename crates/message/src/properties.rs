@@ -124,6 +124,22 @@ impl<'a> Properties<'a> {
         from.long().ok().map(Table)
     }
 
+    /// Finds one field in properties that were checked before.
+    pub(crate) fn find(bytes: &'a [u8], property: Property) -> Option<&'a [u8]> {
+        let mut from = Reader(bytes);
+        let (flags, wanted) = (from.u16().ok()?, property as usize);
+        if flags & flag(wanted) == 0 {
+            return None;
+        }
+        let present = (0..=wanted).filter(|&place| flags & flag(place) != 0);
+        let mut fields = present.map(|place| match SHAPES[place] {
+            Shape::Short => from.short(),
+            Shape::Long => from.long(),
+            Shape::Fixed(len) => from.take(len),
+        });
+        fields.try_fold(&[][..], |_, field| field).ok()
+    }
+
     #[inline]
     pub fn get(&self, property: Property) -> Option<&'a [u8]> {
         self.0[property as usize]

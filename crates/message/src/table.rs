@@ -1,7 +1,7 @@
 //! AMQP field tables with RabbitMQ's type letters, read in place.
 
 use bytes::BufMut;
-use fanq_filter::{Attributes, Value};
+use fanq_filter::Value;
 
 use crate::wire::{Malformed, Reader, put_long, put_short};
 
@@ -166,21 +166,6 @@ impl<'a> Iterator for Entries<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         Some((self.0.short().ok()?, Field::read(&mut self.0).ok()?))
-    }
-}
-
-impl Attributes for Table<'_> {
-    #[inline]
-    fn get(&self, key: &[u8]) -> Option<Value<'_>> {
-        self.field(key)?.value()
-    }
-
-    fn for_each(&self, visit: &mut dyn FnMut(&[u8], Value<'_>)) {
-        for (key, field) in self.entries() {
-            if let Some(value) = field.value() {
-                visit(key, value);
-            }
-        }
     }
 }
 

@@ -151,7 +151,7 @@ fn blind_keys_leave_the_headers_and_stay_with_the_message() {
     inbound().translate(&mut &bytes[..], false, &mut calls).unwrap();
     let Request::Publish(publish) = &calls[1].request else { panic!("{calls:?}") };
     let head = publish.draft.payload.head();
-    assert_eq!((head.attributes(), head.notes.blind_keys), (visible.table(), Array(&keys)));
+    assert_eq!((head.headers(), head.notes.blind_keys), (visible.table(), Array(&keys)));
 }
 
 #[test]

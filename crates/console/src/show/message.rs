@@ -37,7 +37,7 @@ impl Message {
                 facts.extend(
                     (!head.channel.is_empty()).then(|| format!("channel {}", head.channel)),
                 );
-                (attributes(head.attributes()), body(payload.body()))
+                (attributes(head.headers()), body(payload.body()))
             }
             Err(why) => (Vec::new(), (String::new(), Some(format!("It cannot be read: {why}")))),
         };

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use fanq_message::{Head, Table};
+use fanq_message::{DetachedAttributes, Head};
 use fanq_model::{GroupId, MessageId, QueueId, Side, Source};
 
 use crate::engine::Engine;
@@ -14,13 +14,13 @@ use crate::refusal::Refusal;
 #[derive(Clone, Debug)]
 pub struct Candidate {
     id: MessageId,
-    attributes: Vec<u8>,
+    attributes: DetachedAttributes,
     delay: Duration,
 }
 
 impl Candidate {
     pub fn new(id: MessageId, head: &Head<'_>) -> Self {
-        Self { id, attributes: head.attributes().0.to_vec(), delay: head.directives().delay }
+        Self { id, attributes: head.attributes().detached(), delay: head.directives().delay }
     }
 }
 
@@ -54,7 +54,7 @@ impl Engine {
             if !self.is_member(unmatched, *id) {
                 continue;
             }
-            self.state.queues[&queue].filters.matching(&Table(attributes), &mut groups);
+            self.state.queues[&queue].filters.matching(&attributes.borrowed(), &mut groups);
             if groups.is_empty() || !groups.iter().all(|&group| self.would_keep(group, *id)) {
                 groups.clear();
                 continue;

@@ -251,12 +251,12 @@ impl Backlog {
     pub(crate) fn judge(
         &mut self,
         message: &Message<'_>,
-        attributes: fanq_message::Table<'_>,
+        attributes: &fanq_message::HeadAttributes<'_>,
         scratch: &mut Vec<SelectorId>,
     ) {
         let Some(selectors) = &mut self.selectors else { return };
         selectors.unjudged.remove(message.id);
-        selectors.index.matching(&attributes, scratch);
+        selectors.index.matching(attributes, scratch);
         self.admit(message, scratch);
         scratch.clear();
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use fanq_filter::Filter;
-use fanq_message::Table;
+use fanq_message::HeadAttributes;
 use fanq_model::{BacklogId, Limit, MessageId, Timestamp};
 
 use crate::backlog::selector::{SelectorId, Selectors, Slice};
@@ -107,7 +107,7 @@ impl Engine {
         &mut self,
         backlog: BacklogId,
         id: MessageId,
-        attributes: Table<'_>,
+        attributes: &HeadAttributes<'_>,
     ) {
         let backlog = self.state.groups.backlog_mut(backlog).expect("it was just added to");
         if backlog.has_selectors() {

@@ -148,7 +148,7 @@ impl Engine {
         }
         let mut stayed = true;
         for backlog in groups.iter().map(|group| group.side(Side::Live)) {
-            self.select_arrival(backlog, id, attributes);
+            self.select_arrival(backlog, id, &attributes);
             if is_limited && self.reject_if_over_length(backlog, id) {
                 self.use_of(self.group_of(backlog).queue.id).rejections += 1;
                 stayed = false;

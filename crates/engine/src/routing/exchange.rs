@@ -113,7 +113,7 @@ impl Exchange {
             }
             Index::Fanout => self.bindings.iter().for_each(visit),
             Index::Topic(trie) => keys.iter().for_each(|key| trie.matching(key, &mut visit)),
-            Index::Headers(index) => index.matching(head.attributes(), &mut visit),
+            Index::Headers(index) => index.matching(head.headers(), &mut visit),
             Index::Hashing(all) => all.pick(&self.info, head).into_iter().for_each(visit),
         }
     }

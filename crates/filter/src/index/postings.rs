@@ -13,8 +13,9 @@ use iset::IntervalMap;
 use smallvec::SmallVec;
 
 use super::terms::{Condition, Point, Term};
+use crate::key::Key;
 use crate::number::Number;
-use crate::{Attributes, Value};
+use crate::{Attributes, Property, Value};
 
 /// How many filters stay in a bucket that could be refined. One more evaluation costs what a lookup does.
 const FEW: usize = 1;
@@ -24,6 +25,7 @@ const MANY_OVERLAPS: usize = 8;
 #[derive(Debug)]
 pub(super) struct Postings<K> {
     by_attribute: HashMap<Arc<[u8]>, ByCondition<K>>,
+    by_property: Vec<(Property, ByCondition<K>)>,
 }
 
 #[derive(Debug)]
@@ -52,7 +54,7 @@ struct ByValue<K> {
 
 impl<K> Default for Postings<K> {
     fn default() -> Self {
-        Self { by_attribute: HashMap::default() }
+        Self { by_attribute: HashMap::default(), by_property: Vec::new() }
     }
 }
 
@@ -91,14 +93,42 @@ impl<K: Copy + Ord> Postings<K> {
             (Some(refined), _) if !rest.is_empty() => refined.remove(rest, key),
             (_, at) => _ = bucket.keys.remove(at.expect("a key at the end of its path")),
         }
-        bucket.refined.take_if(|refined| refined.by_attribute.is_empty());
+        bucket.refined.take_if(|refined| refined.is_empty());
         if bucket.is_empty() {
             self.remove_bucket(term);
         }
     }
 
+    fn is_empty(&self) -> bool {
+        self.by_attribute.is_empty() && self.by_property.is_empty()
+    }
+
+    fn filed(&self, key: &Key) -> Option<&ByCondition<K>> {
+        match key {
+            Key::Attribute(name) => self.by_attribute.get(name),
+            Key::Property(property) => {
+                self.by_property.iter().find(|(it, _)| it == property).map(|(_, filed)| filed)
+            }
+        }
+    }
+
+    fn filed_or_new(&mut self, key: &Key) -> &mut ByCondition<K> {
+        let new = || ByCondition { present: Bucket::default(), values: None };
+        match key {
+            Key::Attribute(name) => self.by_attribute.entry(Arc::clone(name)).or_insert_with(new),
+            Key::Property(property) => {
+                let all = &mut self.by_property;
+                let at = all.iter().position(|(it, _)| it == property).unwrap_or_else(|| {
+                    all.push((*property, new()));
+                    all.len() - 1
+                });
+                &mut all[at].1
+            }
+        }
+    }
+
     fn is_crowded(&self, term: &Term) -> bool {
-        let values = self.by_attribute.get(&term.attribute).and_then(|it| it.values.as_ref());
+        let values = self.filed(&term.key).and_then(|it| it.values.as_ref());
         match (&term.condition, values) {
             (Condition::Within(range), Some(values)) => {
                 values.intervals.values(range.clone()).nth(MANY_OVERLAPS).is_some()
@@ -107,9 +137,8 @@ impl<K: Copy + Ord> Postings<K> {
         }
     }
 
-    fn bucket(&mut self, Term { attribute, condition }: &Term) -> &mut Bucket<K> {
-        let new = || ByCondition { present: Bucket::default(), values: None };
-        let filed = self.by_attribute.entry(Arc::clone(attribute)).or_insert_with(new);
+    fn bucket(&mut self, Term { key, condition }: &Term) -> &mut Bucket<K> {
+        let filed = self.filed_or_new(key);
         if *condition == Condition::Present {
             return &mut filed.present;
         }
@@ -130,8 +159,8 @@ impl<K: Copy + Ord> Postings<K> {
         }
     }
 
-    fn remove_bucket(&mut self, Term { attribute, condition }: &Term) {
-        let filed = self.by_attribute.get_mut(attribute).expect("the attribute of a bucket");
+    fn remove_bucket(&mut self, Term { key, condition }: &Term) {
+        let filed = self.filed_or_new(key);
         if let Some(values) = &mut filed.values {
             match condition {
                 Condition::Text(text) => _ = values.texts.remove(text),
@@ -144,12 +173,20 @@ impl<K: Copy + Ord> Postings<K> {
         }
         filed.values.take_if(|values| !values.reads_text() && !values.reads_number());
         if filed.values.is_none() && filed.present.is_empty() {
-            self.by_attribute.remove(attribute);
+            match key {
+                Key::Attribute(name) => _ = self.by_attribute.remove(name),
+                Key::Property(property) => self.by_property.retain(|(it, _)| it != property),
+            }
         }
     }
 
     /// Appends the filters filed under any path that holds, unordered and with repeats.
     pub(super) fn candidates(&self, attributes: &(impl Attributes + ?Sized), out: &mut Vec<K>) {
+        for (property, filed) in &self.by_property {
+            if let Some(value) = attributes.property(*property) {
+                filed.candidates(value, attributes, out);
+            }
+        }
         let (mut first, mut further) =
             (SmallVec::<[&ByCondition<K>; 16]>::new(), HashSet::default());
         attributes.for_each(&mut |attribute, value| {
@@ -162,13 +199,25 @@ impl<K: Copy + Ord> Postings<K> {
             } else if !further.insert(ptr::from_ref(filed)) {
                 return;
             }
-            let mut propose = |bucket: &Bucket<K>| {
-                out.extend_from_slice(&bucket.keys);
-                bucket.refined.iter().for_each(|refined| refined.candidates(attributes, out));
-            };
-            propose(&filed.present);
-            filed.values.iter().for_each(|values| values.look_up(value, &mut propose));
+            filed.candidates(value, attributes, out);
         });
+    }
+}
+
+impl<K: Copy + Ord> ByCondition<K> {
+    #[inline]
+    fn candidates(
+        &self,
+        value: Value<'_>,
+        attributes: &(impl Attributes + ?Sized),
+        out: &mut Vec<K>,
+    ) {
+        let mut propose = |bucket: &Bucket<K>| {
+            out.extend_from_slice(&bucket.keys);
+            bucket.refined.iter().for_each(|refined| refined.candidates(attributes, out));
+        };
+        propose(&self.present);
+        self.values.iter().for_each(|values| values.look_up(value, &mut propose));
     }
 }
 
@@ -237,12 +286,14 @@ mod tests {
             ":a IN (1, 1.0, 'x')",
             ":a = 1 AND :b > 2 OR :c",
             ":a = 1 AND hasPrefix(:b, 'x') AND hasSuffix(:b, 'y')",
+            "@type = 'x' AND @priority > 2",
         ];
         for key in 0..12 {
-            index.insert(key, Filter::parse(sources[key % 3], Syntax::default()).unwrap());
+            index.insert(key, Filter::parse(sources[key % 4], Syntax::default()).unwrap());
         }
         assert_eq!(index.postings.by_attribute.len(), 2);
+        assert_eq!(index.postings.by_property.len(), 1);
         (0..12).for_each(|key| index.remove(key));
-        assert!(index.postings.by_attribute.is_empty());
+        assert!(index.postings.is_empty());
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use crate::expr::{Expr, Function, Node, Order, Test};
 use crate::facts::opposite;
+use crate::key::Key;
 use crate::number::Number;
 
 const MAX_TERMS: usize = 8;
@@ -17,7 +18,7 @@ pub(super) type Point = (Number, bool);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Term {
-    pub(super) attribute: Arc<[u8]>,
+    pub(super) key: Key,
     pub(super) condition: Condition,
 }
 
@@ -64,8 +65,8 @@ pub(super) fn alternatives(root: &Expr) -> Vec<Vec<Term>> {
 fn required(expr: &Expr, outcome: bool) -> Vec<Vec<Term>> {
     match (&expr.node, outcome) {
         (Node::Test { key, test }, _) => {
-            let (attribute, conditions) = (Arc::<[u8]>::from(&**key), conditions(test, outcome));
-            let alone = |condition| vec![Term { attribute: Arc::clone(&attribute), condition }];
+            let conditions = conditions(test, outcome);
+            let alone = |condition| vec![Term { key: key.clone(), condition }];
             conditions.map_or(vec![Vec::new()], |all| all.into_iter().map(alone).collect())
         }
         (Node::Not(inner), _) => required(inner, !outcome),
@@ -124,7 +125,7 @@ fn both(one: &[Term], other: &[Term]) -> Option<Vec<Term>> {
     let mut terms = one.to_vec();
     for term in other {
         let is_interval = |it: &Term| matches!(it.condition, Within(_) | WithinIfNumber(_));
-        let earlier = terms.iter_mut().find(|it| is_interval(it) && it.attribute == term.attribute);
+        let earlier = terms.iter_mut().find(|it| is_interval(it) && it.key == term.key);
         match (earlier.map(|it| &mut it.condition), &term.condition) {
             (Some(earlier), Within(new) | WithinIfNumber(new)) => {
                 let (Within(old) | WithinIfNumber(old)) = &*earlier else {

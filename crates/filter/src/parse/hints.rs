@@ -3,8 +3,10 @@
 //! People bring the habits of SQL and of C, and paste from documents that curl their quotes.
 
 use super::lexer::{Kind, Token, is_plain_key};
+use crate::Property;
 use crate::error::{Mistake, is_invisible, shorten};
 use crate::expr::Function;
+use crate::key::Key;
 
 const PRESENCE: &str =
     "write :key to test that an attribute is present, NOT :key that it is absent";
@@ -27,6 +29,9 @@ fn bare_word(word: &Token) -> Mistake {
     if let Some(function) = Function::ALL.into_iter().find(|f| f.name() == word.text) {
         return word.mistake(format!("{} without parentheses", word.text), usage(function));
     }
+    if word.text.starts_with('@') {
+        return unknown_property(word);
+    }
     let text = shorten(word.text);
     let remedy = match text.to_ascii_lowercase().as_str() {
         "true" | "false" | "*" => {
@@ -37,6 +42,15 @@ fn bare_word(word: &Token) -> Mistake {
         _ => format!(r#"an attribute starts with a colon: :"{text}""#),
     };
     word.mistake(format!("unknown word {text}"), remedy)
+}
+
+fn unknown_property(word: &Token) -> Mistake {
+    let known = Property::ALL.map(Property::name).join(", ");
+    let remedy = match Property::resembling(word.text.as_bytes()) {
+        Some(meant) => format!("write {}; the properties are {known}", meant.name()),
+        None => format!("the properties are {known}, and an attribute starts with a colon"),
+    };
+    word.mistake(format!("unknown property {}", shorten(word.text)), remedy)
 }
 
 pub(super) fn expected_operator(last: &Token, found: &Token) -> Mistake {
@@ -156,6 +170,7 @@ fn usage(function: Function) -> String {
 pub(super) fn beyond_oci(token: &Token) -> Option<Mistake> {
     let upper = token.text.to_ascii_uppercase();
     let (addition, instead) = match token.kind {
+        Kind::Key(Key::Property(_)) => ("properties", "test an attribute".to_owned()),
         Kind::In => ("IN", "join = comparisons with OR".to_owned()),
         Kind::Word if token.text == Function::Contains.name() => {
             ("contains", "use hasPrefix or hasSuffix".to_owned())

@@ -5,13 +5,15 @@
 
 use std::ops::Range;
 
+use crate::Property;
 use crate::error::{Mistake, shorten};
 use crate::expr::Order;
+use crate::key::Key;
 use crate::number::Number;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Kind {
-    Key(String),
+    Key(Key),
     Text(String),
     Number(Number),
     And,
@@ -108,7 +110,17 @@ fn keyword(text: &str) -> Option<Kind> {
 }
 
 fn word(text: &str) -> (Kind, usize) {
-    // Spaces are optional, so a number may run into a keyword: `:a=1AND:b`.
+    if let Some(property) = Property::named(text) {
+        return (Kind::Key(Key::Property(property)), text.len());
+    }
+    // Spaces are optional, so a keyword may run into a property: `NOT@type`.
+    if let Some(sign) = text.find('@').filter(|&at| Property::named(&text[at..]).is_some())
+        && let before @ (Kind::And | Kind::Or | Kind::Not | Kind::Number(_), _) =
+            word(&text[..sign])
+    {
+        return before;
+    }
+    // Likewise a number may run into a keyword: `:a=1AND:b`.
     let stem = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let suffix = &text[stem.len()..];
     if let Some(number) = Number::parse(stem.as_bytes())
@@ -122,8 +134,9 @@ fn word(text: &str) -> (Kind, usize) {
 /// `rest` begins with the colon.
 fn key(rest: &str, start: usize) -> Result<(Kind, usize), Mistake> {
     let rest = &rest[1..];
+    let attribute = |name: &str| Kind::Key(Key::Attribute(name.as_bytes().into()));
     if rest.starts_with(['"', '\'']) {
-        return quoted(rest, start + 1).map(|(key, len)| (Kind::Key(key), 1 + len));
+        return quoted(rest, start + 1).map(|(key, len)| (attribute(&key), 1 + len));
     }
     let key = leading(rest, |c| is_word_char(c) || c == ':');
     let span = start..start + 1 + key.len();
@@ -131,11 +144,15 @@ fn key(rest: &str, start: usize) -> Result<(Kind, usize), Mistake> {
         let remedy = r#"write it straight after the colon: :region or :"content.type""#;
         return Err(Mistake::new(span, "missing key", remedy));
     }
+    if Property::named(key).is_some() {
+        let remedy = format!(r#"write {key}, or :"{key}" for an attribute of that name"#);
+        return Err(Mistake::new(span, "colon before a property", remedy));
+    }
     if !is_plain_key(key) {
         let remedy = format!(r#"put this key in quotes: :"{}""#, shorten(key));
         return Err(Mistake::new(span, "key that is not a plain name", remedy));
     }
-    Ok((Kind::Key(key.to_owned()), span.len()))
+    Ok((attribute(key), span.len()))
 }
 
 /// `rest` begins with the opening quote. Gives the content and the length with both quotes.

@@ -6,6 +6,7 @@
 //! unary   = "NOT" unary | "(" any ")" | function "(" key "," text ")" | key test?
 //! test    = ("=" | "!=") literal | order number | "IN" "(" literal ("," literal)* ")"
 //! literal = text | number
+//! key     = ":" (name | text) | "@" name
 //! ```
 
 mod hints;
@@ -16,6 +17,7 @@ use std::mem;
 use self::lexer::{Kind, Token};
 use crate::error::Mistake;
 use crate::expr::{Expr, Function, Literals, Node, Test};
+use crate::key::Key;
 use crate::number::{MAX_DIGITS, MAX_EXPONENT, Number};
 
 /// Levels of parentheses and `NOT`. Each takes two characters or more, so 256 cannot exceed it.
@@ -136,7 +138,7 @@ impl<'a> Parser<'a> {
         let node = match &self.next.kind {
             Kind::Not => Node::Not(Box::new(self.nested(Self::unary)?)),
             Kind::Open => self.parenthesised()?,
-            Kind::Key(key) => self.comparison(key.as_bytes().into())?,
+            Kind::Key(key) => self.comparison(key.clone())?,
             Kind::Word => self.call()?,
             _ => return Err(hints::expected_condition(&self.last, &self.next)),
         };
@@ -177,7 +179,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn comparison(&mut self, key: Box<[u8]>) -> Result<Node, Mistake> {
+    fn comparison(&mut self, key: Key) -> Result<Node, Mistake> {
         let start = self.next.start;
         self.advance()?;
         let negated = self.next.kind == Kind::NotEqual;
@@ -257,7 +259,7 @@ impl<'a> Parser<'a> {
         let Kind::Key(key) = &self.next.kind else {
             return Err(hints::expected_key_argument(function, &self.next));
         };
-        let key = key.as_bytes().into();
+        let key = key.clone();
         self.advance()?;
         if !self.accept(&Kind::Comma)? {
             return Err(hints::expected_two_arguments(function, &self.next));

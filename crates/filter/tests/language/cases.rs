@@ -52,6 +52,7 @@ fn oci_only_refuses_our_additions_and_nothing_else() {
         (":a and :b", "and"),
         (":a Or :b", "Or"),
         ("not :a", "not"),
+        (":a AND @type", "@type"),
     ];
     for (source, addition) in additions {
         filter(source);

@@ -5,6 +5,7 @@ mod errors;
 mod index;
 mod insight;
 mod limits;
+mod properties;
 mod values;
 
 use fanq_filter::{Filter, ParseError, Syntax, Value};

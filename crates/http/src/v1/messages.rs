@@ -272,7 +272,7 @@ fn message(
     Message {
         content: Some(text.map_or_else(|_| BASE64.encode(payload.body()), Into::into)),
         content_encoding: text.is_err().then(|| "base64".into()),
-        attributes: attribute_texts(head.attributes()),
+        attributes: attribute_texts(head.headers()),
         channel_id: (!head.channel.is_empty()).then(|| head.channel.into()),
         ..bare
     }

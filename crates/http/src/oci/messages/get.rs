@@ -49,7 +49,7 @@ fn write_messages(cell: &Cell, messages: &[(Delivery, Payload)]) -> JsonText {
             .raw(expires.of(delivery.expires_at.unwrap_or(Timestamp::YEAR_9999)));
         out.raw(r#"","createdAt":""#).raw(created.of(delivery.published)).raw("\"");
         let head = payload.head();
-        metadata::write(&mut out, Metadata { channel: head.channel, is_base64 }, head.attributes());
+        metadata::write(&mut out, Metadata { channel: head.channel, is_base64 }, head.headers());
         out.raw("}");
     }
     out.raw("]}");
