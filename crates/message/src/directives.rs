@@ -37,7 +37,7 @@ impl<'a> Directives<'a> {
     }
 
     /// Refuses what `read` would pass over, for the protocols in which these keys are fanq's alone.
-    pub(crate) fn check(attributes: Table<'_>, channel: &str) -> Result<(), DraftError> {
+    pub fn check(attributes: Table<'_>, channel: &str) -> Result<(), DraftError> {
         text_of(attributes, DELAY).map(|text| parse_delay(&text)).transpose()?;
         match text_of(attributes, CHANNEL) {
             Some(named) if channel.is_empty() => check_channel(&String::from_utf8_lossy(&named)),

@@ -6,7 +6,7 @@ use fanq_filter::Value;
 use crate::directives::Directives;
 use crate::payload::Payload;
 use crate::properties::{Properties, Property};
-use crate::table::{Array, Field, Table, TableWriter};
+use crate::table::{Array, Table, TableWriter};
 
 /// An attribute's key is an AMQP short string.
 pub const MAX_KEY_BYTES: usize = 255;
@@ -77,13 +77,7 @@ impl Draft {
             if key.len() > MAX_KEY_BYTES {
                 return Err(DraftError::KeyTooLong(key.len()));
             }
-            match value {
-                Value::Integer(number) => headers.put(key, Field::Integer(number)),
-                Value::Float(number) if number.is_finite() => {
-                    headers.put(key, Field::Float(number))
-                }
-                other => headers.put(key, Field::Text(&other.text().unwrap_or_default())),
-            };
+            headers.put_value(key, value);
         }
         Directives::check(headers.table(), channel)?;
         let mut properties = Properties::default();

@@ -125,7 +125,7 @@ impl<'a> Properties<'a> {
     }
 
     /// Finds one field in properties that were checked before.
-    pub(crate) fn find(bytes: &'a [u8], property: Property) -> Option<&'a [u8]> {
+    pub fn find(bytes: &'a [u8], property: Property) -> Option<&'a [u8]> {
         let mut from = Reader(bytes);
         let (flags, wanted) = (from.u16().ok()?, property as usize);
         if flags & flag(wanted) == 0 {

@@ -26,7 +26,7 @@ pub enum Field<'a> {
 impl<'a> Field<'a> {
     /// Most values are text, and a message's table is walked several times.
     #[inline(always)]
-    fn read(from: &mut Reader<'a>) -> Result<Self, Malformed> {
+    pub(crate) fn read(from: &mut Reader<'a>) -> Result<Self, Malformed> {
         match from.u8()? {
             b'S' => from.long().map(Self::Text),
             letter => Self::read_other(letter, from),
@@ -211,6 +211,16 @@ impl TableWriter {
         put_short(&mut self.0, key.as_ref());
         field.write(&mut self.0);
         self
+    }
+
+    /// For a protocol that has only numbers and text.
+    #[inline]
+    pub fn put_value(&mut self, key: &str, value: Value<'_>) -> &mut Self {
+        match value {
+            Value::Integer(number) => self.put(key, Field::Integer(number)),
+            Value::Float(number) if number.is_finite() => self.put(key, Field::Float(number)),
+            other => self.put(key, Field::Text(&other.text().unwrap_or_default())),
+        }
     }
 
     pub fn put_text(&mut self, key: &str, text: &str) -> &mut Self {

@@ -10,6 +10,7 @@ use fanq_message::Draft;
 use fanq_model::{Lease, Side, Source, Timestamp};
 
 use crate::address::Located;
+use crate::claims::check_claims;
 use crate::{Address, Found, Result, Service};
 
 /// One side of one group, for the operations that have the permission with which it was opened.
@@ -59,6 +60,9 @@ impl Backlog {
 
     /// All of `drafts` or none.
     pub async fn publish(&self, drafts: Vec<Draft>) -> Result<Vec<Published>> {
+        if let Some(allowed) = &self.allowed {
+            check_claims(&self.located.caller, allowed, &drafts)?;
+        }
         Ok(self.cell_for(Need::PutMessages).publish(self.source.queue, drafts).await?)
     }
 

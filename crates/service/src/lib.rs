@@ -11,6 +11,7 @@ mod browse;
 mod catalog;
 mod cells;
 mod change;
+mod claims;
 mod error;
 mod exchanges;
 mod groups;

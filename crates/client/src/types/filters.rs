@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::types::{Attributes, Message, Outcome};
+use crate::types::{AmqpProperties, Attributes, Message, Outcome};
 
 #[derive(Clone, Default, Deserialize, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -11,6 +11,12 @@ pub struct Explain {
     /// Strings and numbers.
     #[schema(value_type = Object)]
     pub attributes: Attributes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub channel_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub routing_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub properties: Option<Box<AmqpProperties>>,
 }
 
 #[derive(Clone, Deserialize, Serialize, ToSchema)]

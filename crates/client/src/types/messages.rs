@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::types::{AmqpProperties, TypedValue};
+
 /// Strings and numbers, kept as they were written, since parsing would round a long number.
 pub type Attributes = BTreeMap<String, Box<RawValue>>;
 
@@ -28,6 +30,28 @@ pub struct NewMessage {
     pub attributes: Attributes,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub channel_id: Option<String>,
+    /// The AMQP types of some of `attributes`, and any voids.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attribute_types: Option<Vec<TypedValue>>,
+    /// What a consumer is told. The message goes to this queue alone, whatever it says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exchange: Option<String>,
+    /// What filters read and a consumer is told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub routing_key: Option<String>,
+    /// All that it is to have; by default `deliveryMode` 2 alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub properties: Option<Box<AmqpProperties>>,
+}
+
+impl NewMessage {
+    /// Whether it has nothing that only AMQP knows of.
+    pub fn is_plain(&self) -> bool {
+        self.attribute_types.is_none()
+            && self.exchange.is_none()
+            && self.routing_key.is_none()
+            && self.properties.is_none()
+    }
 }
 
 #[derive(Clone, Deserialize, Serialize, ToSchema)]
@@ -161,8 +185,19 @@ pub struct Message {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content_encoding: Option<String>,
     pub attributes: BTreeMap<String, String>,
+    /// Of the attributes that are not just text. Empty for an empty table of AMQP headers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attribute_types: Option<Vec<TypedValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub channel_id: Option<String>,
+    /// Absent for the default exchange.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exchange: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub routing_key: Option<String>,
+    /// Absent if `deliveryMode` 2 is the only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub properties: Option<Box<AmqpProperties>>,
     /// Deliveries so far. Absent where no one group is meant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delivery_count: Option<u32>,
@@ -182,6 +217,15 @@ pub struct Message {
     /// Why the stored bytes cannot be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<String>,
+}
+
+impl Message {
+    /// The exchange, the routing key and the properties as text, under names such as `routing-key`.
+    pub fn property_texts(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let envelope = [("exchange", &self.exchange), ("routing-key", &self.routing_key)];
+        let envelope = envelope.into_iter().filter_map(|(name, text)| Some((name, text.clone()?)));
+        envelope.chain(self.properties.iter().flat_map(|properties| properties.texts()))
+    }
 }
 
 /// Why and when a dead letter died.

@@ -2,6 +2,7 @@
 //!
 //! Invariant: a request refuses a field that it does not know, and an answer does not.
 
+mod amqp;
 mod cells;
 mod fields;
 mod filters;
@@ -14,6 +15,7 @@ mod topology;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+pub use self::amqp::*;
 pub use self::cells::*;
 pub use self::fields::*;
 pub use self::filters::*;

@@ -1,9 +1,9 @@
 //! A message's attributes on the command line: as `KEY=VALUE`, going in and coming out.
 
-use fanq_client::types::Attributes;
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
+use fanq_client::types::{Attributes, Message};
 
 use crate::table::or_dash;
 
@@ -25,9 +25,19 @@ pub(super) fn by_key(
     Ok(attributes)
 }
 
+/// A property has an `@`, as in a filter, so an attribute whose name has one is put in quotes.
 pub(super) fn show(attributes: &BTreeMap<String, String>) -> String {
-    let pairs: Vec<_> = attributes.iter().map(|(key, text)| format!("{key}={text}")).collect();
-    or_dash(&pairs.join(","))
+    let pairs = attributes.iter().map(|(key, text)| match key.starts_with('@') {
+        true => format!("{key:?}={text}"),
+        false => format!("{key}={text}"),
+    });
+    or_dash(&Vec::from_iter(pairs).join(","))
+}
+
+pub(super) fn show_with_properties(message: &Message) -> String {
+    let attributes = (!message.attributes.is_empty()).then(|| show(&message.attributes));
+    let properties = message.property_texts().map(|(name, text)| format!("@{name}={text}"));
+    or_dash(&Vec::from_iter(attributes.into_iter().chain(properties)).join(","))
 }
 
 pub(super) fn as_json(pairs: impl IntoIterator<Item = (String, String)>) -> Result<Attributes> {

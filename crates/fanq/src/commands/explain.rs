@@ -1,10 +1,11 @@
 //! `fanq explain`: says which groups would get a message, and why.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use fanq_client::types::Outcome;
-use fanq_client::types::{Explain, GroupExplanation};
+use fanq_client::types::{AmqpProperties, ByteString, Explain, GroupExplanation};
 use fanq_client::{Client, routes};
+use fanq_filter::Property;
 use fanq_model::PRIMARY;
 
 use super::queue_name::QueueName;
@@ -14,6 +15,7 @@ use crate::table::Table;
 
 const EXAMPLES: &str = "Examples:
   fanq explain orders -a region=eu -a amount=250
+  fanq explain orders --property routing-key=eu.paid --property priority=5
   fanq explain orders -a region=eu --json";
 
 /// Say which groups would get a message with these attributes, and why; nothing is sent
@@ -25,11 +27,15 @@ pub(crate) struct Command {
     /// An attribute of the message; may be repeated
     #[arg(short, long = "attribute", value_name = "KEY=VALUE", value_parser = attributes::parse)]
     attributes: Vec<(String, String)>,
+    /// What a filter reads as @NAME, such as routing-key or channel; may be repeated
+    #[arg(long = "property", value_name = "NAME=VALUE", value_parser = property)]
+    properties: Vec<(Property, String)>,
 }
 
 impl Command {
     pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
-        let explain = Explain { attributes: attributes::as_json(self.attributes)? };
+        let mut explain = with_properties(self.properties)?;
+        explain.attributes = attributes::as_json(self.attributes)?;
         let explanation = self.queue.call(client, &routes::EXPLAIN, &explain).await?;
         format.print(&explanation, |explanation| {
             let rows =
@@ -49,6 +55,36 @@ impl Command {
         }
         Ok(())
     }
+}
+
+fn property(text: &str) -> Result<(Property, String), String> {
+    let known = text.split_once('=').and_then(|(name, value)| {
+        Some((Property::named(&format!("@{}", name.trim_start_matches('@')))?, value.into()))
+    });
+    known.ok_or_else(|| {
+        let names = Property::ALL.map(|it| &it.name()[1..]).join(", ");
+        format!("write NAME=VALUE, with one of the names {names}")
+    })
+}
+
+fn with_properties(given: Vec<(Property, String)>) -> Result<Explain> {
+    let (mut explain, mut properties) = (Explain::default(), AmqpProperties::default());
+    for (property, text) in given {
+        match property {
+            Property::MessageId => properties.message_id = Some(ByteString::Text(text)),
+            Property::CorrelationId => properties.correlation_id = Some(ByteString::Text(text)),
+            Property::Type => properties.kind = Some(ByteString::Text(text)),
+            Property::ContentType => properties.content_type = Some(ByteString::Text(text)),
+            Property::Priority => {
+                let priority = text.parse().context("a priority is a whole number from 0 to 255");
+                properties.priority = Some(priority?);
+            }
+            Property::RoutingKey => explain.routing_key = Some(text),
+            Property::Channel => explain.channel_id = Some(text),
+        }
+    }
+    explain.properties = (properties != AmqpProperties::default()).then(|| properties.into());
+    Ok(explain)
 }
 
 /// The verdict, and under it the hints of the clauses that decided.

@@ -78,7 +78,7 @@ fn report(check: &FilterCheck) -> String {
             let rows = trial
                 .items
                 .iter()
-                .map(|it| [it.id.to_string(), attributes::show(&it.attributes), content(it)]);
+                .map(|it| [it.id.to_string(), attributes::show_with_properties(it), content(it)]);
             text += &format!("\n{}", Table::new(["ID", "ATTRIBUTES", "CONTENT"], rows));
         }
     }

@@ -106,7 +106,7 @@ pub(super) fn row(message: &Message) -> [String; 6] {
         state,
         message.delivery_count.unwrap_or_default().to_string(),
         or_dash(message.channel_id.as_deref().unwrap_or_default()),
-        attributes::show(&message.attributes),
+        attributes::show_with_properties(message),
         content(message),
     ]
 }

@@ -14,7 +14,8 @@ use fanq_model::bounds::Bounds;
 use fanq_service::Search;
 use tokio::task::spawn_blocking;
 
-use super::messages::{draft, outcome, stored};
+use super::contents::draft;
+use super::messages::{outcome, stored};
 use crate::input::integer;
 use crate::server::call::Call;
 use crate::server::error::{Code, Handled};
@@ -25,13 +26,13 @@ const DEFAULT_SAMPLE_SIZE: u32 = 5;
 pub(super) async fn explain(
     call: &Call,
     query: InCell,
-    Explain { attributes }: Explain,
+    Explain { attributes, channel_id, routing_key, properties }: Explain,
 ) -> Handled<Explanation> {
     let at = call.address(&query.cell).await?;
     // The message that a send would make, so that the filters see just what they would see then.
     let draft = draft(
         &mut Default::default(),
-        &NewMessage { attributes, ..NewMessage::default() },
+        &NewMessage { attributes, channel_id, routing_key, properties, ..NewMessage::default() },
         Bounds::CHANNEL_CHARS,
     );
     let draft = draft.map_err(|why| Code::InvalidParameter.because(why))?;

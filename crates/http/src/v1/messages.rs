@@ -1,26 +1,21 @@
 //! The routes that send, receive, settle, look at and redrive messages.
 
-use crate::oci::messages::metadata::ENCODING_PROPERTY;
-use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::BytesMut;
-use data_encoding::BASE64;
 use fanq_access::Operation as Need;
 use fanq_client::types::{
-    Confirmation, Death, InCell, Message, MessagePage, NewMessage, NewMessages, Nothing, Outcome,
-    PeekQuery, Receipts, Receive, Received, Redrive, Redriven, Sent, Settled, Settlement,
+    Confirmation, Death, InCell, Message, MessagePage, NewMessages, Nothing, Outcome, PeekQuery,
+    Receipts, Receive, Received, Redrive, Redriven, Sent, Settled, Settlement,
 };
 use fanq_engine::{Delivery, Listed, Poll, Published, Refusal, Status};
-use fanq_filter::Value;
-use fanq_message::{Draft, Payload};
-use fanq_model::bounds::{Bounds, MAX_NAME_BYTES};
-use fanq_model::text::quoted;
+use fanq_message::Payload;
+use fanq_model::bounds::Bounds;
 use fanq_model::{MessageId, Side, Timestamp};
 use fanq_service::{Backlog, Search};
 
+use super::contents::{draft, message_contents};
 use crate::input::{choose, integer, within};
-use crate::oci::messages::metadata::attribute_texts;
 use crate::oci::paging::DEFAULT_PAGE_ITEMS;
 use crate::server::call::Call;
 use crate::server::error::{ApiError, Code, Handled};
@@ -46,49 +41,6 @@ pub(super) fn outcome(outcome: fanq_engine::Outcome) -> Outcome {
         fanq_engine::Outcome::Kept => Outcome::Kept,
         fanq_engine::Outcome::Dropped => Outcome::Dropped,
     }
-}
-
-/// A refusal continues a sentence that begins with the message's place in the body.
-pub(super) fn draft(
-    arena: &mut BytesMut,
-    message: &NewMessage,
-    channel_chars: Bounds,
-) -> Result<Draft, String> {
-    let (mut given, mut encoding) = (Vec::new(), message.content_encoding.clone());
-    for (key, raw) in &message.attributes {
-        let is_number = raw.get().starts_with(|c: char| c == '-' || c.is_ascii_digit());
-        let text = match serde_json::from_str::<Option<String>>(raw.get()) {
-            Ok(None) => continue,
-            Ok(text) => text,
-            Err(_) if is_number => None,
-            Err(_) => {
-                return Err(format!("attributes[{}] must be a string or a number", quoted(key)));
-            }
-        };
-        match key.as_str() {
-            // As OCI's clients print a binary message.
-            ENCODING_PROPERTY => encoding = text.or(Some(raw.get().into())),
-            _ if key.len() > MAX_NAME_BYTES => {
-                return Err(format!("attributes must have keys of at most {MAX_NAME_BYTES} bytes"));
-            }
-            _ => given.push((key.as_str(), text, raw.get())),
-        }
-    }
-    let content = match encoding {
-        None => Cow::Borrowed(message.content.as_bytes()),
-        Some(name) if name.eq_ignore_ascii_case("base64") => BASE64
-            .decode(message.content.as_bytes())
-            .map_err(|cause| format!("content is not padded base64: {cause}"))?
-            .into(),
-        Some(name) => return Err(format!("contentEncoding must be base64, not {}", quoted(&name))),
-    };
-    let channel = message.channel_id.as_deref().unwrap_or_default();
-    channel_chars.check_chars(channel).map_err(|why| format!("channelId {why}"))?;
-    let values = given.iter().map(|(key, text, raw)| {
-        (*key, text.as_ref().map_or_else(|| Value::of_number(raw), |it| Value::Text(it.as_bytes())))
-    });
-    Draft::native(arena, channel, values, &content)
-        .map_err(|cause| format!("attributes are refused: {cause}"))
 }
 
 pub(super) async fn send(
@@ -263,19 +215,11 @@ fn message(
 ) -> Message {
     let (created_at, expire_after) =
         (rfc3339(published), rfc3339(expires.unwrap_or(Timestamp::YEAR_9999)));
-    let bare = Message { id: id.0, created_at, expire_after, ..Message::default() };
-    let payload = match payload {
-        Ok(payload) => payload,
-        Err(why) => return Message { unreadable: Some(why), ..bare },
+    let contents = match payload {
+        Ok(payload) => message_contents(&payload),
+        Err(why) => Message { unreadable: Some(why), ..Message::default() },
     };
-    let (head, text) = (payload.head(), str::from_utf8(payload.body()));
-    Message {
-        content: Some(text.map_or_else(|_| BASE64.encode(payload.body()), Into::into)),
-        content_encoding: text.is_err().then(|| "base64".into()),
-        attributes: attribute_texts(head.headers()),
-        channel_id: (!head.channel.is_empty()).then(|| head.channel.into()),
-        ..bare
-    }
+    Message { id: id.0, created_at, expire_after, ..contents }
 }
 
 pub(super) fn stored((listed, payload): (Listed, Result<Payload, String>)) -> Message {

@@ -1,6 +1,7 @@
 //! fanq's own API. `fanq_client::routes` gives each route its path and its types.
 
 pub(crate) mod cells;
+pub(crate) mod contents;
 mod filters;
 mod groups;
 mod messages;

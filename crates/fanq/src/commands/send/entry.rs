@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use fanq_client::types::NewMessage;
+use fanq_client::types::{Attributes, ByteString, NewMessage, TypedValue};
+use fanq_message::FieldType;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 /// The values stay as they were written, since parsing would round a long number.
 type Object = BTreeMap<String, Box<RawValue>>;
+
+const FIELDS: &str = "content, contentEncoding, attributes, attributeTypes, channelId, exchange, \
+    routingKey, properties and metadata";
 
 /// `defaults` fill in the attributes and the channel.
 pub(super) fn read(message: &RawValue, defaults: &NewMessage) -> Result<NewMessage> {
@@ -30,16 +34,42 @@ pub(super) fn read(message: &RawValue, defaults: &NewMessage) -> Result<NewMessa
         attributes = take_object(&mut metadata, &["customProperties", "custom-properties"])?;
         refuse_others(&metadata, "channelId and customProperties")?;
     }
+    let exchange = take_text(&mut fields, &["exchange"])?;
+    let routing_key = take_text(&mut fields, &["routingKey"])?;
+    let properties = take_typed(&mut fields, "properties", r#"{"contentType": "text/plain"}"#)?;
+    let mut attribute_types: Option<Vec<TypedValue>> =
+        take_typed(&mut fields, "attributeTypes", r#"[{"name": "retries", "type": "int32"}]"#)?;
     // A message that was printed has an id, among other fields that tell of its past.
     let was_printed =
         ["createdAt", "deliveryCount", "delivery-count"].iter().any(|it| fields.contains_key(*it));
     if !(was_printed && fields.contains_key("id")) {
-        refuse_others(&fields, "content, contentEncoding, attributes, channelId and metadata")?;
+        refuse_others(&fields, FIELDS)?;
+    } else if let Some((types, attributes)) = attribute_types.as_mut().zip(attributes.as_ref()) {
+        types.retain(|entry| !is_outdated(entry, attributes));
     }
     let mut all = defaults.attributes.clone();
     all.extend(attributes.unwrap_or_default());
     let channel_id = channel_id.or_else(|| defaults.channel_id.clone());
-    Ok(NewMessage { content, content_encoding, attributes: all, channel_id })
+    Ok(NewMessage {
+        content,
+        content_encoding,
+        attributes: all,
+        channel_id,
+        attribute_types,
+        exchange,
+        routing_key,
+        properties,
+    })
+}
+
+/// Whether a script has changed the attribute to something that its printed type cannot hold.
+fn is_outdated(entry: &TypedValue, attributes: &Attributes) -> bool {
+    let (Some(ByteString::Text(name)), None) = (&entry.name, &entry.value) else { return false };
+    let Some((raw, kind)) = attributes.get(name).zip(FieldType::named(&entry.kind)) else {
+        return false;
+    };
+    let text = serde_json::from_str::<String>(raw.get()).unwrap_or_else(|_| raw.get().into());
+    kind != FieldType::VOID && kind.encode(text.as_bytes()).is_none()
 }
 
 /// A null is absent, as it is to the API.
@@ -63,6 +93,19 @@ fn take_object(fields: &mut Object, spellings: &[&str]) -> Result<Option<Object>
         })
     };
     take(fields, spellings).map(object).transpose()
+}
+
+fn take_typed<T: DeserializeOwned>(
+    fields: &mut Object,
+    name: &str,
+    example: &str,
+) -> Result<Option<T>> {
+    let typed = take(fields, &[name]).map(|(_, value)| serde_json::from_str(value.get()));
+    typed.transpose().map_err(|cause| {
+        let cause = cause.to_string();
+        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(what, _)| what);
+        anyhow!("its {name:?} are not valid: {cause}; write them as {example}")
+    })
 }
 
 /// `None` for a value of another kind than `opening` starts. Only its escapes are yet to be checked.
