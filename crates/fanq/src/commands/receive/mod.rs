@@ -2,6 +2,7 @@
 //!
 //! Invariant: a message is deleted only after all of it has been written to standard output.
 
+mod exec;
 mod printer;
 
 use std::time::Duration;
@@ -38,9 +39,10 @@ const EXAMPLES: &str = r#"Examples:
   fanq receive orders --group europe --follow --json | jq .content
   fanq receive orders --limit 1 --wait 30s
   fanq receive orders --filter ':region = "eu" AND :amount > 100'
+  fanq receive orders --exec 'echo "$FANQ_ID in $FANQ_ATTR_region: $(cat)"' --parallel 4
   fanq receive orders --dead --no-ack"#;
 
-/// Print the messages that are there, then delete them
+/// Print the messages that are there, or run a command for each, then delete them
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Command {
@@ -73,6 +75,14 @@ pub(crate) struct Command {
     /// How long a message stays hidden from others [default: the queue's]
     #[arg(long, value_name = "DURATION", value_parser = visibility)]
     visibility: Option<Seconds>,
+    /// Run this shell command for each message, with the body on its input and FANQ_ID,
+    /// FANQ_ATTR_name and others in its environment. Exit 0 deletes the message; any other returns it
+    #[arg(long, value_name = "COMMAND", conflicts_with = "no_ack")]
+    exec: Option<String>,
+    /// How many commands may run at once
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "exec")]
+    #[arg(value_parser = value_parser!(u16).range(1..=exec::MAX_PARALLEL))]
+    parallel: u16,
 }
 
 impl Command {
@@ -81,8 +91,11 @@ impl Command {
         if !client.signs_in() {
             self.say_if_disabled(client).await;
         }
-        let printed = self.drain(client, Printer::new(format, self.no_ack)).await?;
-        if printed == 0 && format == Format::Table && !self.follow {
+        let taken = match &self.exec {
+            Some(command) => exec::run(&self, client, command).await?,
+            None => self.drain(client, Printer::new(format, self.no_ack)).await?,
+        };
+        if taken == 0 && format == Format::Table && !self.follow {
             note("No messages.");
             if self.group.is_none() {
                 hints::other_groups(client, &self.queue, self.dead).await;
@@ -111,20 +124,8 @@ impl Command {
         let mut seen = Seen::default();
         let (mut total, mut batch) = (0, FIRST_BATCH);
         while total < limit {
-            let patience = match total {
-                _ if self.follow => MAX_POLL,
-                0 => deadline.saturating_duration_since(Instant::now()).min(MAX_POLL),
-                _ => Duration::ZERO,
-            };
-            let poll = Receive {
-                consumer_group_id: group,
-                from: Some(side(false, self.dead)),
-                limit: Some(batch.min(limit - total) as u32),
-                timeout_in_seconds: Some(patience.as_secs_f64().ceil() as u32),
-                visibility_in_seconds: self.visibility.map(|seconds| seconds.0),
-                channel_id: self.channel.clone(),
-                filter: self.filter.clone(),
-            };
+            let patience = self.patience(total, deadline);
+            let poll = self.poll(group, batch.min(limit - total), patience);
             let Received { queue_id, consumer_group_id, mut messages } = tokio::select! {
                 biased;
                 () = stop.requested() => break,
@@ -154,6 +155,27 @@ impl Command {
             total += printed as u64;
         }
         Ok(total)
+    }
+
+    /// How long the next poll waits. `deadline` is for the first message.
+    fn patience(&self, taken: u64, deadline: Instant) -> Duration {
+        match taken {
+            _ if self.follow => MAX_POLL,
+            0 => deadline.saturating_duration_since(Instant::now()).min(MAX_POLL),
+            _ => Duration::ZERO,
+        }
+    }
+
+    fn poll(&self, group: Option<String>, limit: u64, patience: Duration) -> Receive {
+        Receive {
+            consumer_group_id: group,
+            from: Some(side(false, self.dead)),
+            limit: Some(limit as u32),
+            timeout_in_seconds: Some(patience.as_secs_f64().ceil() as u32),
+            visibility_in_seconds: self.visibility.map(|seconds| seconds.0),
+            channel_id: self.channel.clone(),
+            filter: self.filter.clone(),
+        }
     }
 
     async fn receive(
@@ -215,7 +237,7 @@ impl Command {
     }
 }
 
-/// The messages that were printed and left in the queue, and so may come round again.
+/// The messages that were taken and left in the queue, and so may come round again.
 #[derive(Default)]
 struct Seen {
     ids: RoaringTreemap,
