@@ -69,3 +69,11 @@ def test_tasks_that_count_down_do_not_use_up_the_prefetch(app):
     for _ in range(PREFETCH + 2):
         app.send_task("add", (0, 0), countdown=600, ignore_result=True)
     assert app.send_task("add", (1, 2)).get(30) == 3
+
+
+@fanq_only
+def test_a_task_that_is_printed_and_sent_again_runs(server, app):
+    task = app.send_task("add", (1, 2), queue="parked", time_limit=60)
+    printed = server.cli("receive", "parked", "--wait", "10", "--json").stdout
+    assert server.cli("send", "celery", stdin=printed).returncode == 0
+    assert task.get(30) == 3
