@@ -66,7 +66,7 @@ fn written_disk(stop_cleanly: bool) -> SimDisk {
     for (index, &byte) in WRITTEN.iter().enumerate() {
         let at = journal.next;
         journal.next = at.after(1, journal.segment_bytes);
-        journal.appender.append(&[Batch { at, records: vec![byte].into() }]).unwrap();
+        journal.appender.append(&[Batch::new(at, vec![byte])]).unwrap();
         journal.appender.sync().unwrap();
         if matches!(index, 1 | 3) {
             let so_far = &WRITTEN[..=index];

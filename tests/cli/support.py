@@ -42,8 +42,8 @@ class Commands:
             messages = [{"content": content} for content in contents[start : start + 5]]
             assert self.server.request("POST", path, {"messages": messages}).status == 200
 
-    def spawn(self, *args, **options):
-        return spawn(*args, env={"FANQ_URL": self.server.url}, **options)
+    def spawn(self, *args, env=None, **options):
+        return spawn(*args, env={"FANQ_URL": self.server.url, **(env or {})}, **options)
 
 
 def one_line_error(result):

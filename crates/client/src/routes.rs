@@ -82,6 +82,16 @@ routes! {
     DELETE = SettleMessages: POST "/queues/{queue}/actions/delete" (InCell, Receipts) -> Settled;
     /// Return dead letters to their group, or run unmatched messages through today's filters
     REDRIVE = RedriveMessages: POST "/queues/{queue}/actions/redrive" (InCell, Redrive) -> Redriven;
+    /// Give a group the messages of a span of time that the queue still has, and the group has not
+    REPLAY = ReplayMessages: POST "/queues/{queue}/actions/replay" (WorkQuery, Replay) -> Replayed;
+    /// Say where some messages are in each group, or how they left it
+    TRACE = TraceMessages: GET "/queues/{queue}/traces" (TraceQuery, Nothing) -> TracePage;
+    /// Move a group's messages to another queue of the cell, each atomically
+    MOVE = MoveMessages: POST "/queues/{queue}/actions/move" (WorkQuery, Move) -> Moved;
+    /// Remove messages from every part of a queue, and their bytes from the storage
+    ERASE = EraseMessages: POST "/queues/{queue}/actions/erase" (WorkQuery, Erase) -> Erased;
+    /// Say how far the caller's own replay, trace, move or erasure has come
+    PROGRESS = GetProgress: GET "/queues/{queue}/progress/{name}" (InCell, Nothing) -> Headway;
     /// Say which groups would get a message with these attributes, without publishing it
     EXPLAIN = ExplainMessage: POST "/queues/{queue}/actions/explain" (InCell, Explain) -> Explanation;
     /// Check a filter, and try it on a queue's stored messages

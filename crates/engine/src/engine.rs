@@ -58,6 +58,10 @@ pub struct Engine {
     /// Rises whenever no group of a queue takes a message.
     pub(crate) unmatched_publishes: u64,
     pub(crate) changes: Changes,
+    /// How much of the histories is yet to go, since the disk is short.
+    pub(crate) history_to_shed: u64,
+    /// Rises whenever messages are erased.
+    pub(crate) erasures: u64,
     awaited_from: Option<MessageId>,
     pub(crate) scratch: Scratch,
 }
@@ -96,6 +100,8 @@ impl Engine {
             over_quota: 0,
             unmatched_publishes: 0,
             changes: Changes::default(),
+            history_to_shed: 0,
+            erasures: 0,
             awaited_from: None,
             scratch: Scratch::default(),
         }
@@ -126,6 +132,7 @@ impl Engine {
         self.continue_returns();
         self.resume_calls();
         self.dispatch();
+        self.trim_histories();
         self.state.messages.run_due_jobs(SLICE);
     }
 
@@ -134,6 +141,8 @@ impl Engine {
         if self.state.messages.has_jobs()
             || self.sessions.has_deferred_work()
             || !self.state.groups.touched.is_empty()
+            || !self.state.histories.touched.is_empty()
+            || self.history_to_shed > 0
         {
             return Some(self.now());
         }
@@ -189,6 +198,7 @@ impl Engine {
                 | Record::Sighted(..)
                 | Record::Repeated(_)
                 | Record::CopiedForward { .. }
+                | Record::HistoryTrimmed { .. }
         );
         if !is_traffic {
             self.await_records();

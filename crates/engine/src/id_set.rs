@@ -8,6 +8,7 @@
 //! it, and it shares no word's range with `ends`.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use fanq_model::MessageId;
 use roaring::RoaringTreemap;
@@ -17,16 +18,22 @@ const MAX_WORDS: usize = 64;
 /// How many of them stay below the middle. The rest hold what has come lately.
 const LOW_WORDS: usize = 16;
 
+/// Some of the 64 ids from `index * 64`.
 #[derive(Clone, Copy, Debug)]
-struct Word {
-    index: u64,
-    bits: u64,
+pub(crate) struct Word {
+    pub(crate) index: u64,
+    pub(crate) bits: u64,
 }
 
 impl Word {
     #[inline]
-    fn of(MessageId(id): MessageId) -> Self {
+    pub(crate) fn of(MessageId(id): MessageId) -> Self {
         Self { index: id / 64, bits: 1 << (id % 64) }
+    }
+
+    /// For one that is not empty.
+    pub(crate) fn last(self) -> MessageId {
+        MessageId(self.index * 64 + u64::from(self.bits.ilog2()))
     }
 
     fn ids(self) -> impl Iterator<Item = u64> {
@@ -231,9 +238,26 @@ impl IdSet {
         self.iter_from(MessageId(0))
     }
 
-    /// Both of these cost by the compressed size, not by the number of ids.
+    /// This and the other operations on whole sets cost by the compressed size, not by the number of ids.
     pub(crate) fn subtract(&mut self, other: &Self) {
         *self = Self::from_bitmap(std::mem::take(self).into_bitmap() - other.clone().into_bitmap());
+    }
+
+    pub(crate) fn intersect(&mut self, other: &Self) {
+        *self = Self::from_bitmap(std::mem::take(self).into_bitmap() & other.clone().into_bitmap());
+    }
+
+    pub(crate) fn within(self, ids: &Range<MessageId>) -> Self {
+        let mut bitmap = self.into_bitmap();
+        bitmap.remove_range(..ids.start.0);
+        bitmap.remove_range(ids.end.0..);
+        Self::from_bitmap(bitmap)
+    }
+
+    pub(crate) fn from_words(words: impl Iterator<Item = Word>) -> Self {
+        let mut bitmap = RoaringTreemap::new();
+        words.for_each(|word| word.add_to(&mut bitmap));
+        Self::from_bitmap(bitmap)
     }
 
     pub(crate) fn union(sets: impl IntoIterator<Item = Self>) -> Self {

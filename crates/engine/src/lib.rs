@@ -11,6 +11,7 @@ mod refusal;
 
 // What is stored. These make the changes that records describe, and decide nothing.
 mod backlog;
+mod history;
 mod messages;
 mod routing;
 mod state;
@@ -32,7 +33,10 @@ mod sessions;
 mod survivors;
 mod timers;
 
+pub use admin::backfill::BackfillProgress;
+pub use admin::history::HistoryReport;
 pub use admin::impact::Impact;
+pub use admin::moving::Moved;
 pub use admin::policies::PolicyChange;
 pub use admin::purge::Purge;
 pub use admin::redrive::Candidate;
@@ -57,6 +61,7 @@ pub use insight::browse::{Listed, Scope, Selection, Status};
 pub use insight::explain::{Audience, Forecast, GroupForecast, Outcome};
 pub use insight::report::{BacklogReport, GroupReport, QueueReport, TagReport, TagSummary};
 pub use insight::status::{ExchangeStatus, Flow, Intake, QueueStatus, amqp_name};
+pub use insight::trace::{GroupTrace, Traces, Whereabouts};
 pub use publishing::Published;
 pub use rate::Count;
 pub use record::Cause;

@@ -4,8 +4,10 @@
 //! filter, so replay cannot come out differently under other settings or another version.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
+use fanq_filter::Filter;
 use fanq_model::{
     BacklogId, CellSettings, ExchangeInfo, GroupId, GroupInfo, Identity, LeaseSerial, MessageId,
     PolicyName, QueueId, QueueInfo, QueuePolicy, Timestamp,
@@ -26,6 +28,27 @@ pub(crate) enum Fate {
     Consumed,
     /// Left the dead letters or the unmatched messages for a group or a dead-letter exchange.
     Rescued,
+    /// Discarded, since a consumer rejected it and it had nowhere to go.
+    Rejected,
+    /// Discarded at a length limit.
+    Overflowed,
+    /// Its copy is in another queue.
+    Moved,
+    Erased,
+    /// A purge has a record of its own, so only a history has this one.
+    Purged,
+}
+
+/// Why the oldest messages of a history go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Eviction {
+    Age,
+    Size,
+    Disk,
+}
+
+impl Eviction {
+    pub(crate) const ALL: [Self; 3] = [Self::Age, Self::Size, Self::Disk];
 }
 
 /// Why a message may not stay in its group.
@@ -107,7 +130,8 @@ pub(crate) struct Publication<'a> {
     pub(crate) class: &'a [u8],
     pub(crate) size: u32,
     pub(crate) body_len: u32,
-    /// The groups of one queue stand together. There are none if the message is only `Kept`.
+    /// The groups of one queue stand together. There are none if the message is only `Kept`, or only
+    /// for a history.
     pub(crate) groups: Cow<'a, [GroupId]>,
     pub(crate) payload: &'a [u8],
 }
@@ -171,4 +195,24 @@ pub(crate) enum Record<'a> {
     /// The queues that it changes are saved after it.
     PolicySaved(Arc<QueuePolicy>),
     PolicyDeleted(PolicyName),
+    /// The queue's history lets go of the messages up to this one.
+    HistoryTrimmed {
+        queue: QueueId,
+        through: MessageId,
+        why: Eviction,
+    },
+    /// The group claims those of `ids` that its queue holds and it does not. It goes on as a backfill.
+    ReplayStarted {
+        group: GroupId,
+        ids: Range<MessageId>,
+        filter: Filter,
+    },
+    /// The queue's history and backfills let go of these messages, which its groups have lost.
+    Erased {
+        queue: QueueId,
+        ids: Range<MessageId>,
+    },
+    /// The journal is to be rid of the bytes of all messages that it no longer needs.
+    ScrubStarted,
+    ScrubEnded,
 }

@@ -38,8 +38,8 @@ pub enum Refusal {
     )]
     DuplicateGroup(String),
     #[error(
-        "the group is being backfilled, and until that is done its filter cannot change, nor only \
-         some channels be purged; wait, or purge all of it"
+        "the group is being backfilled or replayed to, and until that is done its filter cannot \
+         change, nor a replay begin, nor only some channels be purged; wait, or purge all of it"
     )]
     Backfilling,
     #[error(
@@ -95,6 +95,11 @@ pub enum Refusal {
          deleted; use a new token"
     )]
     RetryTokenSpent,
+    #[error(
+        "a move needs two queues; within one, `fanq redrive` returns dead letters and `fanq replay` \
+         gives a group what others have"
+    )]
+    MoveInPlace,
 }
 
 /// Refuses one more when `used` have reached the limit.

@@ -16,14 +16,15 @@ use crate::engine::Engine;
 pub(crate) enum Pass {
     /// One for all the selectors of a backlog.
     Selectors(BacklogId),
-    Backfill(GroupId),
+    /// With its round.
+    Backfill(GroupId, u64),
 }
 
 impl Pass {
     fn backlog(&self) -> BacklogId {
         match *self {
             Self::Selectors(backlog) => backlog,
-            Self::Backfill(group) => group.side(Side::Live),
+            Self::Backfill(group, _) => group.side(Side::Live),
         }
     }
 }
@@ -71,7 +72,7 @@ impl Engine {
         loop {
             let slice = match self.scans.pop_front()? {
                 Pass::Selectors(backlog) => self.next_selector_slice(backlog),
-                Pass::Backfill(group) => self.next_backfill_slice(group),
+                Pass::Backfill(group, round) => self.next_backfill_slice(group, round),
             };
             if slice.is_some() {
                 return slice;
@@ -109,11 +110,13 @@ impl Engine {
                     seen,
                 );
             }
-            Pass::Backfill(group) => {
-                self.finish_backfill_slice(
-                    group,
-                    judged.map(|(id, it)| (id, it.as_ref().map(|it| it.delay))),
-                );
+            Pass::Backfill(group, round) => {
+                let delay_if_all_match = |judgement: &Option<Judgement>| {
+                    let matched = judgement.as_ref()?;
+                    (matched.matching.len() == scan.filters.len()).then_some(matched.delay)
+                };
+                let judged = judged.map(|(id, it)| (id, delay_if_all_match(it)));
+                self.finish_backfill_slice((group, round), judged);
             }
         }
         let backlog = scan.pass.backlog();
@@ -121,7 +124,7 @@ impl Engine {
             _ if self.state.groups.get(backlog.group).is_none() => {}
             (Some(why), pass) => self.stall(backlog, why).passes.push(pass.clone()),
             (None, Pass::Selectors(_)) => self.end_selector_slice(backlog),
-            (None, pass @ Pass::Backfill(_)) => self.scans.push_back(pass.clone()),
+            (None, pass @ Pass::Backfill(..)) => self.scans.push_back(pass.clone()),
         }
     }
 }

@@ -20,6 +20,7 @@ pub(crate) enum Timer {
     DeadLetters(GroupId),
     /// Another try at what could not be read.
     Stall(BacklogId),
+    History(QueueId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +46,10 @@ impl Engine {
                 Timer::Acknowledgement(id) => self.check_acknowledgements(id),
                 Timer::DeadLetters(id) => self.begin_retry(id),
                 Timer::Stall(id) => self.end_stall(id),
+                Timer::History(id) => {
+                    self.disarm_history(id);
+                    self.state.histories.touch(id);
+                }
                 Timer::DedupEntries(id) => {
                     self.sweep_dedup_entries(id);
                     budget /= 2;

@@ -8,8 +8,8 @@ use fanq_client::Client;
 
 use crate::commands::access::{policy, user};
 use crate::commands::{
-    binding, cell, cluster, completions, connection, exchange, explain, filter, group, man, peek,
-    queue, queue_policy, receive, redrive, send, top, topology,
+    binding, cell, cluster, completions, connection, erase, exchange, explain, filter, group, man,
+    moving, peek, queue, queue_policy, receive, redrive, replay, send, top, topology, trace,
 };
 use crate::connection::Options;
 use crate::output::Format;
@@ -79,7 +79,11 @@ enum ClientCommand {
     Explain(explain::Command),
     #[command(subcommand)]
     Filter(filter::Command),
+    Trace(trace::Command),
     Redrive(redrive::Command),
+    Replay(replay::Command),
+    Move(moving::Command),
+    Erase(erase::Command),
     Top(top::Command),
     Bench(bench::Command),
 }
@@ -172,6 +176,10 @@ impl ClientCommand {
             Self::Explain(command) => command.run(client, format).await,
             Self::Filter(command) => command.run(client, format).await,
             Self::Redrive(command) => command.run(client, format).await,
+            Self::Trace(command) => command.run(client, format).await,
+            Self::Replay(command) => command.run(client, format).await,
+            Self::Move(command) => command.run(client, format).await,
+            Self::Erase(command) => command.run(client, format).await,
             Self::Top(command) => command.run(client, format).await,
             Self::Bench(command) => command.run(client, format).await,
         }

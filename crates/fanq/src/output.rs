@@ -35,6 +35,18 @@ impl Format {
         Ok(())
     }
 
+    /// Prints the outcome of some work, and tells what else a person should know of it.
+    pub(crate) fn report(
+        self,
+        value: &impl Serialize,
+        sentence: &str,
+        notes: &[String],
+    ) -> anyhow::Result<()> {
+        self.print(value, |_| format!("{}\n", printable(sentence)))?;
+        notes.iter().for_each(note);
+        Ok(())
+    }
+
     /// Reports a change that leaves nothing to put in a table.
     pub(crate) fn confirm(self, value: &impl Serialize, sentence: &str) -> anyhow::Result<()> {
         if self == Self::Table {

@@ -21,9 +21,7 @@ impl TimeText {
         if self.at != Some(at) {
             self.at = Some(at);
             self.text.clear();
-            let time = jiff::Timestamp::from_millisecond(at.min(Timestamp::YEAR_9999).0 as i64)
-                .expect("every time from 1970 to 9999 is in range");
-            write!(self.text, "{time:.3}").expect("writing to memory cannot fail");
+            write!(self.text, "{at}").expect("writing to memory cannot fail");
         }
         &self.text
     }

@@ -78,6 +78,19 @@ impl Cursor {
 pub struct Batch {
     pub at: Cursor,
     pub records: Bytes,
+    /// Whether it is the last of its segment even if that has room for more.
+    pub ends_segment: bool,
+}
+
+impl Batch {
+    pub fn new(at: Cursor, records: impl Into<Bytes>) -> Self {
+        Self { at, records: records.into(), ends_segment: false }
+    }
+
+    /// Where the batch after it goes.
+    pub fn next(&self, segment_bytes: u32) -> Cursor {
+        self.at.after(self.records.len() as u32, if self.ends_segment { 0 } else { segment_bytes })
+    }
 }
 
 pub fn is_journal_name(name: &str) -> bool {
@@ -180,6 +193,15 @@ pub trait JournalReader: Send + Sync {
     /// Lets go of those of `dead` that no retained checkpoint needs for its replay. During a
     /// backup it lets go of none.
     fn trim(&self, dead: &[SegmentId]) -> Result<(), JournalError>;
+
+    /// As `trim`, but it keeps no bytes for reuse, and durably removes every other copy of old bytes
+    /// that the journal does not need. Says whether it could, which during a backup it cannot.
+    fn shred(&self, dead: &[SegmentId]) -> Result<bool, JournalError>;
+
+    /// Names, for a person, the originals that repairs have set aside and that only a person may delete.
+    fn set_aside(&self) -> Result<Vec<String>, JournalError> {
+        Ok(Vec::new())
+    }
 
     /// Gives back the space that is kept for reuse.
     fn drop_spares(&self) -> Result<(), JournalError> {

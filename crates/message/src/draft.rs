@@ -103,12 +103,28 @@ impl Draft {
             _ => envelope,
         };
         Ok(Self {
+            has_directives: !directives.delay.is_zero() || directives.dedup_id.is_some(),
+            ..Self::of(Payload::write(arena, envelope, encoded, body), properties)?
+        })
+    }
+
+    /// A stored message on its way to another queue, byte for byte. Its directives have had their
+    /// effect, so it is not taken for a repeat.
+    pub fn moved(payload: &Payload) -> Self {
+        let properties = Properties::parse(payload.head().properties).unwrap_or_default();
+        Self::of(payload.clone(), &properties).expect("its expiration was accepted before")
+    }
+
+    #[inline]
+    fn of(payload: Payload, properties: &Properties<'_>) -> Result<Self, DraftError> {
+        Ok(Self {
             ttl_ms: properties.get(Property::Expiration).map(parse_expiration).transpose()?,
             priority: properties.get(Property::Priority).map_or(0, |byte| byte[0]),
             transient: properties.get(Property::DeliveryMode) == Some(TRANSIENT),
-            has_directives: !directives.delay.is_zero() || directives.dedup_id.is_some(),
-            size: u32::try_from(body.len() + properties.headers().size()).unwrap_or(u32::MAX),
-            payload: Payload::write(arena, envelope, encoded, body),
+            has_directives: false,
+            size: u32::try_from(payload.body().len() + properties.headers().size())
+                .unwrap_or(u32::MAX),
+            payload,
         })
     }
 }

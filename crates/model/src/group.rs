@@ -15,6 +15,8 @@ pub struct GroupSettings {
     pub name: String,
     pub filter: Filter,
     pub enabled: bool,
+    /// It goes on taking messages, and delivers none.
+    pub paused: bool,
     /// `None` follows the queue, and 0 means no maximum.
     pub max_deliveries: Option<u32>,
     pub backoff: Option<Backoff>,
@@ -45,22 +47,31 @@ impl Backoff {
 }
 
 impl GroupSettings {
+    /// The settings that pace deliveries, which concern a plain queue as much as one with groups.
+    pub const OF_ANY_QUEUE: [&str; 2] = ["backoff", "paused"];
+
     /// An enabled group that takes everything.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
             filter: Filter::default(),
             enabled: true,
+            paused: false,
             max_deliveries: None,
             backoff: None,
             labels: Labels::default(),
         }
     }
 
+    /// With the [`Self::OF_ANY_QUEUE`] settings of `other`.
+    pub fn with_pacing_of(self, other: &Self) -> Self {
+        Self { backoff: other.backoff, paused: other.paused, ..self }
+    }
+
     /// For a primary group: whether it has a setting that needs the consumer-groups capability.
     pub fn needs_groups(&self) -> bool {
-        let (backoff, filter) = (self.backoff, self.filter.clone());
-        *self != Self { backoff, filter, ..Self::new(DEFAULT_PRIMARY_NAME) }
+        let plain = Self { filter: self.filter.clone(), ..Self::new(DEFAULT_PRIMARY_NAME) };
+        *self != plain.with_pacing_of(self)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Each kind of id, and the time, as a type of its own.
 
-use std::ops::Add;
+use std::fmt;
+use std::ops::{Add, Sub};
 use std::time::Duration;
 
 /// Queues, groups and work requests draw their numbers from one counter, which never goes back.
@@ -64,6 +65,22 @@ impl Add<Duration> for Timestamp {
 
     fn add(self, span: Duration) -> Self {
         Self(self.0.saturating_add(u64::try_from(span.as_millis()).unwrap_or(u64::MAX)))
+    }
+}
+
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(u64::try_from(span.as_millis()).unwrap_or(u64::MAX)))
+    }
+}
+
+/// As OCI writes it: RFC 3339, in UTC, with milliseconds.
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time = jiff::Timestamp::from_millisecond(Self::YEAR_9999.min(*self).0.cast_signed());
+        write!(f, "{:.3}", time.expect("every time from 1970 to 9999 is in range"))
     }
 }
 

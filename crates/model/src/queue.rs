@@ -48,6 +48,10 @@ pub struct QueueSettings {
     pub dedup_window: Duration,
     /// Whether a channel has one message out at a time in each group.
     pub ordered: bool,
+    /// How long after its publish every message is kept, whatever becomes of it in the groups.
+    pub history: Option<Duration>,
+    /// Past this the oldest of them go early.
+    pub max_history_bytes: u64,
     pub declaration: Declaration,
     /// What clients declare, for each setting that an operator has changed since.
     pub declared: Patch<Self>,
@@ -98,6 +102,8 @@ impl QueueSettings {
             max_unmatched_bytes: 1 << 30,
             dedup_window: Duration::from_secs(5 * 60),
             ordered: false,
+            history: None,
+            max_history_bytes: 10 << 30,
             declaration: Declaration::default(),
             declared: Patch::default(),
             is_declared: false,

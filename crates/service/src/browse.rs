@@ -7,7 +7,7 @@ use fanq_filter::Filter;
 use fanq_message::Draft;
 use fanq_model::{MessageId, Side};
 
-use crate::change::detached;
+use crate::change::{Work, detached};
 use crate::{Address, ErrorKind, Found, Result, Service};
 
 pub(crate) const NO_GROUP_OF_UNMATCHED: &str =
@@ -23,7 +23,7 @@ pub struct Search {
 }
 
 impl Service {
-    async fn find_side(
+    pub(crate) async fn find_side(
         &self,
         caller: &Caller,
         need: Need,
@@ -51,6 +51,21 @@ impl Service {
     ) -> Result<Page> {
         let found = self.find_side(caller, Need::PeekMessages, at, side).await?;
         search.run(&found.cell, Scope::Backlog(found.source(side)), false).await
+    }
+
+    /// The messages of the queue's history, whatever has become of them in the groups.
+    pub async fn peek_history(
+        &self,
+        caller: &Caller,
+        at: Address<'_>,
+        search: Search,
+    ) -> Result<Page> {
+        let found = self.find_whole_queue(caller, Need::PeekMessages, at.group(None)).await?;
+        if at.names_a_group() {
+            return Err(ErrorKind::Invalid
+                .because("the history is the whole queue's; leave consumerGroupId out"));
+        }
+        search.run(&found.cell, Scope::History(found.queue.id), false).await
     }
 
     /// Counts the matches among all that the queue holds, and gives the oldest.
@@ -96,17 +111,14 @@ impl Service {
                 true => cell.redrive(queue.id, group.id, filter).await?,
                 false => cell.rematch(queue.id, filter).await?,
             };
-            tracing::info!(
-                user,
-                operation = "REDRIVE",
-                queue = ?queue.settings.display_name,
-                queue_id = %found.queue_ocid(),
-                group = is_of_a_group.then(|| debug(&group.settings.name)),
-                group_id = is_of_a_group.then(|| display(found.group_ocid())),
-                from = if is_of_a_group { "dead" } else { "unmatched" },
-                moved = done.moved,
-                "administrative change"
-            );
+            let from = if is_of_a_group { "dead" } else { "unmatched" };
+            let work = Work {
+                operation: "REDRIVE",
+                from: Some(from),
+                moved: Some(done.moved),
+                ..Work::default()
+            };
+            work.log(user, &found, is_of_a_group);
             Ok(done)
         })
         .await

@@ -87,6 +87,7 @@ impl Done {
             group_id = group.map(|_| display(self.found.group_ocid())),
             filter = group.map(|group| debug(group.filter.source())),
             enabled = group.map(|group| group.enabled),
+            paused = group.is_some_and(|group| group.paused).then_some(true),
             purged = (removed > 0 || operation == Operation::PurgeQueue).then_some(removed),
             "administrative change"
         );
@@ -147,6 +148,34 @@ pub(crate) async fn detached<T: Send + 'static, F: Future<Output = Result<T>> + 
     change: impl FnOnce(Option<String>) -> F,
 ) -> Result<T> {
     tokio::spawn(change(caller.name().map(Into::into))).await?
+}
+
+/// What the log says of an operation on stored messages. A filter may name a person, so none is logged.
+#[derive(Default)]
+pub(crate) struct Work<'a> {
+    pub(crate) operation: &'a str,
+    pub(crate) from: Option<&'a str>,
+    pub(crate) to: Option<&'a str>,
+    pub(crate) moved: Option<u64>,
+    pub(crate) messages: Option<u64>,
+}
+
+impl Work<'_> {
+    pub(crate) fn log(&self, user: Option<String>, found: &Found, is_of_a_group: bool) {
+        tracing::info!(
+            user,
+            operation = self.operation,
+            queue = ?found.queue.settings.display_name,
+            queue_id = %found.queue_ocid(),
+            group = is_of_a_group.then(|| debug(&found.group.settings.name)),
+            group_id = is_of_a_group.then(|| display(found.group_ocid())),
+            from = self.from,
+            to = self.to.map(debug),
+            moved = self.moved,
+            messages = self.messages,
+            "administrative change"
+        );
+    }
 }
 
 /// For a change of anything but a queue or a group.

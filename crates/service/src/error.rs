@@ -71,7 +71,7 @@ fn kind_of(refusal: &Refusal) -> ErrorKind {
     match refusal {
         NoQueue | NoGroup | NoWorkRequest | StaleReceipt => ErrorKind::NotFound,
         GroupsOff | GroupsRemain | PrimaryFiltered | PrimaryMaxDeliveries | PrimaryDeleted
-        | DuplicateGroup(_) => ErrorKind::Invalid,
+        | DuplicateGroup(_) | MoveInPlace => ErrorKind::Invalid,
         Backfilling | Exclusive | DuplicateQueue(..) | FormerName(..) => ErrorKind::Conflict,
         Quota { .. } => ErrorKind::LimitReached,
         MessageTooLarge { .. } | PublishTooLarge { .. } => ErrorKind::TooLarge,

@@ -4,7 +4,8 @@ use fanq_access::{Caller, Denied, Operation as Need};
 use fanq_engine::{GroupReport, Operation};
 use fanq_filter::{Filter, WarningKind};
 use fanq_model::settings::{Patch, Settings};
-use fanq_model::{GroupInfo, GroupSettings, PRIMARY};
+use fanq_model::units::spell_duration;
+use fanq_model::{GroupInfo, GroupSettings, PRIMARY, QueueSettings};
 
 use crate::change::commit;
 use crate::{Address, Conditions, Done, ErrorKind, Found, Result, Service};
@@ -58,7 +59,7 @@ impl Service {
         change: Patch<GroupSettings>,
         conditions: Conditions,
     ) -> Result<Done> {
-        let warnings = filter_warnings(&change.over(GroupSettings::new(""))?.filter);
+        let mut warnings = filter_warnings(&change.over(GroupSettings::new(""))?.filter);
         let located = self.locate(caller, Need::UpdateConsumerGroup, at).await?;
         commit(
             located.cell.clone(),
@@ -74,13 +75,15 @@ impl Service {
                     authorize_rename(caller, &found, &new.name)?;
                     check_name(&new.name, conditions)?;
                 }
-                // Retries concern a plain queue as much as one with groups.
-                let is_only_backoff = (!change.is_empty() || !conditions.has_oci_rules)
-                    && change.iter().all(|(row, _)| row.name == "backoff");
-                if is_only_backoff && new == *old {
+                let only_paces = (!change.is_empty() || !conditions.has_oci_rules)
+                    && change
+                        .iter()
+                        .all(|(row, _)| GroupSettings::OF_ANY_QUEUE.contains(&row.name));
+                if only_paces && new == *old {
                     return Ok(Done::new(found));
                 }
-                if !is_only_backoff && may_turn_groups_on(caller, &found, conditions)? {
+                warnings.extend(describe_group_change(&found.queue.settings, old, &new));
+                if !only_paces && may_turn_groups_on(caller, &found, conditions)? {
                     engine.allow_groups_for(found.queue.id, Some(id), &new)?;
                 }
                 engine.update_group(id, new)?;
@@ -131,6 +134,31 @@ impl Found {
             .iter()
             .any(|&it| caller.may(it, &self.queue_target().group(group)))
     }
+}
+
+/// Sentences on what stopping a group means for its messages.
+fn describe_group_change(
+    queue: &QueueSettings,
+    old: &GroupSettings,
+    new: &GroupSettings,
+) -> Vec<String> {
+    let limits = [
+        queue.retention.map(|it| format!("retention of {}", spell_duration(it))),
+        queue.declaration.message_ttl.map(|it| format!("TTL of {}", spell_duration(it))),
+        queue.declaration.has_length_limit().then(|| "length limit".into()),
+    ];
+    let limits = Vec::from_iter(limits.into_iter().flatten()).join(" and its ");
+    let notes = [
+        (old.enabled && !new.enabled).then(|| {
+            "A disabled group misses every message that is published until it is enabled again. To \
+             stop only its deliveries, enable it and pause it (--enable --pause)."
+                .into()
+        }),
+        (new.paused && !old.paused && !limits.is_empty()).then(|| {
+            format!("While it is paused, the queue's {limits} can still remove its messages.")
+        }),
+    ];
+    notes.into_iter().flatten().collect()
 }
 
 /// Sentences on why a filter that is being saved can never match.

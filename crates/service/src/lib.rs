@@ -12,17 +12,22 @@ mod catalog;
 mod cells;
 mod change;
 mod claims;
+mod erasure;
 mod error;
 mod exchanges;
 mod groups;
 mod listing;
 mod monitoring;
+mod moving;
 mod names;
 mod policies;
 mod queues;
 mod removal;
+mod replay;
 mod session;
+mod trace;
 mod users;
+mod watching;
 mod work;
 
 use std::sync::Arc;
@@ -37,13 +42,17 @@ pub use batch::{Action, Step, check_source, glance_at, perform_in_order};
 pub use browse::Search;
 pub use catalog::{Applier, CatalogStep};
 pub use change::{Conditions, Done, operation_name};
+pub use erasure::Erasure;
 pub use error::{Error, ErrorKind, Result};
 pub use groups::{NewGroup, filter_warnings};
 pub use listing::Listing;
+pub use moving::Move;
 pub use names::NameMatch;
 pub use queues::{NewQueue, QueueChange, describe_change};
 pub use removal::{PurgeScope, Removal};
+pub use replay::{Replay, Replayed};
 pub use session::{Outgoing, Session, Taken};
+pub use trace::{Traces, reason_for};
 pub use users::{Effect, Password, UserChange, UserRoll};
 
 #[derive(Clone)]
@@ -51,11 +60,12 @@ pub struct Service {
     cluster: Cluster,
     rules: Rules,
     users: Arc<UserRoll>,
+    watched: Arc<watching::Watched>,
 }
 
 impl Service {
     pub fn new(cluster: Cluster, rules: Rules, users: Arc<UserRoll>) -> Self {
-        Self { cluster, rules, users }
+        Self { cluster, rules, users, watched: Arc::default() }
     }
 
     pub fn cluster(&self) -> &Cluster {

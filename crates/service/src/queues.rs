@@ -4,6 +4,7 @@ use fanq_access::{Caller, Operation as Need, Target};
 use fanq_engine::{Forwarder, Impact, Operation};
 use fanq_model::settings::{Patch, Setting, Settings, Value};
 use fanq_model::text::counted;
+use fanq_model::units::spell_size;
 use fanq_model::{Capability, DEFAULT_CELL, DEFAULT_PRIMARY_NAME, QueueSettings};
 
 use crate::change::commit;
@@ -206,6 +207,7 @@ pub fn describe_change(old: &QueueSettings, new: &QueueSettings, impact: &Impact
         "overflow",
         "max-unmatched-bytes",
     ];
+    let starts_history = old.history.is_none() && new.history.is_some();
     let notes = [
         (impact.removed() > 0).then(|| format!("The change removes {impact}.")),
         (impact.removed() == 0 && changes(&limits))
@@ -215,6 +217,10 @@ pub fn describe_change(old: &QueueSettings, new: &QueueSettings, impact: &Impact
                 "The exchange also gets the {} that the queue holds.",
                 counted(impact.forwarded_dead_letters, "dead letter")
             )
+        }),
+        starts_history.then(|| {
+            let most = spell_size(new.max_history_bytes);
+            format!("The history begins with what the queue holds now, and keeps up to {most}.")
         }),
         changes(&["tag-header"]).then(|| "Stored messages keep the tags that they have.".into()),
     ];

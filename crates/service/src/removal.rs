@@ -15,6 +15,8 @@ pub struct Removal {
     pub messages: u64,
     pub dead_letters: u64,
     pub unmatched: u64,
+    /// The messages of a queue's history, which goes only with the queue.
+    pub history: u64,
 }
 
 impl Removal {
@@ -63,7 +65,9 @@ impl Service {
             move |engine, conditions| {
                 let found = located.authorize(engine)?;
                 conditions.check_revision(found.queue.revision)?;
-                let removed = Removal::of(engine, found.queue.id, &all_of(None))?;
+                let history = engine.history_report(found.queue.id).map_or(0, |it| it.messages);
+                let removed =
+                    Removal { history, ..Removal::of(engine, found.queue.id, &all_of(None))? };
                 if !conditions.is_dry_run {
                     engine.delete_queue(found.queue.id)?;
                 }
@@ -154,6 +158,11 @@ impl Service {
                         && !takes_unmatched
                         && engine.groups_of(queue)?.nth(1).is_some())
                     .then(|| "Other groups keep theirs.".into()),
+                    (found.queue.settings.history.is_some() && removed.total() > 0).then(|| {
+                        "The history keeps the recent ones; `fanq replay` brings them back, and \
+                         `fanq erase` removes them for good."
+                            .into()
+                    }),
                     tells.then(|| {
                         format!("The queue keeps its {}.", counted(kept, "unmatched message"))
                     }),

@@ -11,6 +11,9 @@ use crate::text;
 pub(crate) const CONSUMER_GROUPS: &str = "consumer-groups";
 pub(crate) const MAX_DELIVERIES: &str = "max-deliveries";
 pub(crate) const RETENTION: &str = "retention";
+/// Leaving one of these out asks for no change. The default retention depends on what made the
+/// queue, and the others are set during an incident, which a restart must not undo.
+pub(crate) const KEPT: [&str; 4] = [RETENTION, "paused", "history", "max-history-bytes"];
 /// What clients declare, where an operator has changed it since. It counts only at creation.
 pub(crate) const DECLARED: &str = "declared";
 pub(crate) const ARGUMENTS: &str = "arguments";

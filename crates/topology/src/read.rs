@@ -15,7 +15,7 @@ use toml::de::DeTable;
 
 use crate::apply::Part;
 use crate::keys::{
-    self, ARGUMENTS, CONSUMER_GROUPS, DECLARED, ENCODED_ARGUMENTS, RETENTION, default_queue,
+    self, ARGUMENTS, CONSUMER_GROUPS, DECLARED, ENCODED_ARGUMENTS, KEPT, default_queue,
 };
 use crate::mistake::{Checked, Flaw, Mistake, Place};
 use crate::node::{self, Node, identify};
@@ -67,8 +67,7 @@ impl<T: Settings> Wanted<T> {
     /// implied one changes only those that are tables themselves, such as tags, and were written.
     pub(crate) fn applied_to(&self, existing: &T) -> T {
         let mut settings = existing.clone();
-        // The default retention depends on what made the queue, so leaving it out asks for no change.
-        let is_wanted = |name| self.place.has(name) || !(self.is_implied || name == RETENTION);
+        let is_wanted = |name| self.place.has(name) || !(self.is_implied || KEPT.contains(&name));
         for (row, value) in
             Patch::between(existing, &self.settings).iter().filter(|(row, _)| is_wanted(row.name))
         {

@@ -10,6 +10,7 @@ use fanq_model::{Identity, Timestamp};
 use crate::config::Config;
 use crate::jobs::compaction::CompactionPolicy;
 use crate::jobs::scheduler::{Gauges, JobScheduler};
+use crate::jobs::scrub::Scrubber;
 use crate::reading::bodies::Bodies;
 use crate::writer::Writer;
 use crate::writer::commit::Commits;
@@ -75,8 +76,9 @@ impl CellRecipe {
             CompactionPolicy::new(&self.config, usage, opened.checkpoint_bytes, opened.tail_bytes);
         let bodies =
             Bodies::new(opened.archive, self.config.cache_bytes, self.config.memory.clone());
+        let policies = (compaction, Scrubber::new(engine.owes_scrub()));
         let scheduler =
-            JobScheduler::new(bodies, opened.next.position, compaction, Arc::clone(&self.gauges));
+            JobScheduler::new(bodies, opened.next.position, policies, Arc::clone(&self.gauges));
         let commits = Commits::new(opened.next, opened.segment_bytes);
         Ok((Writer::new(engine, scheduler, commits, &self.config), opened.appender))
     }

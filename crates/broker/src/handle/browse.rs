@@ -1,16 +1,15 @@
-//! Peeking and redriving: walks over a backlog in slices, with the reading and the filter off the
-//! writer loop, so that a million messages hold nobody up.
+//! Peeking and redriving.
 
-use fanq_engine::{Candidate, Listed, Scope, Selection};
+use fanq_engine::{Candidate, Listed, Scope};
 use fanq_filter::Filter;
-use fanq_message::{Head, Payload};
+use fanq_message::Payload;
 use fanq_model::{GroupId, MessageId, QueueId, Side, Source};
 
-use crate::error::{CallError, Unavailable};
+use crate::error::CallError;
 use crate::handle::cell::Cell;
+use crate::handle::walk::{SLICE, Walk};
 use crate::memory::Charge;
 
-const SLICE: usize = 4096;
 /// A page ends early once its messages are this large.
 const PAGE_BYTES: u64 = 16 * 1024 * 1024;
 
@@ -46,69 +45,6 @@ pub struct Redriven {
     pub stayed: u64,
 }
 
-/// A walk over what a scope held when it began.
-struct Walk<'a> {
-    cell: &'a Cell,
-    scope: Scope,
-    filter: Filter,
-    selection: Selection,
-    after: MessageId,
-    examined: u64,
-}
-
-impl<'a> Walk<'a> {
-    async fn begin(
-        cell: &'a Cell,
-        scope: Scope,
-        filter: Filter,
-        after: MessageId,
-    ) -> Result<Self, CallError> {
-        let selection = cell.run(move |engine| engine.select(scope)).await??;
-        Ok(Self { cell, scope, filter, selection, after, examined: 0 })
-    }
-
-    fn next_slice(&mut self, size: usize) -> Option<Vec<MessageId>> {
-        let ids = self.selection.after(self.after, size);
-        self.after = *ids.last()?;
-        self.examined += ids.len() as u64;
-        Some(ids)
-    }
-
-    /// What `keep` makes of each of `ids` that is still there and matches.
-    async fn matching<T: Send + 'static>(
-        &self,
-        ids: Vec<MessageId>,
-        keep: impl Fn(MessageId, &Head<'_>) -> T + Send + 'static,
-    ) -> Result<Vec<T>, CallError> {
-        let (scope, filter) = (self.scope, self.filter.clone());
-        let locate = move |engine: &_| {
-            Ok(fanq_engine::Engine::heads(engine, scope, &ids)?.into_iter().unzip())
-        };
-        let (ids, reading): (Vec<MessageId>, _) = self.cell.read(locate).await?;
-        let judge = move || {
-            let mut ids = ids.into_iter();
-            let (judged, failure) = reading.map_heads(|head| {
-                let id = ids.next()?;
-                filter.matches(&head.attributes()).then(|| keep(id, head))
-            });
-            reading.check()?;
-            match failure {
-                Some(why) => Err(CallError::Damaged(why)),
-                None => Ok(judged.into_iter().flatten().collect()),
-            }
-        };
-        tokio::task::spawn_blocking(judge).await.map_err(|_| Unavailable)?
-    }
-
-    /// The ids of the next slice that match. Without a filter nothing needs to be read.
-    async fn next_matches(&mut self, size: usize) -> Result<Option<Vec<MessageId>>, CallError> {
-        match self.next_slice(size) {
-            Some(ids) if !self.filter.is_empty() => self.matching(ids, |id, _| id).await.map(Some),
-            ids => Ok(ids),
-        }
-    }
-}
-
 impl Cell {
     /// Takes no lease and counts no delivery.
     pub async fn peek(&self, peek: Peek) -> Result<Page, CallError> {
@@ -118,7 +54,17 @@ impl Cell {
     /// Gives up after about `most_examined` messages, for a caller that must answer promptly.
     pub async fn peek_within(&self, peek: Peek, most_examined: u64) -> Result<Page, CallError> {
         let Peek { scope, filter, after, limit, count_all } = peek;
-        let mut walk = Walk::begin(self, scope, filter, after).await?;
+        let walk = Walk::begin(self, scope, filter, after).await?;
+        self.page(walk, (limit, count_all), most_examined).await
+    }
+
+    pub(super) async fn page(
+        &self,
+        mut walk: Walk<'_>,
+        (limit, count_all): (usize, bool),
+        most_examined: u64,
+    ) -> Result<Page, CallError> {
+        let scope = walk.scope;
         let (mut ids, mut matched) = (Vec::new(), 0);
         // One more than the page holds, to tell whether another follows.
         let wanted = limit.saturating_add(1);
@@ -130,8 +76,8 @@ impl Cell {
             ids.extend(found.into_iter().take(wanted - ids.len()));
             tokio::task::yield_now().await;
         }
-        let is_partial = !walk.selection.after(walk.after, 1).is_empty();
-        let unexamined = is_partial.then_some(walk.after);
+        let unexamined = walk.unfinished_at();
+        let is_partial = unexamined.is_some();
         let mut next =
             ids.split_off(limit.min(ids.len())).first().and(ids.last().copied()).or(unexamined);
         let list = move |engine: &fanq_engine::Engine| {

@@ -8,12 +8,16 @@ use fanq_engine::Engine;
 use fanq_journal::{SegmentId, Usage};
 use fanq_model::{MessageId, Timestamp};
 
+use crate::Obstacle;
 use crate::config::{Config, MIB};
+use crate::jobs::scrub::Doomed;
 use crate::reading::pins::Pins;
 
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
 /// Replaying this much tail takes about as long as loading a byte of checkpoint, several times.
 const TAIL_PER_CHECKPOINT_BYTE: u64 = 4;
+/// Histories leave this much room for publishing, so that what they give up is free in time.
+const MAX_HEADROOM: u64 = 512 * MIB;
 const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
 
 /// Its counts of syncs, checkpoints and copied bytes start with the process.
@@ -116,6 +120,47 @@ impl CompactionPolicy {
         self.room() < self.reserve() / 4
     }
 
+    fn headroom(&self) -> u64 {
+        MAX_HEADROOM.min(self.usage.capacity_bytes / 4)
+    }
+
+    /// Each closed segment that is worth emptying, with the bytes that this would free.
+    fn sparse_segments(&self) -> impl Iterator<Item = (u32, u64)> {
+        self.usage.segments.iter().rev().skip(1).filter_map(|&(SegmentId(id), bytes)| {
+            let live = self.live.get(&id).copied().unwrap_or_default();
+            (live < bytes * 2 / 3).then_some((id, bytes - live))
+        })
+    }
+
+    /// How many bytes of history must go for publishing to keep its headroom.
+    pub(crate) fn shortfall(&self) -> u64 {
+        let freeable: u64 = self.sparse_segments().map(|(_, bytes)| bytes).sum();
+        self.headroom().saturating_sub(self.room() + self.usage.spare_bytes + freeable)
+    }
+
+    pub(crate) fn survey_by(&mut self, due: Timestamp) {
+        self.survey_due = self.survey_due.min(due);
+    }
+
+    /// `None` once a scrub has emptied and removed these segments, and both checkpoints are later.
+    /// Until then their size, and why nothing is being done about them, if nothing is.
+    pub(crate) fn left_of(
+        &self,
+        doomed: &Doomed,
+        now: Timestamp,
+    ) -> Option<(u64, Option<Obstacle>)> {
+        let left = || self.usage.segments.iter().filter(|(id, _)| doomed.includes(id.0));
+        let needs_checkpoint = self.usage.replay_from < doomed.below;
+        let obstacle = match left().find(|(id, _)| self.live.contains_key(&id.0)) {
+            _ if needs_checkpoint => (now < self.checkpoint_not_before).then_some(Obstacle::Failed),
+            Some(_) if self.copying.is_some() => None,
+            Some((id, _)) if self.unreadable.contains(&id.0) => Some(Obstacle::Unreadable),
+            Some(_) => Some(Obstacle::NoRoom),
+            None => left().next().map(|_| Some(Obstacle::InUse))?,
+        };
+        Some((left().map(|(_, bytes)| bytes).sum(), obstacle))
+    }
+
     pub(crate) fn next_survey(&self) -> Option<Timestamp> {
         self.surveying_bytes.is_none().then_some(self.survey_due)
     }
@@ -127,7 +172,9 @@ impl CompactionPolicy {
         pins: &mut Pins,
     ) -> Option<(Vec<SegmentId>, bool)> {
         // A failed survey leaves the growth uncounted, which would start the next one at once.
-        let grown = !self.survey_failed && self.unsurveyed_bytes >= self.least_tail_bytes / 4;
+        let stride = if engine.keeps_history() { self.headroom() / 8 } else { u64::MAX };
+        let grown =
+            !self.survey_failed && self.unsurveyed_bytes >= stride.min(self.least_tail_bytes / 4);
         if self.surveying_bytes.is_some() || !(grown || self.survey_due <= engine.now()) {
             return None;
         }
@@ -148,7 +195,12 @@ impl CompactionPolicy {
         all.take_while(|&(id, _)| id < self.usage.replay_from)
     }
 
-    pub(crate) fn surveyed(&mut self, engine: &Engine, usage: Option<Usage>) {
+    pub(crate) fn surveyed(
+        &mut self,
+        engine: &Engine,
+        usage: Option<Usage>,
+        doomed: Option<&Doomed>,
+    ) {
         let seen = self.surveying_bytes.take().unwrap_or_default();
         self.survey_failed = usage.is_none();
         let Some(usage) = usage else { return };
@@ -160,14 +212,37 @@ impl CompactionPolicy {
         }
         let earlier = std::mem::replace(&mut self.live, engine.live_bytes().collect());
         let wasteful = self.is_wasteful();
+        // What a history has given up is not left to become waste first.
+        let is_pressed =
+            engine.keeps_history() && self.room() + self.usage.spare_bytes < self.headroom();
         if self.copying.is_none() {
-            let segment = self.segment_to_empty(&earlier, wasteful);
+            let segment = doomed.and_then(|it| self.segment_to_scrub(it));
+            let segment = segment.or_else(|| self.segment_to_empty(&earlier, wasteful, is_pressed));
             self.copying = segment.map(|segment| (segment, Some(MessageId(0))));
         }
         let tail_is_long = self.usage.segments.last().is_some_and(|(last, _)| {
             last.0 > self.usage.replay_from || self.checkpoint_bytes > self.least_tail_bytes / 4
         });
         self.wants_checkpoint = wasteful && tail_is_long && self.copying.is_none();
+        let is_replayed = |segment| segment >= self.usage.replay_from;
+        let is_held_up = doomed.is_some_and(|it| is_replayed(it.below - 1))
+            || (is_pressed && self.sparse_segments().any(|(id, _)| is_replayed(id)));
+        if is_held_up && !self.checkpointing {
+            self.wants_checkpoint = true;
+            self.spare_checkpoints = self.spare_checkpoints.max(doomed.is_some().into());
+        }
+    }
+
+    /// In order, so that the messages stay in the order in which they are read.
+    fn segment_to_scrub(&self, doomed: &Doomed) -> Option<u32> {
+        let is_next = |id: &u32| {
+            doomed.includes(*id) && self.live.get(id).is_some_and(|&it| self.can_copy(*id, it))
+        };
+        self.old_segments().map(|(id, _)| id).find(is_next)
+    }
+
+    fn can_copy(&self, segment: u32, live: u64) -> bool {
+        live < self.free_bytes() / 2 && !self.unreadable.contains(&segment)
     }
 
     /// Whether the journal is much larger than what it holds, after the dead segments have gone.
@@ -182,14 +257,19 @@ impl CompactionPolicy {
         waste > allowed
     }
 
-    fn segment_to_empty(&self, earlier: &BTreeMap<u32, u64>, wasteful: bool) -> Option<u32> {
+    fn segment_to_empty(
+        &self,
+        earlier: &BTreeMap<u32, u64>,
+        wasteful: bool,
+        is_pressed: bool,
+    ) -> Option<u32> {
         let candidates = self.old_segments().filter_map(|(id, bytes)| {
             let live = *self.live.get(&id)?;
             // A segment that is being drained will soon be dead without any copying.
-            let few_stragglers = live < bytes / 16 && earlier.get(&id) == Some(&live);
-            let worth_it = few_stragglers || (wasteful && live < bytes * 2 / 3);
-            let fits = live < self.free_bytes() / 2;
-            (worth_it && fits && !self.unreadable.contains(&id)).then_some((live, id))
+            let is_steady = earlier.get(&id) == Some(&live);
+            let worth_it = (is_steady && live < bytes / 16)
+                || ((wasteful || (is_steady && is_pressed)) && live < bytes * 2 / 3);
+            (worth_it && self.can_copy(id, live)).then_some((live, id))
         });
         candidates.min().map(|(_, id)| id)
     }
@@ -283,7 +363,7 @@ mod tests {
         let (mut engine, mut compaction, _) = full_of_waste();
         compaction.appended(32 * MIB);
         assert!(compaction.start_survey(&engine, &mut Pins::default()).is_some());
-        compaction.surveyed(&engine, None);
+        compaction.surveyed(&engine, None, None);
         assert!(compaction.start_survey(&engine, &mut Pins::default()).is_none());
         engine.advance(engine.now() + SURVEY_EVERY);
         assert!(compaction.start_survey(&engine, &mut Pins::default()).is_some());
@@ -296,7 +376,7 @@ mod tests {
             let mut attempts = 0;
             for _ in 0..10 {
                 engine.advance(engine.now() + AFTER_A_FAILURE);
-                compaction.surveyed(&engine, Some(usage.clone()));
+                compaction.surveyed(&engine, Some(usage.clone()), None);
                 if compaction.start_checkpoint(engine.now()) {
                     attempts += 1;
                     compaction.checkpointed(engine.now(), (attempts > failures).then_some(100));

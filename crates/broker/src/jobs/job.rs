@@ -18,6 +18,10 @@ pub(crate) enum Job {
         dead: Vec<SegmentId>,
         drop_spares: bool,
     },
+    /// A survey for a scrub.
+    Shred {
+        dead: Vec<SegmentId>,
+    },
     ReadSurvivors {
         messages: Vec<(MessageId, Location)>,
         reading: Reading,
@@ -36,6 +40,8 @@ pub(crate) enum Outcome {
     /// Its size.
     Checkpointed(Result<u64, JournalError>),
     Surveyed(Result<Usage, JournalError>),
+    /// With what repairs have set aside, or `None` if a backup has kept it from its work.
+    Shredded(Result<(Usage, Option<Vec<String>>), JournalError>),
     Survivors(Vec<((MessageId, Location), Loaded)>),
     /// What `Scan::judge` made of each head, and why the next could not be read if that ended it.
     Scanned(Scan, Vec<Option<fanq_engine::Judgement>>, Option<String>),
@@ -65,6 +71,7 @@ impl Job {
             Self::Survey { dead, drop_spares } => {
                 Outcome::Surveyed(survey(archive, &dead, drop_spares))
             }
+            Self::Shred { dead } => Outcome::Shredded(shred(archive, &dead)),
             Self::ReadSurvivors { messages, reading } => {
                 Outcome::Survivors(messages.into_iter().zip(reading.load_blocking()).collect())
             }
@@ -103,4 +110,12 @@ fn survey(
     }
     archive.tend_reserve()?;
     archive.usage()
+}
+
+fn shred(
+    archive: &dyn JournalReader,
+    dead: &[SegmentId],
+) -> Result<(Usage, Option<Vec<String>>), JournalError> {
+    let set_aside = archive.shred(dead)?.then(|| archive.set_aside()).transpose()?;
+    Ok((survey(archive, &[], false)?, set_aside))
 }

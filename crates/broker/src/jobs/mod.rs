@@ -3,3 +3,4 @@
 pub(crate) mod compaction;
 pub(crate) mod job;
 pub(crate) mod scheduler;
+pub(crate) mod scrub;

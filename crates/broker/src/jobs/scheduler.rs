@@ -1,21 +1,26 @@
 //! The writer loop's side of its jobs: starting those that are due, and taking in their outcomes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fanq_engine::Engine;
-use fanq_journal::{Batch, Cursor, Position};
+use fanq_journal::{Batch, Cursor, JournalError, Position, Usage};
 use fanq_model::{Location, MessageId, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::Obstacle;
 use crate::jobs::compaction::{CompactionPolicy, StorageReport};
 use crate::jobs::job::{Job, Outcome};
+use crate::jobs::scrub::Scrubber;
 use crate::reading::bodies::Bodies;
 use crate::reading::payloads::Loaded;
 use crate::reading::pins::{Pins, Reading};
 
 /// With two, one is read while the other is taken in.
 const SCANS_AT_ONCE: usize = 2;
+/// So often a scrub looks whether a reader has let go of a segment.
+const SHRED_EVERY: Duration = Duration::from_millis(200);
 
 /// What a cell shows of its storage without being asked on the writer loop.
 #[derive(Default)]
@@ -29,6 +34,7 @@ pub(crate) struct JobScheduler {
     pins: Pins,
     sealed_to: Position,
     compaction: CompactionPolicy,
+    pub(crate) scrubber: Scrubber,
     gauges: Arc<Gauges>,
     full: bool,
     /// Where the slice of survivors that is being read leaves off.
@@ -43,7 +49,7 @@ impl JobScheduler {
     pub(crate) fn new(
         bodies: Bodies,
         sealed_to: Position,
-        compaction: CompactionPolicy,
+        (compaction, scrubber): (CompactionPolicy, Scrubber),
         gauges: Arc<Gauges>,
     ) -> Self {
         let full = *gauges.full.borrow();
@@ -52,6 +58,7 @@ impl JobScheduler {
             pins: Pins::default(),
             sealed_to,
             compaction,
+            scrubber,
             gauges,
             full,
             copy_resume: None,
@@ -85,11 +92,22 @@ impl JobScheduler {
         self.compaction.next_survey()
     }
 
+    /// Before a turn's last batch is sealed.
+    #[inline]
+    pub(crate) fn advance_scrub(&mut self, engine: &mut Engine) {
+        if self.scrubber.advance(engine) {
+            self.compaction.survey_by(engine.now());
+        }
+    }
+
     pub(crate) fn sealed(&mut self, batch: &Batch, bytes: u64) {
         self.bodies.keep_written(batch.at.records_position(), batch.records.clone());
         self.sealed_to = Position(batch.at.position.0 + bytes);
         self.compaction.appended(bytes);
         self.active_since_survey = true;
+        if batch.ends_segment {
+            self.compaction.survey_by(Timestamp::default());
+        }
         if !self.full && self.compaction.is_full() {
             self.show_usage();
         }
@@ -152,7 +170,10 @@ impl JobScheduler {
                 self.bodies.evict(synced_to, true);
             }
             self.bodies.forget_wrong_guesses();
-            jobs.push(Job::Survey { dead, drop_spares });
+            jobs.push(match self.scrubber.is_running() {
+                true => Job::Shred { dead },
+                false => Job::Survey { dead, drop_spares },
+            });
         }
         if let Some((segment, from, max_bytes)) = self.compaction.start_copy() {
             let found = engine.survivors(segment, from, max_bytes);
@@ -171,11 +192,21 @@ impl JobScheduler {
                 self.gauges.report.lock().checkpoints += u64::from(bytes.is_some());
                 self.compaction.checkpointed(engine.now(), bytes);
             }
-            Outcome::Surveyed(result) => {
-                let usage = result.inspect_err(|error| tracing::error!(%error, "no trimming")).ok();
-                self.compaction.surveyed(engine, usage);
-                self.show_usage();
-                engine.set_room(self.room());
+            Outcome::Surveyed(result) => self.surveyed(engine, result),
+            Outcome::Shredded(result) => {
+                let shredded = match &result {
+                    Ok((_, set_aside)) => set_aside.clone().ok_or(Obstacle::InUse),
+                    Err(_) => Err(Obstacle::Failed),
+                };
+                self.surveyed(engine, result.map(|(usage, _)| usage));
+                let left =
+                    self.scrubber.doomed().and_then(|it| self.compaction.left_of(it, engine.now()));
+                let is_urgent = self.scrubber.shredded(engine, shredded, left);
+                self.compaction.survey_by(if is_urgent {
+                    engine.now()
+                } else {
+                    engine.now() + SHRED_EVERY
+                });
             }
             Outcome::Survivors(survivors) => self.copy_forward(engine, survivors),
             Outcome::Scanned(scan, judgements, failure) => {
@@ -188,6 +219,17 @@ impl JobScheduler {
                     engine.finish_dead_letter(&condemned, copy.as_ref());
                 }
             }
+        }
+    }
+
+    fn surveyed(&mut self, engine: &mut Engine, result: Result<Usage, JournalError>) {
+        let usage = result.inspect_err(|error| tracing::error!(%error, "no trimming")).ok();
+        let is_new = usage.is_some();
+        self.compaction.surveyed(engine, usage, self.scrubber.doomed());
+        self.show_usage();
+        engine.set_room(self.room());
+        if is_new && engine.keeps_history() {
+            engine.shed_history(self.compaction.shortfall());
         }
     }
 

@@ -27,8 +27,8 @@ impl Rewrite {
     }
 
     fn append(&mut self) -> Result<(), JournalError> {
-        let batch = Batch { at: self.new.next, records: std::mem::take(&mut self.records).into() };
-        self.new.next = batch.at.after(batch.records.len() as u32, self.new.segment_bytes);
+        let batch = Batch::new(self.new.next, std::mem::take(&mut self.records));
+        self.new.next = batch.next(self.new.segment_bytes);
         self.new.appender.append(&[batch])
     }
 

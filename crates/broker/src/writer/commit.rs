@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use fanq_journal::{BATCH_HEADER_BYTES, Cursor, Sequence};
+use fanq_journal::{BATCH_HEADER_BYTES, Batch, Cursor, Sequence};
 use fanq_model::{MessageId, Timestamp};
 
 use crate::handle::cell::Admission;
@@ -73,17 +73,17 @@ impl Commits {
     }
 
     /// Seals the open batch, if it has records, and returns the bytes that it takes up.
-    pub(crate) fn seal(&mut self, records_len: usize, awaited_from: Option<MessageId>) -> u64 {
+    pub(crate) fn seal(&mut self, batch: Option<&Batch>, awaited_from: Option<MessageId>) -> u64 {
         let _permits = std::mem::take(&mut self.permits);
-        if records_len == 0 {
+        let Some(batch) = batch else {
             if let Some(last) = self.unsynced.back_mut() {
                 last.awaited_from = last.awaited_from.or(awaited_from);
             }
             return 0;
-        }
-        let bytes = records_len as u64 + u64::from(BATCH_HEADER_BYTES);
+        };
+        let bytes = batch.records.len() as u64 + u64::from(BATCH_HEADER_BYTES);
         self.unsynced.push_back(Unsynced { at: self.next, bytes, awaited_from, _permits });
-        self.next = self.next.after(records_len as u32, self.segment_bytes);
+        self.next = batch.next(self.segment_bytes);
         bytes
     }
 

@@ -150,6 +150,9 @@ impl Writer {
             self.renewals.run(&mut self.engine);
         }
         self.engine.settle();
+        if !self.stopping {
+            self.scheduler.advance_scrub(&mut self.engine);
+        }
         self.seal();
         self.hold_answers();
         self.hold_notices();
@@ -201,11 +204,12 @@ impl Writer {
         let (at, len) = (self.commits.next(), self.engine.records_len());
         let awaited_from = self.engine.take_awaited();
         if len == 0 {
-            self.commits.seal(0, awaited_from);
+            self.commits.seal(None, awaited_from);
             return;
         }
-        let batch = Batch { at, records: self.engine.take_records().into() };
-        let bytes = self.commits.seal(batch.records.len(), awaited_from);
+        let ends_segment = self.scheduler.scrubber.ends(at.position.segment().0);
+        let batch = Batch { at, records: self.engine.take_records().into(), ends_segment };
+        let bytes = self.commits.seal(Some(&batch), awaited_from);
         self.scheduler.sealed(&batch, bytes);
         self.engine.place_records(self.commits.next().records_position().0);
         self.engine.set_room(self.scheduler.room());

@@ -155,7 +155,7 @@ pub struct PeekQuery {
     pub cell: Option<String>,
     /// The group's name or OCID; by default the primary group.
     pub consumer_group_id: Option<String>,
-    /// `live` (the default), `dead` or `unmatched`.
+    /// `live` (the default), `dead`, `unmatched` or `history`.
     pub from: Option<String>,
     /// Only the messages that match.
     pub filter: Option<String>,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::types::{GroupFields, QueueFields};
+use crate::types::{GroupFields, HistoryView, QueueFields};
 
 #[derive(Clone, Default, Deserialize, Serialize, IntoParams)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -88,6 +88,8 @@ pub struct QueueView {
     pub unmatched_messages: u64,
     /// Publishes so far that were repeats, and so not stored.
     pub repeated_messages: u64,
+    /// Null if the queue keeps none.
+    pub history: Option<HistoryView>,
     pub amqp: AmqpView,
     /// Where each setting comes from that does not have its default, by its name as a flag.
     #[serde(default)]
@@ -207,6 +209,8 @@ pub struct Removed {
     pub messages: u64,
     pub dead_letters: u64,
     pub unmatched_messages: u64,
+    /// Of a deleted queue's history. These count once.
+    pub history_messages: u64,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
 }
@@ -232,6 +236,7 @@ pub struct GroupActivity {
     pub id: String,
     pub display_name: String,
     pub is_enabled: bool,
+    pub is_paused: bool,
     pub waiting: u64,
     pub in_flight: u64,
     pub delayed: u64,

@@ -43,7 +43,7 @@ impl Page {
     fn inputs(&self) -> Vec<Input> {
         let is_wanted = |name| {
             if self.is_primary() {
-                name == "backoff"
+                GroupSettings::OF_ANY_QUEUE.contains(&name)
             } else {
                 !["name", "filter", "enabled"].contains(&name)
             }

@@ -74,10 +74,7 @@ impl Engine {
     pub fn update_group(&mut self, id: GroupId, new: GroupSettings) -> Result<(), Refusal> {
         let old = self.group(id)?;
         self.shared_queue(old.queue)?;
-        // Retries concern a plain queue as much as one with groups.
-        if new.backoff == old.settings.backoff
-            || new != (GroupSettings { backoff: new.backoff, ..old.settings.clone() })
-        {
+        if new == old.settings || new != old.settings.clone().with_pacing_of(&new) {
             self.check_group(old.queue, id, &new)?;
         }
         if old.is_primary() && !new.filter.is_empty() {

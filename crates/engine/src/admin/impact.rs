@@ -19,6 +19,8 @@ pub struct Impact {
     pub past_ttl: u64,
     pub over_length: u64,
     pub over_unmatched_size: u64,
+    /// These count once.
+    pub out_of_history: u64,
     /// Those that would leave for a dead-letter exchange that the queue is gaining.
     pub forwarded_dead_letters: u64,
     /// Whether those past the TTL or the length limit would go to such an exchange.
@@ -28,7 +30,11 @@ pub struct Impact {
 impl Impact {
     /// How many messages may be lost. An exchange can drop those that it is given.
     pub fn removed(&self) -> u64 {
-        self.past_retention + self.past_ttl + self.over_length + self.over_unmatched_size
+        self.past_retention
+            + self.past_ttl
+            + self.over_length
+            + self.over_unmatched_size
+            + self.out_of_history
     }
 }
 
@@ -41,6 +47,7 @@ impl fmt::Display for Impact {
             (self.past_ttl, "message", "past the TTL", onward),
             (self.over_length, "message", "over the length limit", onward),
             (self.over_unmatched_size, "unmatched message", "over the size limit", ""),
+            (self.out_of_history, "message", "of the history", ""),
         ];
         let spell = |(count, noun, why, fate)| format!("{} {why}{fate}", counted(count, noun));
         let parts = parts.into_iter().filter(|(count, ..)| *count > 0);
@@ -59,7 +66,8 @@ impl Engine {
     pub(super) fn impact_on(&self, queue: &Queue, new: &QueueSettings) -> Impact {
         let old = &queue.info.settings;
         let has_exchange = new.declaration.dead_letter_exchange.is_some();
-        let mut impact = Impact { has_exchange, ..Impact::default() };
+        let out_of_history = self.history_lost_to(queue.info.id, new);
+        let mut impact = Impact { has_exchange, out_of_history, ..Impact::default() };
         let changed = QueueInfo { settings: new.clone(), ..QueueInfo::clone(&queue.info) };
         let limits = |it: &QueueSettings| {
             let Declaration { message_ttl, max_length, max_length_bytes, .. } = it.declaration;

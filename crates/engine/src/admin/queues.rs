@@ -121,8 +121,7 @@ impl Engine {
         if let Some(primary) = primary {
             let before = &self.group(id.primary())?.settings;
             renamed = primary.name != before.name;
-            let backoff = before.backoff;
-            self.save_group(id.primary(), id, GroupSettings { backoff, ..primary });
+            self.save_group(id.primary(), id, primary.with_pacing_of(before));
         }
         if moved || renamed {
             self.review_access();
@@ -172,6 +171,7 @@ impl Engine {
             self.dismiss_consumers(group, &Refusal::NoQueue);
         }
         self.forget_use(id);
+        self.disarm_history(id);
         let unused = self.remove_bindings(self.state.routes.bindings_to(&Target::Queue(id)));
         self.remove_exchanges(unused);
         self.changes.note_deleted(id);

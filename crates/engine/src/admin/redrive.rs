@@ -35,7 +35,7 @@ impl Engine {
         let dead = self.resolve_shared(Source { queue, group, side: Side::Dead })?;
         let mut moved = Vec::new();
         for &id in ids {
-            if self.is_member(dead, id) && self.would_keep(group, id) {
+            if self.is_member(dead, id) && self.would_keep(group, id, (0, 0)) {
                 self.commit_step(dead, id, Step::Redriven);
                 moved.push(id);
             }
@@ -55,7 +55,8 @@ impl Engine {
                 continue;
             }
             self.state.queues[&queue].filters.matching(&attributes.borrowed(), &mut groups);
-            if groups.is_empty() || !groups.iter().all(|&group| self.would_keep(group, *id)) {
+            if groups.is_empty() || !groups.iter().all(|&group| self.would_keep(group, *id, (0, 0)))
+            {
                 groups.clear();
                 continue;
             }
@@ -69,10 +70,17 @@ impl Engine {
     }
 
     /// A message keeps its publish time and id, so a TTL or a length limit would end it first.
-    fn would_keep(&self, group: GroupId, id: MessageId) -> bool {
-        let (group, message) =
-            (self.group_of(group.side(Side::Live)), self.state.messages.held(id));
-        group.backlog(Side::Live).placing.wait_ends(&message).is_none_or(|end| self.now() < end)
-            && !group.is_over_length(1, message.stored.body_len.into())
+    /// `earlier` are the messages, and the bytes of their bodies, that are to come before it.
+    pub(super) fn would_keep(&self, group: GroupId, id: MessageId, earlier: (u64, u64)) -> bool {
+        let body_bytes = u64::from(self.state.messages.held(id).stored.body_len);
+        self.is_within_ttl(group, id)
+            && !self
+                .group_of(group.side(Side::Live))
+                .is_over_length(earlier.0 + 1, earlier.1 + body_bytes)
+    }
+
+    pub(super) fn is_within_ttl(&self, group: GroupId, id: MessageId) -> bool {
+        let placing = &self.group_of(group.side(Side::Live)).backlog(Side::Live).placing;
+        placing.wait_ends(&self.state.messages.held(id)).is_none_or(|end| self.now() < end)
     }
 }

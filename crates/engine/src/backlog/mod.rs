@@ -272,7 +272,8 @@ impl Backlog {
             Fate::Deleted | Fate::Consumed => &mut self.ledger.deleted,
             Fate::Expired => &mut self.ledger.expired,
             Fate::DeadLettered => &mut self.ledger.dead_lettered,
-            Fate::Discarded => &mut self.ledger.discarded,
+            Fate::Discarded | Fate::Rejected | Fate::Overflowed => &mut self.ledger.discarded,
+            Fate::Moved | Fate::Erased | Fate::Purged => &mut self.ledger.purged,
             Fate::Rescued => &mut self.ledger.rescued,
         } += 1;
         Ok(history)

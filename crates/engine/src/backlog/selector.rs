@@ -18,7 +18,7 @@ use crate::messages::Message;
 
 /// Rises with each new selector of a backlog.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct SelectorId(u64);
+pub(crate) struct SelectorId(pub(crate) u64);
 
 #[derive(Debug)]
 pub(crate) struct Selector {

@@ -93,6 +93,7 @@ pub struct Ledger {
     pub deleted: u64,
     pub dead_lettered: u64,
     pub expired: u64,
+    /// The erased too, and those moved to another queue.
     pub purged: u64,
     pub discarded: u64,
     /// Dead letters or unmatched messages that went to a group or an exchange. Always 0 on the live side.

@@ -105,7 +105,8 @@ impl Engine {
         let fate = match cause {
             Cause::DeliveryLimit | Cause::Unreadable => return self.bury(backlog, id, cause),
             Cause::Rejected if group.has_own_maximum() => return self.bury(backlog, id, cause),
-            Cause::Rejected | Cause::MaxLength => Fate::Discarded,
+            Cause::Rejected => Fate::Rejected,
+            Cause::MaxLength => Fate::Overflowed,
             Cause::Expired => Fate::Expired,
         };
         self.commit_step(backlog, id, Step::Removed(fate));

@@ -216,7 +216,8 @@ impl Engine {
         for _ in 0..SLICE {
             let group = self.group_of(id);
             let backlog = group.backlog(id.side);
-            let paused = id.side == Side::Live && !group.info.settings.enabled;
+            let settings = &group.info.settings;
+            let paused = id.side == Side::Live && (settings.paused || !settings.enabled);
             let in_flight = backlog.tally.total().leased;
             if paused || self.limits.max_in_flight.is_some_and(|most| in_flight >= most) {
                 return Next::Nothing;

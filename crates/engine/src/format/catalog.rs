@@ -154,7 +154,7 @@ impl Encode for GroupInfo {
         out.bytes(&settings.name);
         encode_fields(out, settings, None, fields(1..=3));
         settings.labels.encode(out.number(4u8));
-        encode_fields(out, settings, None, fields(5..=u8::MAX));
+        encode_fields(out, settings, Some(&GroupSettings::new("")), fields(5..=u8::MAX));
         out.push(0);
     }
 

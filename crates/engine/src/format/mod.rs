@@ -2,6 +2,7 @@
 
 mod catalog;
 pub(crate) mod codec;
+mod history;
 pub(crate) mod log;
 mod policies;
 mod records;

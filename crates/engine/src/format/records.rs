@@ -1,21 +1,27 @@
 //! The bytes of each record. A number is never given a new meaning.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use fanq_model::{BacklogId, GroupId, LeaseSerial, MessageId, QueueId, Side, Timestamp};
 
 use super::codec::{BadRecord, Decoded, Decoder, Encode, Put};
 use crate::backlog::Death;
-use crate::record::{Cause, Fate, Publication, PurgeScope, Record, Step, Steps};
+use crate::record::{Cause, Eviction, Fate, Publication, PurgeScope, Record, Step, Steps};
 use crate::state::dedup::{DedupEntry, DedupKey};
 
-const FATES: [Fate; 6] = [
+pub(super) const FATES: [Fate; 11] = [
     Fate::Deleted,
     Fate::Expired,
     Fate::DeadLettered,
     Fate::Discarded,
     Fate::Consumed,
     Fate::Rescued,
+    Fate::Rejected,
+    Fate::Overflowed,
+    Fate::Moved,
+    Fate::Erased,
+    Fate::Purged,
 ];
 
 impl<'a> Record<'a> {
@@ -55,6 +61,16 @@ impl<'a> Record<'a> {
             Self::CellSaved(settings) => settings.encode(out.number(24u8)),
             Self::PolicySaved(policy) => policy.encode(out.number(25u8)),
             Self::PolicyDeleted(id) => id.encode(out.number(26u8)),
+            Self::HistoryTrimmed { queue, through, why } => {
+                _ = out.number(27u8).number(queue.0).number(through.0).number(*why as u8)
+            }
+            Self::ReplayStarted { group, ids, filter } => {
+                ids.encode(out.number(28u8).number(group.0));
+                filter.encode(out);
+            }
+            Self::Erased { queue, ids } => ids.encode(out.number(29u8).number(queue.0)),
+            Self::ScrubStarted => _ = out.number(30u8),
+            Self::ScrubEnded => _ = out.number(31u8),
         }
     }
 
@@ -89,6 +105,19 @@ impl<'a> Record<'a> {
             24 => Self::CellSaved(Arc::new(Encode::decode(from)?)),
             25 => Self::PolicySaved(Arc::new(Encode::decode(from)?)),
             26 => Self::PolicyDeleted(Encode::decode(from)?),
+            27 => Self::HistoryTrimmed {
+                queue: QueueId(from.u64()?),
+                through: MessageId(from.u64()?),
+                why: from.one_of("eviction", &Eviction::ALL)?,
+            },
+            28 => Self::ReplayStarted {
+                group: GroupId(from.u64()?),
+                ids: Encode::decode(from)?,
+                filter: Encode::decode(from)?,
+            },
+            29 => Self::Erased { queue: QueueId(from.u64()?), ids: Encode::decode(from)? },
+            30 => Self::ScrubStarted,
+            31 => Self::ScrubEnded,
             code => return Err(BadRecord::Unknown { what: "record kind", code }),
         })
     }
@@ -130,6 +159,17 @@ impl Encode for BacklogId {
 
     fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
         Ok(GroupId(from.u64()?).side(from.one_of("side", &Side::ALL)?))
+    }
+}
+
+impl Encode for Range<MessageId> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.number(self.start.0).number(self.end.0 - self.start.0);
+    }
+
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
+        let first = from.counter()?;
+        Ok(MessageId(first)..MessageId(first + from.counter()?))
     }
 }
 

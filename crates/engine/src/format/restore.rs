@@ -1,5 +1,6 @@
 //! Rebuilding the state from the bytes of a snapshot.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::sync::Arc;
 
@@ -36,6 +37,9 @@ pub(crate) fn restore(input: &mut dyn Read) -> Result<State, RestoreError> {
         input.read_exact(&mut header)?;
         let [kind, len @ ..] = header;
         if kind == END {
+            // Without that section, any segment may have remains.
+            let (last_emptied, without) = restoring.remains.unwrap_or((u32::MAX, BTreeSet::new()));
+            restoring.state.messages.restore_remains(last_emptied, &without);
             restoring.state.messages.abandon_unheld();
             return Ok(restoring.state);
         }
@@ -51,6 +55,7 @@ struct Restoring {
     /// Each is a range of `class_bytes`, since there may be one for every message.
     classes: Vec<std::ops::Range<usize>>,
     class_bytes: Vec<u8>,
+    remains: Option<(u32, BTreeSet<u32>)>,
 }
 
 impl Restoring {
@@ -63,6 +68,9 @@ impl Restoring {
             }
             ORPHANS => return self.orphans(from),
             CLAIMS => return self.claim(GroupId(from.u64()?), from),
+            HISTORY | HISTORY_MEMBERS | TRAILS => {
+                return super::history::restore(&mut self.state, kind, from);
+            }
             _ => {}
         }
         while !from.is_empty() {
@@ -89,6 +97,16 @@ impl Restoring {
                     for column in backlog.ledger.columns() {
                         *column = from.counter()?;
                     }
+                }
+                REPLAYS => {
+                    let group = self.state.groups.get_mut(GroupId(from.u64()?));
+                    group.ok_or(BadRecord::Malformed)?.replay_filter =
+                        Some(Encode::decode(&mut from)?);
+                }
+                REMAINS => {
+                    let last_emptied = from.number()?;
+                    self.remains =
+                        Some((last_emptied, BTreeSet::from_iter(from.list(Decoder::number)?)));
                 }
                 COUNTERS => {
                     let (object, message) = (from.u64()?, MessageId(from.u64()?));
@@ -166,7 +184,10 @@ impl Restoring {
     }
 }
 
-fn read_ids(mut from: Decoder<'_>, mut visit: impl FnMut(MessageId) -> Decoded<()>) -> Decoded<()> {
+pub(super) fn read_ids(
+    mut from: Decoder<'_>,
+    mut visit: impl FnMut(MessageId) -> Decoded<()>,
+) -> Decoded<()> {
     let mut end = 0u64;
     while !from.is_empty() {
         let first = end.saturating_add(from.u64()?);

@@ -75,11 +75,7 @@ fn decode_value<T>(from: &mut Decoder<'_>, row: &Setting<T>) -> Decoded<Value> {
         Kind::Size => Value::Integer(from.u64()?.into()),
         Kind::Seconds(_) | Kind::Window(_) | Kind::Millis(_) => Value::Span(from.span()?),
         Kind::Choice(names) => Value::text(from.one_of(row.name, names)?),
-        // Under the widest syntax, since the server's limits may have been lowered since.
-        Kind::Filter => match Filter::parse(from.text()?, Syntax::WIDEST) {
-            Ok(filter) => Value::text(filter.source()),
-            Err(_) => return Err(BadRecord::Inconsistent("a stored filter does not parse")),
-        },
+        Kind::Filter => Value::text(Filter::decode(from)?.source()),
         Kind::Backoff => Value::Backoff(Backoff { least: from.span()?, most: from.span()? }),
         Kind::Name
         | Kind::Compartment
@@ -88,6 +84,18 @@ fn decode_value<T>(from: &mut Decoder<'_>, row: &Setting<T>) -> Decoded<Value> {
         | Kind::FreeformTags
         | Kind::DefinedTags => Value::Text(from.string()?),
     })
+}
+
+impl Encode for Filter {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.bytes(self.source());
+    }
+
+    /// Under the widest syntax, since the server's limits may have been lowered since.
+    fn decode(from: &mut Decoder<'_>) -> Decoded<Self> {
+        Self::parse(from.text()?, Syntax::WIDEST)
+            .or(Err(BadRecord::Inconsistent("a stored filter does not parse")))
+    }
 }
 
 /// What clients declare: a list of arguments by name, each with a flag and, if that is 1, its value.

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use fanq_filter::Filter;
 use fanq_model::{BacklogId, CellSettings, GroupId, MessageId, QueueId, Side, Timestamp};
 use foldhash::HashMap;
 
@@ -17,6 +18,7 @@ use crate::backlog::delays::Delays;
 use crate::backlog::histories::History;
 use crate::backlog::tally::Ledger;
 use crate::engine::Engine;
+use crate::history::QueueHistory;
 use crate::id_set::IdSet;
 use crate::messages::chunk::{Chunk, Stored};
 use crate::messages::class::ClassPages;
@@ -45,6 +47,11 @@ pub(crate) mod section {
     pub(crate) const CLAIMS: u8 = 11;
     pub(crate) const RENEWALS: u8 = 12;
     pub(crate) const ORPHANS: u8 = 13;
+    pub(crate) const HISTORY: u8 = 14;
+    pub(crate) const HISTORY_MEMBERS: u8 = 15;
+    pub(crate) const TRAILS: u8 = 16;
+    pub(crate) const REPLAYS: u8 = 17;
+    pub(crate) const REMAINS: u8 = 18;
 }
 
 #[derive(Debug)]
@@ -69,6 +76,10 @@ pub struct Snapshot {
     claims: BTreeMap<GroupId, IdSet>,
     orphans: BTreeMap<GroupId, Orphans>,
     backlogs: Vec<BacklogCopy>,
+    histories: BTreeMap<QueueId, QueueHistory>,
+    replays: Vec<(GroupId, Filter)>,
+    /// As `Messages::restore_remains` takes them.
+    remains: (u32, Vec<u32>),
 }
 
 impl Engine {
@@ -109,6 +120,8 @@ impl Engine {
         catalog.extend(self.work_requests().cloned().map(Record::WorkDone));
         let classes = state.messages.classes.share_pages();
         let claims = state.messages.claims().clone();
+        let replay_of = |&id: &GroupId| Some((id, state.groups.get(id)?.replay_filter.clone()?));
+        catalog.extend(state.owes_scrub.then_some(Record::ScrubStarted));
         Snapshot {
             catalog,
             last: state.last,
@@ -116,6 +129,12 @@ impl Engine {
             chunks,
             queue_counts,
             dedup_entries,
+            replays: claims.keys().filter_map(replay_of).collect(),
+            histories: state.histories.by_queue.iter().map(|(&id, it)| (id, it.clone())).collect(),
+            remains: (
+                state.messages.last_emptied(),
+                state.messages.segments_without_remains().collect(),
+            ),
             claims,
             orphans: state.orphans.clone(),
             backlogs,
@@ -125,7 +144,7 @@ impl Engine {
 
 /// Writes `items` as sections of one kind. Each section starts with `prefix` and a fresh `P`, the
 /// previous values that an item's distances count from.
-fn write_sections<T, P: Default>(
+pub(super) fn write_sections<T, P: Default>(
     out: &mut dyn Write,
     (kind, prefix): (u8, &[u8]),
     items: impl IntoIterator<Item = T>,
@@ -197,6 +216,16 @@ impl Snapshot {
             let deaths = orphans.deaths.iter().map(|(&id, &death)| (id, death));
             write_by_id(out, (ORPHANS, &prefix), deaths, |to, death| death.encode(to))?;
         }
+        for (&queue, history) in &self.histories {
+            super::history::write(out, queue, history)?;
+        }
+        write_sections(out, (REPLAYS, &[]), &self.replays, |to, (), (group, filter)| {
+            filter.encode(to.number(group.0));
+        })?;
+        write_sections(out, (REMAINS, &[]), [&self.remains], |to, (), (last_emptied, without)| {
+            to.number(*last_emptied).count(without.len());
+            without.iter().for_each(|&segment| _ = to.number(segment));
+        })?;
         write_sections(out, (COUNTERS, &[]), [self.last], |to, (), last| {
             to.number(last.object).number(last.message.0).number(last.lease.0);
             to.number(last.before_crash.0);
@@ -223,7 +252,7 @@ impl BacklogCopy {
     }
 }
 
-fn write_ids(out: &mut dyn Write, section: (u8, &[u8]), ids: &IdSet) -> io::Result<()> {
+pub(super) fn write_ids(out: &mut dyn Write, section: (u8, &[u8]), ids: &IdSet) -> io::Result<()> {
     write_sections(out, section, runs(ids.iter()), |to, end: &mut u64, (first, count)| {
         to.number(first - *end).number(count);
         *end = first + count;

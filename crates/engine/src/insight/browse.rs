@@ -6,27 +6,78 @@ use foldhash::HashMap;
 
 use crate::backlog::{Backlog, Death};
 use crate::engine::Engine;
+use crate::history::trail::Trail;
 use crate::id_set::IdSet;
+use crate::messages::chunk::Stored;
 use crate::refusal::Refusal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     Backlog(Source),
-    /// All that the queue holds, in any group or none, each message once.
+    History(QueueId),
+    /// All that the queue holds, in any group or none or in its history, each message once.
     Queue(QueueId),
 }
 
-/// The ids that a scope held at one moment.
-#[derive(Debug)]
-pub struct Selection(Vec<IdSet>);
+/// The ids that a scope held at one moment. Making one only copies compressed sets, and the first
+/// question to it may take a while.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    sets: Vec<IdSet>,
+    /// What left these groups is selected too, as far as this history still has it.
+    departed: Option<(Vec<Trail>, IdSet)>,
+}
 
 impl Selection {
-    /// Up to `limit` ids above `after`, in order. The first call may take a while.
-    pub fn after(&mut self, after: MessageId, limit: usize) -> Vec<MessageId> {
-        if self.0.len() != 1 {
-            self.0 = vec![IdSet::union(self.0.drain(..))];
+    pub(crate) fn of(sets: impl IntoIterator<Item = IdSet>) -> Self {
+        Self { sets: sets.into_iter().collect(), departed: None }
+    }
+
+    pub(super) fn with_departed(self, trails: Vec<Trail>, history: IdSet) -> Self {
+        Self { departed: Some((trails, history)), ..self }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sets.iter().all(IdSet::is_empty) && self.departed.is_none()
+    }
+
+    fn ids(&mut self) -> &mut IdSet {
+        if let Some((trails, mut history)) = self.departed.take() {
+            history.intersect(&IdSet::from_words(
+                trails.iter().flat_map(Trail::entries).map(|it| it.0),
+            ));
+            self.sets.push(history);
         }
-        self.0[0].iter_from(MessageId(after.0.saturating_add(1))).take(limit).collect()
+        if self.sets.len() != 1 {
+            self.sets = vec![IdSet::union(self.sets.drain(..))];
+        }
+        &mut self.sets[0]
+    }
+
+    pub fn count(&mut self) -> u64 {
+        self.ids().len()
+    }
+
+    pub fn insert(&mut self, id: MessageId) {
+        self.ids().insert(id);
+    }
+
+    /// Keeps only what `other` has too.
+    pub fn intersect(&mut self, other: &mut Self) {
+        self.ids().intersect(other.ids());
+    }
+
+    /// Up to `limit` ids above `after`, in order.
+    pub fn after(&mut self, after: MessageId, limit: usize) -> Vec<MessageId> {
+        self.ids().iter_from(MessageId(after.0.saturating_add(1))).take(limit).collect()
+    }
+}
+
+impl FromIterator<MessageId> for Selection {
+    fn from_iter<I: IntoIterator<Item = MessageId>>(ids: I) -> Self {
+        let mut ids = Vec::from_iter(ids);
+        ids.sort_unstable();
+        Self::of([IdSet::from_iter(ids)])
     }
 }
 
@@ -49,7 +100,7 @@ pub struct Listed {
     pub size: u32,
     pub published: Timestamp,
     pub expires_at: Option<Timestamp>,
-    /// The rest is of one group, so it is empty for `Scope::Queue`.
+    /// The rest is of one group, so it is empty unless the scope is a backlog.
     pub deliveries: u32,
     pub status: Option<Status>,
     pub death: Option<Death>,
@@ -57,14 +108,30 @@ pub struct Listed {
 
 impl Engine {
     pub fn select(&self, scope: Scope) -> Result<Selection, Refusal> {
-        Ok(Selection(match scope {
-            Scope::Backlog(source) => vec![self.backlog_of(source)?.members.clone()],
-            Scope::Queue(queue) => self.state.holdings_of(self.shared_queue(queue)?).collect(),
-        }))
+        Ok(match scope {
+            Scope::Backlog(source) => Selection::of([self.backlog_of(source)?.members.clone()]),
+            Scope::History(queue) => {
+                let history = self.state.histories.get(self.shared_queue(queue)?.info.id);
+                Selection::of(history.map(|it| it.members.clone()))
+            }
+            Scope::Queue(queue) => Selection::of(self.state.holdings_of(self.shared_queue(queue)?)),
+        })
     }
 
     fn backlog_of(&self, source: Source) -> Result<&Backlog, Refusal> {
         Ok(self.group_of(self.resolve_shared(source)?).backlog(source.side))
+    }
+
+    /// Those of `ids` that are still there.
+    fn present<'a>(
+        &'a self,
+        scope: Scope,
+        ids: &'a [MessageId],
+    ) -> Result<impl Iterator<Item = (MessageId, Stored)>, Refusal> {
+        let backlog = self.backlog_in(scope)?;
+        let present =
+            ids.iter().filter(move |&&id| backlog.is_none_or(|it| it.members.contains(id)));
+        Ok(present.filter_map(|&id| Some((id, self.state.messages.get(id)?.stored))))
     }
 
     /// Where the heads are of those of `ids` that are still there.
@@ -73,24 +140,41 @@ impl Engine {
         scope: Scope,
         ids: &[MessageId],
     ) -> Result<Vec<(MessageId, Location)>, Refusal> {
-        let backlog = self.backlog_in(scope)?;
-        let present = ids.iter().filter(|&&id| backlog.is_none_or(|it| it.members.contains(id)));
-        Ok(present
-            .filter_map(|&id| Some((id, self.state.messages.get(id)?.stored.head())))
+        Ok(self.present(scope, ids)?.map(|(id, stored)| (id, stored.head())).collect())
+    }
+
+    /// The same for the payloads of the first of them, up to the one that reaches `max_bytes`.
+    pub fn payloads(
+        &self,
+        scope: Scope,
+        ids: &[MessageId],
+        max_bytes: u64,
+    ) -> Result<Vec<(MessageId, Location)>, Refusal> {
+        let mut bytes = 0;
+        let fits = |(_, at): &(_, Location)| {
+            let before = bytes;
+            bytes += u64::from(at.len);
+            before < max_bytes
+        };
+        Ok(self
+            .present(scope, ids)?
+            .map(|(id, stored)| (id, stored.location))
+            .take_while(fits)
             .collect())
     }
 
     fn backlog_in(&self, scope: Scope) -> Result<Option<&Backlog>, Refusal> {
         match scope {
             Scope::Backlog(source) => self.backlog_of(source).map(Some),
-            Scope::Queue(queue) => self.find_queue(queue).map(|_| None),
+            Scope::Queue(queue) | Scope::History(queue) => self.find_queue(queue).map(|_| None),
         }
     }
 
     /// Those of `ids`, which are in order, that are still there.
     pub fn list(&self, scope: Scope, ids: &[MessageId]) -> Result<Vec<Listed>, Refusal> {
         let backlog = self.backlog_in(scope)?;
-        let (Scope::Queue(queue) | Scope::Backlog(Source { queue, .. })) = scope;
+        let (Scope::Queue(queue) | Scope::History(queue) | Scope::Backlog(Source { queue, .. })) =
+            scope;
         let group = self.group_of(queue.primary().side(Side::Live));
         let dues: HashMap<_, _> = match backlog {
             Some(backlog) if ids.iter().any(|&id| backlog.delays.holds(id)) => {
@@ -113,12 +197,17 @@ impl Engine {
                 location: message.stored.location,
                 size: message.stored.size,
                 published: message.stored.published,
-                expires_at: backlog.unwrap_or(group.backlog(Side::Live)).expiry(&message),
+                expires_at: match scope {
+                    Scope::History(_) => {
+                        group.queue.settings.history.map(|it| message.stored.published + it)
+                    }
+                    _ => backlog.unwrap_or(group.backlog(Side::Live)).expiry(&message),
+                },
                 deliveries: history.map_or(0, |history| history.count),
                 status,
                 death: backlog.and_then(|backlog| backlog.deaths.get(&id).copied()),
             }
         };
-        Ok(self.heads(scope, ids)?.into_iter().map(describe).collect())
+        Ok(self.present(scope, ids)?.map(describe).collect())
     }
 }

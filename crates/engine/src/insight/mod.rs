@@ -5,3 +5,4 @@ pub(crate) mod browse;
 pub(crate) mod explain;
 pub(crate) mod report;
 pub(crate) mod status;
+pub(crate) mod trace;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use fanq_model::bounds::MAX_NAME_BYTES;
 use fanq_model::{BacklogId, GroupId, GroupInfo, QueueId, QueueInfo, Side, Source};
 
+use crate::admin::history::HistoryReport;
 use crate::backlog::Backlog;
 use crate::backlog::consumers::Consumers;
 use crate::backlog::tally::{Ledger, Stats, Tally};
@@ -28,6 +29,8 @@ pub struct QueueReport {
     pub repeats: u64,
     /// What no group took and the queue kept.
     pub unmatched: BacklogReport,
+    /// `None` if it keeps none.
+    pub history: Option<HistoryReport>,
     pub groups: Vec<GroupReport>,
 }
 
@@ -166,6 +169,7 @@ impl Engine {
             dropped: queue.dropped,
             repeats: queue.repeats,
             unmatched: self.report_on_backlog(queue.info.id.primary().side(Side::Unmatched)),
+            history: self.history_report(queue.info.id),
             groups: queue.groups.iter().map(|&group| self.report_on_group(group)).collect(),
         }
     }

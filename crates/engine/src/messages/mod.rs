@@ -5,7 +5,8 @@ mod chunk_table;
 pub(crate) mod class;
 pub(crate) mod name;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use fanq_model::{GroupId, Location, MessageId, Timestamp};
@@ -46,6 +47,8 @@ struct SegmentUse {
     /// No message outside these bounds is in the segment.
     lowest: MessageId,
     highest: MessageId,
+    /// Whether it may also have payloads that are not needed.
+    has_remains: bool,
 }
 
 #[derive(Debug, Default)]
@@ -53,6 +56,9 @@ pub(crate) struct Messages {
     chunks: ChunkTable,
     pub(crate) classes: Classes,
     segments: BTreeMap<u32, SegmentUse>,
+    /// The last segment in which no payload was needed any more. `u32::MAX` stands for the next
+    /// that gets one.
+    last_emptied: u32,
     untidy: Vec<u64>,
     /// Holds that a purge gave up at once, and that are let go of a slice at a time.
     abandoned: Vec<IdSet>,
@@ -142,8 +148,11 @@ impl Messages {
 
     #[inline]
     fn occupy(&mut self, id: MessageId, location: Location) {
-        let empty = SegmentUse { bytes: 0, lowest: id, highest: id };
-        let used = self.segments.entry(location.segment()).or_insert(empty);
+        let used = self.segments.entry(location.segment()).or_insert_with(|| {
+            let has_remains = location.segment() <= self.last_emptied;
+            self.last_emptied = self.last_emptied.min(location.segment());
+            SegmentUse { bytes: 0, lowest: id, highest: id, has_remains }
+        });
         used.bytes += u64::from(location.len);
         used.lowest = used.lowest.min(id);
         used.highest = used.highest.max(id);
@@ -153,9 +162,31 @@ impl Messages {
     fn vacate(&mut self, location: Location) {
         let used = self.segments.get_mut(&location.segment()).expect("an occupied segment");
         used.bytes -= u64::from(location.len);
+        used.has_remains = true;
         if used.bytes == 0 {
+            self.last_emptied = self.last_emptied.max(location.segment());
             self.segments.remove(&location.segment());
         }
+    }
+
+    /// The segments in which every payload that was ever written is still needed.
+    pub(crate) fn segments_without_remains(&self) -> impl Iterator<Item = u32> {
+        self.segments.iter().filter(|(_, used)| !used.has_remains).map(|(&segment, _)| segment)
+    }
+
+    pub(crate) fn last_emptied(&self) -> u32 {
+        self.last_emptied
+    }
+
+    /// For a snapshot, whose messages tell nothing of those that went before.
+    pub(crate) fn restore_remains(&mut self, last_emptied: u32, without: &BTreeSet<u32>) {
+        self.last_emptied = last_emptied;
+        self.segments.iter_mut().for_each(|(id, used)| used.has_remains = !without.contains(id));
+    }
+
+    /// Whether some messages that nobody holds are yet to be let go of.
+    pub(crate) fn has_abandoned(&self) -> bool {
+        !self.abandoned.is_empty()
     }
 
     pub(crate) fn abandon(&mut self, ids: IdSet) {
@@ -231,9 +262,36 @@ impl Messages {
         }
         if through.is_none() || claim.is_empty() {
             self.claims.remove(&group);
-            let reprieved = std::mem::take(&mut self.reprieved);
-            self.abandon(reprieved);
+            self.review_reprieves();
         }
+    }
+
+    pub(crate) fn disclaim_within(&mut self, group: GroupId, ids: &Range<MessageId>) {
+        let Some(claim) = self.claims.get_mut(&group) else { return };
+        (ids.start.0..ids.end.0).for_each(|id| _ = claim.remove(MessageId(id)));
+        if claim.is_empty() {
+            self.disclaim(group, None);
+        }
+    }
+
+    /// Those that a claim still has are reprieved again.
+    pub(crate) fn review_reprieves(&mut self) {
+        let reprieved = std::mem::take(&mut self.reprieved);
+        self.abandon(reprieved);
+    }
+
+    /// The lowest id above those of all the messages that were published before `time`. None has
+    /// an id from `end` on.
+    pub(crate) fn first_published_from(&self, time: Timestamp, end: MessageId) -> MessageId {
+        let (mut low, mut high) = (0, end.0);
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.all_from(MessageId(middle)).next() {
+                Some((id, stored)) if stored.published < time => low = id.0 + 1,
+                _ => high = middle,
+            }
+        }
+        MessageId(low)
     }
 
     pub(crate) fn share_chunks(&mut self) -> Vec<(u64, Arc<Chunk>)> {

@@ -24,7 +24,7 @@ pub(super) fn rejects_when_full(queue: &Queue) -> bool {
 }
 
 impl Engine {
-    pub(super) fn check_sizes(&self, queue: &Queue, drafts: &[Draft]) -> Result<(), Refusal> {
+    pub(crate) fn check_sizes(&self, queue: &Queue, drafts: &[Draft]) -> Result<(), Refusal> {
         let oci = self.limits.oci_sizes(&queue.info.settings);
         let (limit, of) = match oci {
             Some((limit, _)) if limit <= self.limits.max_message_bytes => (limit, Limit::Oci),
@@ -116,7 +116,7 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) fn is_any_over_length(&self, groups: &[GroupId], more: u64, bytes: u64) -> bool {
+    pub(crate) fn is_any_over_length(&self, groups: &[GroupId], more: u64, bytes: u64) -> bool {
         groups.iter().any(|group| self.group_of(group.side(Side::Live)).is_over_length(more, bytes))
     }
 
@@ -126,7 +126,7 @@ impl Engine {
         match group.queue.settings.declaration.overflow.filter(|_| group.is_over_length(0, 0)) {
             None | Some(Overflow::DropHead) => return false,
             Some(Overflow::RejectPublish) => {
-                self.commit_step(backlog, id, Step::Removed(Fate::Discarded))
+                self.commit_step(backlog, id, Step::Removed(Fate::Overflowed))
             }
             Some(Overflow::RejectPublishDlx) => self.evict(backlog, id, Cause::MaxLength),
         }

@@ -95,15 +95,20 @@ impl Engine {
     pub(crate) fn store(&mut self, queues: &[QueueId], draft: &Draft, head: &Head<'_>) -> bool {
         match self.dedup_key(draft, head) {
             Some(key) => self.store_once(queues, key, draft, head),
-            None => self.store_anew(queues, draft, head),
+            None => self.store_anew(queues, draft, head, delay_of(draft, head)),
         }
     }
 
     #[inline]
-    fn store_anew(&mut self, queues: &[QueueId], draft: &Draft, head: &Head<'_>) -> bool {
+    pub(crate) fn store_anew(
+        &mut self,
+        queues: &[QueueId],
+        draft: &Draft,
+        head: &Head<'_>,
+        delay: Duration,
+    ) -> bool {
         let (id, attributes) = (self.next_message(), head.attributes());
-        let delay = delay_of(draft, head);
-        let (mut is_kept, mut is_limited) = (false, false);
+        let (mut is_kept, mut is_limited, mut has_history) = (false, false, false);
         let mut unmatched = SmallVec::<[(QueueId, bool); 2]>::new();
         let (mut groups, mut class) =
             (take(&mut self.scratch.groups), take(&mut self.scratch.class));
@@ -112,6 +117,7 @@ impl Engine {
             queue.filters.matching(&attributes, &mut groups);
             if groups.len() == before {
                 unmatched.push((queue.info.id, queue.info.settings.keep_unmatched));
+                has_history |= queue.info.settings.history.is_some();
             }
             is_kept |= queue.info.settings.keeps(draft.transient);
             is_limited |= queue.info.settings.declaration.has_length_limit();
@@ -127,7 +133,7 @@ impl Engine {
         if is_kept {
             self.await_records();
         }
-        if !groups.is_empty() || unmatched.iter().any(|&(_, kept)| kept) {
+        if !groups.is_empty() || has_history || unmatched.iter().any(|&(_, kept)| kept) {
             self.commit(&Record::Published(Publication {
                 id,
                 class: &class,

@@ -53,7 +53,7 @@ impl Engine {
         let dedup_entry = DedupEntry { key, id: self.next_message(), at: self.now() };
         let losses = |engine: &Self, queue| engine.state.queues[queue].losses();
         let before: Vec<_> = new.iter().map(|queue| losses(self, queue)).collect();
-        let stayed = self.store_anew(&new, draft, head);
+        let stayed = self.store_anew(&new, draft, head, super::delay_of(draft, head));
         for (queue, before) in new.iter().zip(before) {
             let settings = &self.state.queues[queue].info.settings;
             if !settings.dedup_window.is_zero() && losses(self, queue) == before {

@@ -102,7 +102,9 @@ impl Recovery {
         engine.first_since_start = engine.next_message();
         engine.drop_what_does_not_last();
         engine.resume_dead_letters();
-        engine.scans.extend(engine.state.messages.claims().keys().copied().map(Pass::Backfill));
+        engine
+            .scans
+            .extend(engine.state.messages.claims().keys().map(|&group| Pass::Backfill(group, 0)));
         for queue in engine.state.queues.keys().copied().collect::<Vec<_>>() {
             engine.sweep_dedup_entries(queue);
         }

@@ -281,6 +281,9 @@ impl Salvage {
                 runs.push(LostRun { queue, group, first: id, last: id });
             }
         }
+        for history in self.state.histories.by_queue.values_mut() {
+            ids.iter().for_each(|id| _ = history.remove(id, &mut self.state.messages));
+        }
         // So that they can be sent again.
         self.state.queues.values_mut().for_each(|queue| queue.dedup.forget(&ids));
         for (group, mut claim) in self.state.messages.claims().clone() {

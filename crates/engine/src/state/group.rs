@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use fanq_filter::Filter;
 use fanq_model::{GroupInfo, QueueInfo, Side, Timestamp};
 
+use crate::admin::backfill::BackfillProgress;
 use crate::backlog::{Backlog, Placing};
 use crate::insight::status::Flow;
 use crate::rate::Rate;
@@ -14,6 +16,10 @@ pub(crate) struct Group {
     /// A copy of the queue's, to spare each message a lookup.
     pub(crate) queue: Arc<QueueInfo>,
     pub(crate) backlogs: [Backlog; 3],
+    /// Of its latest replay. It counts while the group has a claim.
+    pub(crate) replay_filter: Option<Filter>,
+    /// Of its latest backfill or replay, since the start.
+    pub(crate) backfill: BackfillProgress,
     pub(crate) flow: Flow<Rate>,
     pub(crate) last_touched: Timestamp,
 }
@@ -25,6 +31,8 @@ impl Group {
             info,
             backlogs: Side::ALL.map(new),
             queue,
+            replay_filter: None,
+            backfill: BackfillProgress::default(),
             flow: Flow::default(),
             last_touched: Timestamp::default(),
         }

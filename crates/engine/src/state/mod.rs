@@ -6,6 +6,7 @@
 pub(crate) mod dedup;
 pub(crate) mod group;
 mod groups;
+pub(crate) mod history;
 pub(crate) mod orphans;
 pub(crate) mod queue;
 mod steps;
@@ -20,6 +21,7 @@ use fanq_model::{
     QueueInfo, QueuePolicies, Side, Timestamp,
 };
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use self::group::Group;
 use self::groups::Groups;
@@ -28,10 +30,11 @@ use self::queue::Queue;
 use self::work::WorkLog;
 use crate::backlog::Placing;
 use crate::format::codec::{BadRecord, Decoded};
+use crate::history::QueueHistories;
 use crate::id_set::IdSet;
 use crate::messages::Messages;
 use crate::messages::chunk::Stored;
-use crate::record::{Publication, PurgeScope, Record, Step, Steps};
+use crate::record::{Publication, Record, Step, Steps};
 use crate::recovery::IDS_SKIPPED_AFTER_A_CRASH;
 use crate::routing::Routes;
 
@@ -63,6 +66,9 @@ pub(crate) struct State {
     pub(crate) groups: Groups,
     pub(crate) orphans: BTreeMap<GroupId, Orphans>,
     pub(crate) messages: Messages,
+    pub(crate) histories: QueueHistories,
+    /// Whether the bytes of erased messages may still be in the journal.
+    pub(crate) owes_scrub: bool,
     pub(crate) routes: Routes,
     pub(crate) settings: Arc<CellSettings>,
     pub(crate) policies: QueuePolicies,
@@ -98,6 +104,7 @@ impl State {
             }
             Record::Published(message) => self.publish(message, locate(message.payload))?,
             Record::Dropped { queue, id } => {
+                self.histories.admit(*queue, *id, &mut self.messages);
                 let queue = self.queue_mut(*queue)?;
                 queue.published += 1;
                 queue.dropped += 1;
@@ -108,13 +115,7 @@ impl State {
                     self.step(*backlog, MessageId(id), *step)?;
                 }
             }
-            Record::Purged { backlog, scope } => {
-                let purged = self.groups.touch(*backlog)?.0.purge(scope, &self.messages);
-                self.messages.abandon(purged);
-                if backlog.side == Side::Live && !matches!(scope, PurgeScope::Channels(_)) {
-                    self.messages.disclaim(backlog.group, None);
-                }
-            }
+            Record::Purged { backlog, scope } => self.purge(*backlog, scope)?,
             // The message may be gone: a snapshot leaves out what a purge has yet to let go of.
             Record::CopiedForward { id, payload } => self.messages.relocate(*id, locate(payload)),
             Record::ExchangeSaved(info) => self.routes.save(info, &self.policies),
@@ -124,6 +125,7 @@ impl State {
             Record::Kept { queue, id } => {
                 self.queue_mut(*queue)?.published += 1;
                 self.step(queue.primary().side(Side::Unmatched), *id, Step::Backfilled)?;
+                self.histories.admit(*queue, *id, &mut self.messages);
             }
             Record::Sighted(queue, dedup_entry) => {
                 self.queue_mut(*queue)?.dedup.remember(*dedup_entry)
@@ -148,6 +150,18 @@ impl State {
                 self.policies.0.remove(id);
                 self.routes.follow(id, &self.policies);
             }
+            Record::HistoryTrimmed { queue, through, why } => {
+                self.trim_history(*queue, *through, *why)?
+            }
+            Record::ReplayStarted { group, ids, filter } => {
+                self.start_replay(*group, ids, filter)?
+            }
+            Record::Erased { queue, ids } => self.erase(*queue, ids)?,
+            Record::ScrubStarted => {
+                self.owes_scrub = true;
+                self.messages.review_reprieves();
+            }
+            Record::ScrubEnded => self.owes_scrub = false,
         }
         Ok(())
     }
@@ -162,11 +176,12 @@ impl State {
         self.routes.route(head, &self.queue_names, queues);
     }
 
-    /// The members of each of the queue's backlogs that has any.
+    /// The members of each of the queue's backlogs that has any, and of its history.
     pub(crate) fn holdings_of(&self, queue: &Queue) -> impl Iterator<Item = IdSet> {
         let groups = queue.groups.iter().filter_map(|&group| self.groups.get(group));
         let members = groups.flat_map(|group| &group.backlogs).map(|backlog| &backlog.members);
-        members.filter(|members| !members.is_empty()).cloned()
+        let history = self.histories.get(queue.info.id).map(|history| &history.members);
+        members.chain(history).filter(|members| !members.is_empty()).cloned()
     }
 
     #[inline]
@@ -179,14 +194,21 @@ impl State {
         let (published, holders) = (self.now, groups.len() as u32);
         let stored = Stored { location, published, size, body_len, holders, ..Stored::default() };
         let message = self.messages.push(id, stored, class)?;
-        let mut counted = None;
+        let (mut counted, mut with_history) = (None, SmallVec::<[QueueId; 4]>::new());
         for group in groups.iter() {
             let (backlog, queue) = self.groups.touch(group.side(Side::Live))?;
             backlog.add(&message)?;
             backlog.ledger.accepted += 1;
             if counted.replace(queue) != Some(queue) {
-                self.queues.get_mut(&queue).ok_or(NO_QUEUE)?.published += 1;
+                let found = self.queues.get_mut(&queue).ok_or(NO_QUEUE)?;
+                found.published += 1;
+                if found.info.settings.history.is_some() {
+                    with_history.push(queue);
+                }
             }
+        }
+        for &queue in &with_history {
+            self.histories.admit(queue, id, &mut self.messages);
         }
         Ok(())
     }
@@ -210,12 +232,14 @@ impl State {
                 }
             }
         }
+        self.follow_history_setting(info);
     }
 
     fn delete_queue(&mut self, id: QueueId) -> Decoded<()> {
         for group in self.queues.get(&id).ok_or(NO_QUEUE)?.groups.clone() {
             self.delete_group(group)?;
         }
+        self.end_history(id);
         let queue = self.queues.remove(&id).ok_or(NO_QUEUE)?;
         self.queue_names.remove(queue.info.name.as_bytes());
         self.display_names.remove(&(queue.info.settings.display_name.clone(), id));
@@ -246,6 +270,9 @@ impl State {
         queue.group_names.remove(&group.info.settings.name.to_lowercase());
         queue.filters.remove(id);
         self.messages.disclaim(id, None);
+        if let Some(history) = self.histories.get_mut(group.info.queue) {
+            history.trails.remove(&id);
+        }
         for (&message, &death) in &group.backlog(Side::Live).deaths {
             self.adopt(id, &group.queue, message, death)?;
         }

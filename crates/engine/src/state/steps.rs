@@ -5,6 +5,7 @@ use fanq_model::{BacklogId, LeaseSerial, MessageId, Side, Timestamp};
 use super::{NO_MESSAGE, State};
 use crate::backlog::Death;
 use crate::format::codec::Decoded;
+use crate::history::trail::Departure;
 use crate::record::{Fate, Step};
 
 impl State {
@@ -47,7 +48,13 @@ impl State {
                 dead.revise(&message, |history| history.count = count)
             }
             Step::Removed(fate) => {
-                backlog.remove(&message, fate)?;
+                let history = self.histories.get_mut(queue).filter(|_| of.side != Side::Unmatched);
+                let cause =
+                    history.as_ref().and_then(|_| backlog.deaths.get(&id)).map(|it| it.cause);
+                let deliveries = backlog.remove(&message, fate)?.count;
+                if let Some(history) = history {
+                    history.note(of.group, id, Departure { fate, cause, deliveries, at: self.now });
+                }
                 self.messages.release(id);
                 if of.side == Side::Unmatched && fate == Fate::Discarded {
                     self.queue_mut(queue)?.dropped += 1;

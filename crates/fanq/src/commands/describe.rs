@@ -18,7 +18,8 @@ type Row = (&'static str, String);
 
 /// The settings that `queue show` has a line of its own for. The others show once they are set.
 #[rustfmt::skip]
-const ALWAYS_SHOWN: [&str; 14] = [
+const ALWAYS_SHOWN: [&str; 16] = [
+    "history", "max-history-bytes",
     "display-name", "compartment", "retention", "visibility", "poll-timeout", "max-deliveries", "channel-limit",
     "consumer-groups", "tag-header", "tag-match", "keep-unmatched", "max-unmatched-bytes", "dedup-window", "ordered",
 ];
@@ -69,6 +70,8 @@ pub(super) fn queue(format: Format, queue: QueueView) -> Result<()> {
     format.print(&shown, |_| {
         let mut rows = properties(&queue);
         if !has_groups {
+            let state = queue.backlogs.iter().take(1).map(state).filter(|it| it != "enabled");
+            rows.extend(state.map(|state| ("State", state)));
             rows.extend(queue.backlogs.iter().take(1).flat_map(timing).chain(counts(&queue.stats)));
         }
         let tables = [
@@ -185,6 +188,7 @@ fn properties(queue: &QueueView) -> Vec<Row> {
         ("Ordered", if spell("ordered") == "true" { "yes" } else { "no" }.to_owned()),
         ("Dedup window", dedup_window),
         ("Unmatched", unmatched),
+        ("History", history(queue)),
     ];
     let plain = QueueFields::of(&QueueSettings::new("", ""), |_| true);
     let is_set = |row: &&Setting<_>| {
@@ -208,6 +212,16 @@ fn properties(queue: &QueueView) -> Vec<Row> {
         ),
     ]);
     rows
+}
+
+fn history(queue: &QueueView) -> String {
+    let [span, most] = ["history", "max-history-bytes"].map(|name| queue.settings.spell(name));
+    let Some(it) = &queue.history else { return span };
+    let early = [(it.dropped_for_size, "at that size"), (it.dropped_for_disk, "for lack of disk")];
+    let early = early.into_iter().filter(|(count, _)| *count > 0);
+    let early = String::from_iter(early.map(|(count, why)| format!("; {count} went early {why}")));
+    let (held, size, since) = (it.messages, ByteSize(it.size_in_bytes), &it.complete_since);
+    format!("{span}, up to {most} ({held} held in {size}, all since {since}{early})")
 }
 
 /// `None` while every setting has its default.
@@ -244,6 +258,7 @@ fn max_deliveries(count: String) -> String {
 fn state(group: &GroupView) -> String {
     match (group.resource.lifecycle_state.as_str(), group.backfilling_messages) {
         ("INACTIVE", _) => "disabled",
+        (_, 0) if group.settings.get("paused") == Value::Flag(true) => "paused",
         (_, 0) => "enabled",
         _ => "backfilling",
     }

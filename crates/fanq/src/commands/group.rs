@@ -27,7 +27,7 @@ pub(crate) enum Command {
         queue: QueueName,
         /// The new group's name
         name: String,
-        /// Also take the matching messages that the queue still holds
+        /// Also take the matching messages that the queue still holds, also in its history
         #[arg(long)]
         backfill: bool,
         #[command(flatten)]
@@ -44,6 +44,7 @@ pub(crate) enum Command {
     #[command(after_help = r#"Examples:
   fanq group update orders europe --filter ':region IN ("eu", "uk")'
   fanq group update orders europe --backoff 1s..5m
+  fanq group update orders europe --pause
   fanq group update orders primary --disable"#)]
     Update {
         #[command(flatten)]

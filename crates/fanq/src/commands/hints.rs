@@ -47,6 +47,15 @@ pub(super) async fn unmatched_are_dropped(client: &Client, queue: &QueueName) {
     }
 }
 
+pub(super) async fn history_is_off(client: &Client, queue: &QueueName) {
+    if view(client, queue).await.is_some_and(|it| it.history.is_none()) {
+        note(format_args!(
+            "This queue keeps no history. To keep one, use `fanq queue update {} --history 7d`.",
+            queue.words()
+        ));
+    }
+}
+
 pub(super) fn how_to_keep(queue: &QueueName) -> String {
     format!("To keep later ones, use `fanq queue update {} --keep-unmatched`.", queue.words())
 }

@@ -7,16 +7,15 @@ use clap::{Args, value_parser};
 use fanq_client::types::{Message, PeekQuery};
 use fanq_client::{Client, routes};
 
-use super::attributes;
 use super::pick::Which;
+use super::{attributes, hints};
 use crate::commands::filter::check_syntax;
+use crate::commands::paging::Paging;
 use crate::commands::pick::side;
 use crate::output::{Format, note, print};
 use crate::table::{Columns, or_dash};
 use crate::terminal::with_spinner;
 
-const PAGE: u64 = 1000;
-const SCREENFUL: u64 = 20;
 const HEADER: [&str; 6] = ["ID", "STATE", "DELIVERIES", "CHANNEL", "ATTRIBUTES", "CONTENT"];
 
 const EXAMPLES: &str = r#"Examples:
@@ -34,61 +33,39 @@ pub(crate) struct Command {
     /// The group's dead letters, with why and when each died
     #[arg(long, conflicts_with = "unmatched")]
     dead: bool,
-    /// Stop after this many messages [default: all, or 20 in a table on a terminal]
-    #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    limit: Option<u64>,
-    /// Begin after the message with this id
-    #[arg(long, value_name = "ID")]
-    after: Option<u64>,
+    /// The queue's history: every recent message, also those that were consumed
+    #[arg(long, conflicts_with_all = ["unmatched", "dead", "group"])]
+    history: bool,
+    #[command(flatten)]
+    paging: Paging,
 }
 
 impl Command {
     pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
         let (which, untimed) = (&self.which, client.untimed());
         check_syntax(which.filter.as_deref())?;
-        let is_watched = format == Format::Table && io::stdout().is_terminal();
-        let limit = self.limit.unwrap_or(if is_watched { SCREENFUL } else { u64::MAX });
-        let (mut columns, mut after, mut total) = (Columns::new(), self.after, 0);
-        columns.fit(&HEADER);
-        while total < limit {
+        let from = if self.history { "history".into() } else { side(which.unmatched, self.dead) };
+        let fetch = async |after, limit| {
             let query = PeekQuery {
                 cell: which.queue.cell.clone(),
                 consumer_group_id: which.group.clone(),
-                from: Some(side(which.unmatched, self.dead)),
+                from: Some(from.clone()),
                 filter: which.filter.clone(),
                 after,
-                limit: Some(PAGE.min(limit - total) as u32),
+                limit: Some(limit),
             };
-            let page = with_spinner(
-                "searching",
-                untimed.ask(&routes::PEEK, &[&which.queue.queue], &query),
-            )
-            .await?;
-            let mut text = String::new();
-            if format == Format::Json {
-                for message in &page.items {
-                    text += &(serde_json::to_string(message)? + "\n");
-                }
-            } else {
-                let rows: Vec<_> = page.items.iter().map(row).collect();
-                rows.iter().for_each(|row| columns.fit(row));
-                if total == 0 && !rows.is_empty() {
-                    text = columns.line(&HEADER);
-                }
-                text.extend(rows.iter().map(|row| columns.line(row)));
-            }
-            print(&text)?;
-            total += page.items.len() as u64;
-            after = page.next;
-            if after.is_none() {
-                break;
-            }
-        }
-        if let Some(id) = after {
-            note(format_args!("There are more; continue with --after {id}."));
-        } else if total == 0 && format == Format::Table {
+            let names = [which.queue.queue.as_str()];
+            let page =
+                with_spinner("searching", untimed.ask(&routes::PEEK, &names, &query)).await?;
+            Ok((page.items, page.next))
+        };
+        let total = self.paging.print(format, HEADER, fetch, |message| vec![row(message)]).await?;
+        if total == 0 && format == Format::Table {
             note("No messages.");
-            self.which.hint(client, self.dead).await;
+            match self.history {
+                true => hints::history_is_off(client, &which.queue).await,
+                false => which.hint(client, self.dead).await,
+            }
         }
         Ok(())
     }

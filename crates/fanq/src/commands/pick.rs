@@ -1,4 +1,4 @@
-//! The arguments with which `peek` and `redrive` say which messages they mean.
+//! The arguments with which `peek`, `redrive` and `move` say which messages they mean.
 
 use clap::Args;
 use fanq_client::Client;

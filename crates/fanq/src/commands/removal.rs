@@ -32,7 +32,11 @@ pub(super) async fn remove(
 ) -> Result<()> {
     let query = |is_dry_run| RemovalQuery { cell: cell.clone(), dry_run: Some(is_dry_run) };
     let say = |it: &Removed| {
-        what(&it.display_name, amounts(it.messages, it.dead_letters, it.unmatched_messages))
+        let held = amounts(it.messages, it.dead_letters, it.unmatched_messages);
+        match it.history_messages {
+            0 => what(&it.display_name, held),
+            count => what(&it.display_name, format!("{held}, and a history of {count}")),
+        }
     };
     let mut agreed_to = None;
     if consent.is_to_be_asked() {

@@ -69,6 +69,7 @@ impl<T: Flagged, const IS_NEW: bool> SettingFlags<T, IS_NEW> {
 fn switches<T>(row: &Setting<T>) -> [&'static str; 2] {
     match row.name {
         "enabled" => ["enable", "disable"],
+        "paused" => ["pause", "resume"],
         name => [name, format!("no-{name}").leak()],
     }
 }
@@ -78,15 +79,19 @@ fn arguments<T: Flagged>(row: &'static Setting<T>) -> Vec<Arg> {
         Kind::Flag => {
             let [on, off] = switches(row);
             let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
-            let on_arg = if row.name == "enabled" {
+            let on_arg = if on != row.name {
                 switch(on).conflicts_with(off)
             } else {
                 switch(on).overrides_with(off)
             };
-            return vec![
-                on_arg.help(row.help),
-                switch(off).help(format!("The opposite of --{on}")),
-            ];
+            let off_help = match off {
+                "disable" => {
+                    "Take no messages, and so miss them for good; --pause stops only deliveries"
+                        .into()
+                }
+                _ => format!("The opposite of --{on}"),
+            };
+            return vec![on_arg.help(row.help), switch(off).help(off_help)];
         }
         Kind::Count(_) => "N",
         Kind::Size => "SIZE",

@@ -163,7 +163,11 @@ fn row(queue: String, group: &GroupActivity, rates: [f64; 3], is_primary: bool) 
     let rate = |rate: f64| format!("{rate:.*}", usize::from(rate > 0.0 && rate < 10.0));
     [
         queue,
-        if group.is_enabled { name.to_owned() } else { format!("{name} (disabled)") },
+        match (group.is_enabled, group.is_paused) {
+            (false, _) => format!("{name} (disabled)"),
+            (true, true) => format!("{name} (paused)"),
+            (true, false) => name.to_owned(),
+        },
         rate(rates[0]),
         rate(rates[1]),
         rate(rates[2]),
@@ -198,7 +202,8 @@ mod tests {
 
     fn sample(accepted: u64, delivered: u64, deleted: u64) -> [QueueActivity; 1] {
         let group = json!({
-            "id": "q", "displayName": "g", "isEnabled": true, "waiting": 0, "inFlight": 0,
+            "id": "q", "displayName": "g", "isEnabled": true, "isPaused": false,
+            "waiting": 0, "inFlight": 0,
             "delayed": 0, "dead": 0, "oldestAgeInSeconds": 3725.5, "consumers": 0,
             "acceptedTotal": accepted, "deliveredTotal": delivered, "deletedTotal": deleted,
         });

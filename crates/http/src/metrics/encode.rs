@@ -11,8 +11,8 @@ use prometheus_client::metrics::gauge::ConstGauge;
 
 use super::families::Read::{self, Counter, Gauge, Seconds, Spent};
 use super::families::{
-    Family, OF_CELLS, OF_DISKS, OF_FORWARDING, OF_GROUPS, OF_MEMORY, OF_METERS, OF_NODES,
-    OF_QUEUES, OF_SHARES, OF_STORAGE, OF_TAG_SUMMARIES, OF_TAGS,
+    Family, OF_CELLS, OF_DISKS, OF_FORWARDING, OF_GROUPS, OF_HISTORIES, OF_MEMORY, OF_METERS,
+    OF_NODES, OF_QUEUES, OF_SHARES, OF_STORAGE, OF_TAG_SUMMARIES, OF_TAGS,
 };
 use super::{Label, Snapshot};
 use crate::metrics::families::{
@@ -25,6 +25,9 @@ impl Collector for Snapshot {
     fn encode(&self, mut out: DescriptorEncoder<'_>) -> fmt::Result {
         let queues = || self.queues.iter();
         write(&mut out, OF_QUEUES, || queues().map(|queue| (queue.labels(), &queue.report)))?;
+        write(&mut out, OF_HISTORIES, || {
+            queues().filter_map(|queue| Some((queue.labels(), queue.report.history.as_ref()?)))
+        })?;
         if self.sums_groups {
             self.write_sums(&mut out, OF_GROUPS, |group| group)?;
             self.write_sums(&mut out, &OF_TAG_SUMMARIES[..1], |group| &group.tags)?;

@@ -9,7 +9,7 @@ use std::time::UNIX_EPOCH;
 use Read::{Counter, Gauge, Seconds, Spent};
 use fanq_broker::{Memory, Share, StorageReport};
 use fanq_cluster::Figures;
-use fanq_engine::{GroupReport, QueueReport, TagReport, TagSummary};
+use fanq_engine::{GroupReport, HistoryReport, QueueReport, TagReport, TagSummary};
 use fanq_listen::Census;
 
 use super::CellFigures;
@@ -58,6 +58,22 @@ pub(super) const OF_QUEUES: &[Family<QueueReport>] = &[
     ),
 ];
 
+/// Only a queue with a history has these.
+pub(super) const OF_HISTORIES: &[Family<HistoryReport>] = &[
+    ("history_messages", "Messages in the history.", Gauge(|h| h.messages)),
+    ("history_bytes", "Size of the history, as its cap counts it.", Gauge(|h| h.bytes)),
+    (
+        "history_dropped_for_size",
+        "Messages that left the history at its cap.",
+        Counter(|h| h.over_size),
+    ),
+    (
+        "history_dropped_for_disk",
+        "Messages that left it for the disk's sake.",
+        Counter(|h| h.for_disk),
+    ),
+];
+
 pub(super) const OF_GROUPS: &[Family<GroupReport>] = &[
     ("accepted", "Messages published or backfilled.", Counter(|g| g.live.ledger.accepted)),
     ("redriven", "Dead or unmatched messages put in.", Counter(|g| g.live.ledger.redriven)),
@@ -67,7 +83,7 @@ pub(super) const OF_GROUPS: &[Family<GroupReport>] = &[
     ("deleted", "Messages deleted by consumers.", Counter(|g| g.live.ledger.deleted)),
     ("dead_lettered", "Messages moved to dead letters.", Counter(|g| g.live.ledger.dead_lettered)),
     ("expired", "Messages that outlived retention.", Counter(|g| g.live.ledger.expired)),
-    ("purged", "Messages purged.", Counter(|g| g.live.ledger.purged)),
+    ("purged", "Messages purged, moved or erased.", Counter(|g| g.live.ledger.purged)),
     ("discarded", "Messages given up and not kept.", Counter(|g| g.live.ledger.discarded)),
     ("delivered", "Deliveries, repeats included.", Counter(|g| g.live.ledger.delivered)),
     ("backlog_bytes", "Size of the group's live messages.", Gauge(|g| g.live.stats.bytes)),
@@ -82,6 +98,7 @@ pub(super) const OF_GROUPS: &[Family<GroupReport>] = &[
         Gauge(|g| (g.live.consumers + g.dead.consumers) as u64),
     ),
     ("group_enabled", "1 if new messages are taken.", Gauge(|g| g.info.settings.enabled.into())),
+    ("group_paused", "1 if deliveries are paused.", Gauge(|g| g.info.settings.paused.into())),
     ("dead_letters", "Dead letters held.", Gauge(|g| g.dead.stats.waiting + g.dead.stats.leased)),
     ("dead_letter_bytes", "Size of the dead letters held.", Gauge(|g| g.dead.stats.bytes)),
     ("dead_letters_rescued", "Dead letters put back.", Counter(|g| g.dead.ledger.rescued)),

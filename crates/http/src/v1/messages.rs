@@ -25,7 +25,7 @@ pub(super) const SIDES: [(&str, Side); 3] =
     [("live", Side::Live), ("dead", Side::Dead), ("unmatched", Side::Unmatched)];
 
 /// The first of `allowed` is the default.
-fn side(given: &Option<String>, allowed: &[(&str, Side)]) -> Result<Side, ApiError> {
+pub(super) fn side(given: &Option<String>, allowed: &[(&str, Side)]) -> Result<Side, ApiError> {
     given.as_ref().map_or(Ok(allowed[0].1), |word| choose("from", word, allowed))
 }
 
@@ -179,19 +179,29 @@ async fn settle(
     Ok(Settled { failures: entries.iter().filter(|it| it.error.is_some()).count() as u64, entries })
 }
 
+pub(super) fn search(
+    call: &Call,
+    filter: &Option<String>,
+    after: Option<u64>,
+    limit: Option<u32>,
+) -> Result<Search, ApiError> {
+    Ok(Search {
+        filter: call.parse_filter(filter.as_deref().unwrap_or_default())?,
+        after: MessageId(after.unwrap_or_default()),
+        limit: integer("limit", limit.unwrap_or(DEFAULT_PAGE_ITEMS).into(), Bounds::PAGE_ITEMS)?
+            as usize,
+        max_examined: u64::MAX,
+    })
+}
+
 pub(super) async fn peek(call: &Call, query: PeekQuery, _: Nothing) -> Handled<MessagePage> {
     let at = call.address(&query.cell).await?.group(query.consumer_group_id.as_deref());
-    let search = Search {
-        filter: call.parse_filter(query.filter.as_deref().unwrap_or_default())?,
-        after: MessageId(query.after.unwrap_or_default()),
-        limit: integer(
-            "limit",
-            query.limit.unwrap_or(DEFAULT_PAGE_ITEMS).into(),
-            Bounds::PAGE_ITEMS,
-        )? as usize,
-        max_examined: u64::MAX,
+    let search = search(call, &query.filter, query.after, query.limit)?;
+    let places = [&SIDES.map(|(word, side)| (word, Some(side)))[..], &[("history", None)]].concat();
+    let page = match choose("from", query.from.as_deref().unwrap_or(SIDES[0].0), &places)? {
+        Some(side) => call.service().peek(&call.caller, at, side, search).await?,
+        None => call.service().peek_history(&call.caller, at, search).await?,
     };
-    let page = call.service().peek(&call.caller, at, side(&query.from, &SIDES)?, search).await?;
     call.hold(page.charge);
     Ok(MessagePage {
         items: page.messages.into_iter().map(stored).collect(),

@@ -4,6 +4,7 @@ pub(crate) mod cells;
 pub(crate) mod contents;
 mod filters;
 mod groups;
+mod incidents;
 mod messages;
 mod openapi;
 mod operators;
@@ -61,6 +62,11 @@ pub(crate) fn routes() -> (Vec<Route>, OpenApi) {
         EXTEND => messages::extend,
         DELETE => messages::delete,
         REDRIVE => messages::redrive,
+        REPLAY => incidents::replay,
+        TRACE => incidents::trace,
+        MOVE => incidents::move_messages,
+        ERASE => incidents::erase,
+        PROGRESS => incidents::progress,
         EXPLAIN => filters::explain,
         CHECK_FILTER => filters::check,
         LIST_EXCHANGES => routing::list_exchanges,

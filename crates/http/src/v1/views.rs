@@ -9,12 +9,12 @@ use std::sync::Arc;
 use fanq_access::Caller;
 use fanq_broker::Cell;
 use fanq_client::types::{
-    AmqpView, Counts, GroupActivity, GroupFields, GroupView, List, QueueFields, QueueSummary,
-    QueueView, Removed, Stats, TagView,
+    AmqpView, Counts, GroupActivity, GroupFields, GroupView, HistoryView, List, QueueFields,
+    QueueSummary, QueueView, Removed, Stats, TagView,
 };
 use fanq_engine::{GroupReport, QueueReport, TagReport};
 use fanq_model::settings::{Setting, Settings};
-use fanq_model::{Defaults, Ocid, QueueInfo, QueueSettings, SettingOrigin};
+use fanq_model::{Defaults, GroupSettings, Ocid, QueueInfo, QueueSettings, SettingOrigin};
 use fanq_service::{Done, Found, Listing, Removal};
 use tokio::task::spawn_blocking;
 
@@ -22,6 +22,7 @@ use crate::oci::capabilities;
 use crate::oci::common::{Common, is_in_summary};
 use crate::server::call::Call;
 use crate::server::error::Handled;
+use crate::time::rfc3339;
 
 pub(crate) fn counts(stats: fanq_engine::Stats) -> Counts {
     Counts {
@@ -77,6 +78,13 @@ pub(super) async fn queue(call: &Call, found: Found) -> Handled<QueueView> {
         stats: stats(&caller, &found, &report.groups[0]),
         unmatched_messages: report.unmatched.stats.waiting,
         repeated_messages: report.repeats,
+        history: report.history.map(|it| HistoryView {
+            messages: it.messages,
+            size_in_bytes: it.bytes,
+            complete_since: rfc3339(it.complete_since),
+            dropped_for_size: it.over_size,
+            dropped_for_disk: it.for_disk,
+        }),
         amqp: amqp(&report.info),
         backlogs: report
             .groups
@@ -145,7 +153,7 @@ pub(super) fn group(
         unclaimed_messages: tags.unclaimed_messages,
         notes: Vec::new(),
         settings: GroupFields::of(&group.info.settings, |row| {
-            shows_settings || row.name == "backoff"
+            shows_settings || GroupSettings::OF_ANY_QUEUE.contains(&row.name)
         }),
     }
 }
@@ -155,6 +163,7 @@ pub(super) fn activity(cell: &Cell, queue: &QueueReport) -> fanq_client::types::
         id: cell.id().group(info.queue, info.id).to_string(),
         display_name: info.settings.name.clone(),
         is_enabled: info.settings.enabled,
+        is_paused: info.settings.paused,
         waiting: live.stats.waiting,
         in_flight: live.stats.leased,
         delayed: live.stats.delayed,
@@ -178,9 +187,17 @@ pub(super) fn activity(cell: &Cell, queue: &QueueReport) -> fanq_client::types::
 
 /// `id` and `name` are of what was deleted or purged.
 pub(super) fn removed(id: Ocid, name: &str, done: &Done) -> Removed {
-    let Removal { messages, dead_letters, unmatched } = done.removed;
+    let Removal { messages, dead_letters, unmatched, history } = done.removed;
     let (id, display_name, notes) = (id.to_string(), name.into(), done.notes.clone());
-    Removed { id, display_name, messages, dead_letters, unmatched_messages: unmatched, notes }
+    Removed {
+        id,
+        display_name,
+        messages,
+        dead_letters,
+        unmatched_messages: unmatched,
+        history_messages: history,
+        notes,
+    }
 }
 
 pub(super) fn list<T>(

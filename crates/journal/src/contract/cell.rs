@@ -66,7 +66,7 @@ impl Cell {
             let (at, text) = (self.journal.next, text.as_ref().to_owned());
             self.journal.next = at.after(text.len() as u32, self.journal.segment_bytes);
             self.history.batches.push((at.records_position(), text.clone()));
-            batches.push(Batch { at, records: text.into() });
+            batches.push(Batch::new(at, text));
         }
         self.journal.appender.append(&batches)
     }

@@ -64,8 +64,7 @@ impl FileAppender {
         for batch in batches {
             headers.push(self.header_for(batch)?);
             end += u64::from(BATCH_HEADER_BYTES) + batch.records.len() as u64;
-            self.next =
-                self.next.after(batch.records.len() as u32, self.archive.options.segment_bytes);
+            self.next = batch.next(self.archive.options.segment_bytes);
             if self.segment_is_full() {
                 break;
             }
@@ -197,8 +196,8 @@ impl Appender for FileAppender {
     }
 
     fn is_plain_write(&self, batches: &[Batch]) -> bool {
-        batches.last().is_none_or(|Batch { at, records }| {
-            let next = at.after(records.len() as u32, self.archive.options.segment_bytes);
+        batches.last().is_none_or(|last| {
+            let next = last.next(self.archive.options.segment_bytes);
             next.position.segment() == self.segment.header.id
         })
     }

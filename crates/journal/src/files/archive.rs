@@ -187,11 +187,11 @@ impl FileReader {
     fn release(
         &self,
         id: SegmentId,
-        spares: &mut Vec<(SegmentId, u64)>,
+        (spares, max_spares): (&mut Vec<(SegmentId, u64)>, usize),
     ) -> Result<(), JournalError> {
         let catalog = self.catalog.lock();
         let Some(extent) = catalog.segments.get(&id).copied() else { return Ok(()) };
-        let keep = catalog.spares.len() + spares.len() < self.options.max_spares;
+        let keep = catalog.spares.len() + spares.len() < max_spares;
         drop(catalog);
         if keep {
             self.dir.rename(Name::Segment(id), Name::Spare(id))?;
@@ -203,6 +203,31 @@ impl FileReader {
         // An open handle would keep a removed file's space.
         self.forget_handle(id);
         Ok(())
+    }
+
+    /// Says whether it could, which during a backup it cannot.
+    fn release_all(&self, dead: &[SegmentId], max_spares: usize) -> Result<bool, JournalError> {
+        let _trimming = self.trimming.lock();
+        self.ensure_current()?;
+        // A backup is reading. Where the lock cannot be had at all, no backup has it either.
+        let _alone = match self.dir.disk.claim_dir(&self.dir.path) {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => return Ok(false),
+            claimed => claimed.ok(),
+        };
+        let replay_from = self.catalog.lock().replay_from();
+        let mut spares = Vec::new();
+        let released = (dead.iter().filter(|id| **id < replay_from))
+            .try_for_each(|id| self.release(*id, (&mut spares, max_spares)));
+
+        // A removed segment that a crash brings back is only dead weight. A reused one would come
+        // back under its old name with other contents, so its new name must be durable first.
+        if !spares.is_empty() {
+            self.dir.sync().inspect_err(|_| {
+                spares.iter().for_each(|(id, _)| self.dir.discard(Name::Spare(*id)));
+            })?;
+            self.catalog.lock().spares.extend(spares);
+        }
+        released.map(|()| true)
     }
 
     fn forget_handle(&self, id: SegmentId) {
@@ -255,26 +280,29 @@ impl JournalReader for FileReader {
     }
 
     fn trim(&self, dead: &[SegmentId]) -> Result<(), JournalError> {
+        self.release_all(dead, self.options.max_spares).map(drop)
+    }
+
+    fn shred(&self, dead: &[SegmentId]) -> Result<bool, JournalError> {
+        self.drop_spares()?;
+        if !self.release_all(dead, 0)? {
+            return Ok(false);
+        }
         let _trimming = self.trimming.lock();
         self.ensure_current()?;
-        // A backup is reading. Where the lock cannot be had at all, no backup has it either.
-        let _alone = match self.dir.disk.claim_dir(&self.dir.path) {
-            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => return Ok(()),
-            claimed => claimed.ok(),
-        };
-        let replay_from = self.catalog.lock().replay_from();
-        let mut spares = Vec::new();
-        let released = (dead.iter().filter(|id| **id < replay_from))
-            .try_for_each(|id| self.release(*id, &mut spares));
-        // A removed segment that a crash brings back is only dead weight. A reused one would come
-        // back under its old name with other contents, so its new name must be durable first.
-        if !spares.is_empty() {
-            self.dir.sync().inspect_err(|_| {
-                spares.iter().for_each(|(id, _)| self.dir.discard(Name::Spare(*id)));
-            })?;
-            self.catalog.lock().spares.extend(spares);
+        let oldest = self.catalog.lock().checkpoints.first().map_or(0, |kept| kept.number);
+        for name in self.dir.list()?.into_keys() {
+            match name {
+                Name::Torn(_) => self.dir.remove(name)?,
+                Name::Checkpoint(number) if number < oldest => self.dir.remove(name)?,
+                _ => {}
+            }
         }
-        released
+        self.dir.sync().map(|()| true)
+    }
+
+    fn set_aside(&self) -> Result<Vec<String>, JournalError> {
+        super::stopped::originals_of(&self.dir)
     }
 
     fn drop_spares(&self) -> Result<(), JournalError> {

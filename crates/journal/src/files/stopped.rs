@@ -18,6 +18,17 @@ use super::survey::{Salvager, Survey};
 use crate::{Disk, JournalError, Opened, Sequence, is_journal_name};
 
 const REPAIRED_SUFFIX: &str = ".repaired";
+const ORIGINALS_INFIX: &str = ".damaged-";
+
+/// The directories beside a journal's in which its repairs have left the originals.
+pub(super) fn originals_of(journal: &Directory) -> Result<Vec<String>, JournalError> {
+    let cells =
+        Directory { disk: Arc::clone(&journal.disk), path: journal.path.with_file_name("") };
+    let start = format!("{}{ORIGINALS_INFIX}", journal.path.display());
+    let paths =
+        cells.children()?.into_iter().map(|name| cells.path.join(name).display().to_string());
+    Ok(paths.filter(|path| path.starts_with(&start)).collect())
+}
 
 pub struct StoppedStore {
     cells: Directory,
@@ -82,7 +93,8 @@ impl StoppedStore {
         let repaired = format!("{name}{REPAIRED_SUFFIX}");
         self.cells.move_child(&new, &repaired)?;
         let taken = self.cells.children()?;
-        let mut names = (1..=taken.len() + 1).map(|number| format!("{name}.damaged-{number}"));
+        let mut names =
+            (1..=taken.len() + 1).map(|number| format!("{name}{ORIGINALS_INFIX}{number}"));
         let originals = names.find(|name| !taken.contains(name)).expect("more names than entries");
         // The whole directory may be what is missing.
         let old = self.cells.path.join(name);

@@ -122,6 +122,11 @@ impl<T> Setting<T> {
         let is_unset = |word: &str| match (given, self.kind, notation) {
             (Json::String(text), Kind::ShortText, _) => word.is_empty() && text.is_empty(),
             (_, _, Notation::Argument) | (Json::Bool(_), Kind::Flag, _) => false,
+            (Json::String(text), ..)
+                if word == "off" && text.trim().eq_ignore_ascii_case("none") =>
+            {
+                true
+            }
             (Json::String(text), ..) => text.trim().eq_ignore_ascii_case(word),
             (other, ..) => *other == Json::Bool(false),
         };

@@ -1,5 +1,7 @@
 //! The tables. Their order is that of an export, of `--help` and of the console's form.
 
+use std::time::Duration;
+
 use super::Code::{Apart, Argument, Field as Stored};
 use super::Kind::{self, Choice, Count, Flag, Millis, Seconds, ShortText, Size, Window};
 use super::value::Field;
@@ -140,6 +142,13 @@ impl Settings for QueueSettings {
         row!("ordered", "ordered", Flag, ordered, Stored(16))
             .added_to_oci().argument("x-ordered")
             .about("Ordered channels", "Give out one message of a channel at a time, in each group"),
+        row!("history", "historyInSeconds", Seconds(Bounds::INT32), |it| it.history.to_value(),
+            |it, span| it.history = Field::from_value(span).filter(|span: &Duration| !span.is_zero()), Stored(24))
+            .or("off").argument("x-history")
+            .about("History", "How long every message is kept, also once it is consumed, for a trace or a replay"),
+        row!("max-history-bytes", "maxHistoryBytes", Size, max_history_bytes, Stored(25))
+            .argument("x-max-history-bytes")
+            .about("Size of the history", "The size past which the oldest history goes early"),
         row!("auto-delete", "autoDelete", Flag, declaration.auto_delete, Apart).fixed()
             .about("Auto-delete", "Delete the queue when its last AMQP consumer leaves"),
         row!("queue-type", "queueType", Choice(QUEUE_TYPES),
@@ -220,7 +229,9 @@ impl Settings for GroupSettings {
         row!("filter", "filter", Kind::Filter, filter, Stored(1)).oci()
             .about("Filter", "Which later messages the group gets; an empty filter takes all"),
         row!("enabled", "isEnabled", Flag, enabled, Stored(2)).added_to_oci()
-            .about("Enabled", "Take and deliver messages; a disabled group keeps its backlog"),
+            .about("Enabled", "Take and deliver messages; a disabled group misses all that is published meanwhile"),
+        row!("paused", "isPaused", Flag, paused, Stored(6))
+            .about("Paused", "Deliver nothing, and go on collecting messages"),
         row!("max-deliveries", "deadLetterQueueDeliveryCount", Count(Bounds::DELIVERIES), max_deliveries, Stored(3))
             .or("inherit").oci()
             .about("Maximum of deliveries", "Deliveries before a message becomes a dead letter; 0 is no maximum"),

@@ -33,12 +33,12 @@ impl PostgresAppender {
 impl Appender for PostgresAppender {
     fn append(&mut self, batches: &[Batch]) -> Result<(), JournalError> {
         self.archive.opening.check()?;
-        for Batch { at, records } in batches {
+        for batch @ Batch { at, records, .. } in batches {
             if *at != self.next {
                 return Err(self.archive.opening.misuse(format!("a batch at {at:?}")));
             }
             frames::write(at.sequence.0, records, &mut self.row);
-            self.next = at.after(records.len() as u32, self.segment_bytes);
+            self.next = batch.next(self.segment_bytes);
             if self.row.len() >= ROW_BYTES || self.next.position.segment() != at.position.segment()
             {
                 self.sync()?;

@@ -180,6 +180,12 @@ impl JournalReader for PostgresReader {
         Ok(self.drop_waste()?)
     }
 
+    fn shred(&self, dead: &[SegmentId]) -> Result<bool, JournalError> {
+        self.trim(dead)?;
+        let catalog = self.catalog.lock();
+        Ok(catalog.waste.is_empty() && !dead.iter().any(|id| catalog.segments.contains_key(id)))
+    }
+
     fn usage(&self) -> Result<Usage, JournalError> {
         self.opening.check()?;
         let catalog = self.catalog.lock();

@@ -1,0 +1,111 @@
+//! Moving messages to another queue. Each leaves and arrives in one batch, so a crash leaves it in
+//! one queue or the other, and it leaves only if the other would keep it.
+
+use std::slice::from_ref;
+use std::time::Duration;
+
+use fanq_message::{Draft, Head};
+use fanq_model::{GroupId, MessageId, QueueId, Side, Source};
+
+use crate::backlog::tally::Standing;
+use crate::engine::Engine;
+use crate::record::{Fate, Step};
+use crate::refusal::Refusal;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Moved {
+    pub moved: u64,
+    pub moved_body_bytes: u64,
+    /// These stayed, since a consumer is working on them.
+    pub in_flight: u64,
+    /// These stayed, since no group of the other queue takes them.
+    pub not_taken: u64,
+    /// These stayed, since they are over the other queue's limit on a message.
+    pub too_large: u64,
+    /// Why the other queue takes no more. Going on would put later messages ahead of earlier ones.
+    pub stopped: Option<Refusal>,
+}
+
+impl Engine {
+    /// `copies` are of messages that `from` held, in order. A dry run changes nothing, and only counts.
+    pub fn move_messages(
+        &mut self,
+        (from, to): (Source, QueueId),
+        copies: &[(MessageId, Draft)],
+        mut so_far: Moved,
+        is_dry_run: bool,
+    ) -> Result<Moved, Refusal> {
+        let source = self.resolve_shared(from)?;
+        self.find_queue(to)?;
+        if from.queue == to {
+            return Err(Refusal::MoveInPlace);
+        }
+        let mut groups = Vec::new();
+        for (id, copy) in copies {
+            let backlog = self.group_of(source).backlog(source.side);
+            if !backlog.members.contains(*id) {
+                continue;
+            }
+            let (standing, head) =
+                (backlog.standing(*id, backlog.history(*id)), copy.payload.head());
+            let (target, body_bytes) = (&self.state.queues[&to], copy.payload.body().len() as u64);
+            groups.clear();
+            target.filters.matching(&head.attributes(), &mut groups);
+            let unstored =
+                if is_dry_run { (so_far.moved, so_far.moved_body_bytes) } else { (0, 0) };
+            if standing == Standing::Leased {
+                so_far.in_flight += 1;
+            } else if groups.is_empty() && !target.info.settings.keep_unmatched {
+                so_far.not_taken += 1;
+            } else if self.check_sizes(target, from_ref(copy)).is_err() {
+                so_far.too_large += 1;
+            } else if let Err(full) = self.check_fits(to, &groups, copy, unstored) {
+                return Ok(Moved { stopped: Some(full), ..so_far });
+            } else {
+                so_far.moved += 1;
+                so_far.moved_body_bytes += body_bytes;
+                if !is_dry_run {
+                    let delay = match standing {
+                        Standing::Delayed => self.delay_left(*id, &head),
+                        _ => Duration::ZERO,
+                    };
+                    self.commit_step(source, *id, Step::Removed(Fate::Moved));
+                    self.store_anew(&[to], copy, &head, delay);
+                }
+            }
+        }
+        Ok(so_far)
+    }
+
+    /// Also refuses what would make the queue drop older messages.
+    fn check_fits(
+        &self,
+        queue: QueueId,
+        groups: &[GroupId],
+        copy: &Draft,
+        (earlier, earlier_bytes): (u64, u64),
+    ) -> Result<(), Refusal> {
+        self.check_room([copy])?;
+        self.check_quotas(queue, from_ref(copy))?;
+        let settings = &self.state.queues[&queue].info.settings;
+        let is_full = if groups.is_empty() {
+            let kept =
+                self.group_of(queue.primary().side(Side::Unmatched)).backlog(Side::Unmatched);
+            let bytes = kept.tally.total().bytes + earlier_bytes + u64::from(copy.size);
+            bytes.max(kept.members.len() + earlier + 1) > settings.max_unmatched_bytes
+        } else {
+            let bytes = earlier_bytes + copy.payload.body().len() as u64;
+            settings.declaration.has_length_limit()
+                && self.is_any_over_length(groups, earlier + 1, bytes)
+        };
+        if is_full { Err(Refusal::QueueFull) } else { Ok(()) }
+    }
+
+    /// The first release kept a message's delay only in its header.
+    fn delay_left(&self, id: MessageId, head: &Head<'_>) -> Duration {
+        let message = self.state.messages.held(id);
+        let delay = Some(message.class.delay).filter(|delay| !delay.is_zero());
+        (message.stored.published + delay.unwrap_or_else(|| head.directives().delay))
+            .since(self.now())
+    }
+}
