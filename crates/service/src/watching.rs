@@ -9,9 +9,12 @@ use parking_lot::Mutex;
 
 use crate::Service;
 
-/// By the user and the name. An entry ends with its operation.
+/// The user, and the name.
+type Key = (Option<String>, String);
+
+/// An entry ends with its operation.
 #[derive(Default)]
-pub(crate) struct Watched(Mutex<HashMap<(Option<String>, String), Weak<Progress>>>);
+pub(crate) struct Watched(Mutex<HashMap<Key, Weak<Progress>>>);
 
 impl Service {
     /// To pass to an operation. Without a name, nobody can ask.
