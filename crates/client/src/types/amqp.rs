@@ -115,8 +115,9 @@ impl Stored for u64 {
     }
 }
 
+// utoipa would overlook a name that was captured as a `literal`.
 macro_rules! properties {
-    ($($field:ident: $kind:ident = $property:ident $json:literal $word:literal,)+) => {
+    ($($field:ident: $kind:ident = $property:ident $json:tt $word:literal,)+) => {
         /// AMQP's basic properties, but for the headers, which are the attributes.
         #[derive(Clone, Default, PartialEq, Deserialize, Serialize, ToSchema)]
         #[serde(deny_unknown_fields)]
