@@ -175,6 +175,25 @@ def test_a_restart_of_the_server_loses_nothing_and_runs_nothing_twice(fanq, scra
     assert len((scratch / "started").read_text().split()) == 2
 
 
+def test_a_message_that_comes_again_while_its_command_runs_is_not_run_twice(fanq, scratch):
+    send(fanq, {})
+    options = ("--follow", "--parallel=2", "--visibility=1s", "--exec", HELD)
+    with fanq.spawn("receive", "orders", *options) as worker:
+        wait_for(scratch / "started", 1)
+        eventually(
+            lambda: fanq.json("queue", "show", "orders")["backlogs"][0]["consumers"], "a poll"
+        )
+        worker.send_signal(signal.SIGSTOP)
+        eventually(lambda: fanq.json("peek", "orders")["deliveryCount"] == 2, "the lease to end")
+        worker.send_signal(signal.SIGCONT)
+        time.sleep(0.5)
+        (scratch / "go").touch()
+        eventually(lambda: fanq.counts("orders") == (0, 0), "the delete")
+        worker.terminate()
+        assert worker.wait(20) == 0
+    assert (scratch / "started").read_text() == "1\n"
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_lets_the_running_command_finish_and_starts_no_other(fanq, scratch, how):
     send(fanq, {}, {})
@@ -203,7 +222,13 @@ def test_a_second_signal_ends_the_command_and_its_message_comes_back(fanq, scrat
 
 
 @pytest.mark.parametrize(
-    "options", [("--parallel=2",), ("--exec=true", "--no-ack"), ("--exec=true", "--parallel=0")]
+    ("options", "reason"),
+    [
+        (["--parallel=2"], "--exec <COMMAND>"),
+        (["--exec=true", "--no-ack"], "cannot be used with"),
+        (["--exec=true", "--parallel=0"], "1..=256"),
+    ],
 )
-def test_options_that_make_no_sense_together_are_bad_usage(fanq, options):
-    assert fanq.server.cli("receive", "orders", *options).returncode == 2
+def test_options_that_make_no_sense_together_are_bad_usage(fanq, options, reason):
+    result = fanq.server.cli("receive", "orders", *options)
+    assert (result.returncode, reason in result.stderr) == (2, True), result.stderr
