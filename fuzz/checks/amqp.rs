@@ -26,7 +26,7 @@ fn check_payload(payload: &[u8]) {
     }
     _ = Head::verified(payload);
     if let Ok(stored) = Payload::trusted(payload) {
-        walk(Field::Table(stored.head().attributes()));
+        walk(Field::Table(stored.head().headers()));
     }
 }
 

@@ -137,6 +137,11 @@ def test_a_script_that_edits_attributes_has_the_last_word(fanq, channel):
     assert channel.get("r").headers == {"retries": 4, "amount": "n/a", "eta": "now", "new": 1}
 
 
+def test_the_openapi_document_names_the_properties_as_they_are_sent(fanq):
+    schemas = fanq.server.request("GET", "/v1/openapi.json").json["components"]["schemas"]
+    assert {"contentType", "type"} <= schemas["AmqpProperties"]["properties"].keys()
+
+
 def of_type(kind, **fields):
     return {"attributes": {"n": "300"}, "attributeTypes": [{"name": "n", "type": kind, **fields}]}
 
@@ -147,12 +152,13 @@ def of_type(kind, **fields):
         "range": (of_type("int8"), 'attributeTypes[0] says int8, which "300" is not'),
         "type": (of_type("int"), "type must be one of text, bytes, bool, int8"),
         "no parts": (of_type("array"), "value must list the parts of the array"),
+        "no such attribute": (of_type("int32", name="m"), '"m", which is not in attributes'),
         "changed": (of_type("array", value=[]), "change both"),
         "nameless": (of_type("table", value=[{"type": "void"}]), "value[0].name is required"),
         "bad bytes": (of_type("table", value={"base64": "AQ=="}), "cut short"),
         "not finite": (of_type("float64", value="NaN"), "says float64"),
         "unknown": ({"properties": {"content_type": "x"}}, "`contentType`"),
-        "priority": ({"properties": {"priority": 256}}, "256"),
+        "priority": ({"properties": {"priority": 256}}, "priority: invalid value"),
         "long": ({"properties": {"type": "x" * 256}}, "properties.type must have at most 255"),
         "long key": ({"routingKey": "x" * 256}, "routingKey must have at most 255"),
         "expiration": ({"properties": {"expiration": "1h"}}, "milliseconds"),

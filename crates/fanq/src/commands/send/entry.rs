@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use fanq_client::types::{Attributes, ByteString, NewMessage, TypedValue};
+use fanq_client::types::{Attributes, NewMessage, TypedValue};
 use fanq_message::FieldType;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -44,8 +44,8 @@ pub(super) fn read(message: &RawValue, defaults: &NewMessage) -> Result<NewMessa
         ["createdAt", "deliveryCount", "delivery-count"].iter().any(|it| fields.contains_key(*it));
     if !(was_printed && fields.contains_key("id")) {
         refuse_others(&fields, FIELDS)?;
-    } else if let Some((types, attributes)) = attribute_types.as_mut().zip(attributes.as_ref()) {
-        types.retain(|entry| !is_outdated(entry, attributes));
+    } else if let Some(types) = &mut attribute_types {
+        types.retain(|entry| !is_outdated(entry, attributes.as_ref().unwrap_or(&Object::new())));
     }
     let mut all = defaults.attributes.clone();
     all.extend(attributes.unwrap_or_default());
@@ -62,14 +62,18 @@ pub(super) fn read(message: &RawValue, defaults: &NewMessage) -> Result<NewMessa
     })
 }
 
-/// Whether a script has changed the attribute to something that its printed type cannot hold.
+/// Whether a script has removed the attribute, or changed it to what its printed type cannot hold.
 fn is_outdated(entry: &TypedValue, attributes: &Attributes) -> bool {
-    let (Some(ByteString::Text(name)), None) = (&entry.name, &entry.value) else { return false };
-    let Some((raw, kind)) = attributes.get(name).zip(FieldType::named(&entry.kind)) else {
-        return false;
-    };
-    let text = serde_json::from_str::<String>(raw.get()).unwrap_or_else(|_| raw.get().into());
-    kind != FieldType::VOID && kind.encode(text.as_bytes()).is_none()
+    let name = entry.name.as_ref().and_then(|name| name.bytes().ok());
+    let kind = FieldType::named(&entry.kind).filter(|&kind| kind != FieldType::VOID);
+    let Some((name, kind)) = name.zip(kind) else { return false };
+    match attributes.get(&*String::from_utf8_lossy(&name)).map(|raw| raw.get()) {
+        None | Some("null") => true,
+        Some(raw) => {
+            let text = serde_json::from_str::<String>(raw).unwrap_or_else(|_| raw.into());
+            entry.value.is_none() && kind.encode(text.as_bytes()).is_none()
+        }
+    }
 }
 
 /// A null is absent, as it is to the API.
@@ -100,7 +104,9 @@ fn take_typed<T: DeserializeOwned>(
     name: &str,
     example: &str,
 ) -> Result<Option<T>> {
-    let typed = take(fields, &[name]).map(|(_, value)| serde_json::from_str(value.get()));
+    let typed = take(fields, &[name]).map(|(_, value)| {
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(value.get()))
+    });
     typed.transpose().map_err(|cause| {
         let cause = cause.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(what, _)| what);

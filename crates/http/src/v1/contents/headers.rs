@@ -1,7 +1,6 @@
 //! A table of headers as `attributes` and `attributeTypes`, and back.
 //!
-//! Invariant: `attributes` has the last word, so an attribute that is removed or changed there is
-//! never brought back by its entry in `attributeTypes`.
+//! Invariant: the table that is made shows as the `attributes` that were given, or it is refused.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -83,7 +82,11 @@ pub(super) fn encode(
         for (at, stored_name, entry) in typed.get(name).into_iter().flatten() {
             let is_void = entry.kind == FieldType::VOID.name();
             if !is_void && given.is_none() {
-                continue;
+                return Err(format!(
+                    "attributeTypes[{at}] is for {}, which is not in attributes; add it there, \
+                     or remove the entry",
+                    quoted(name)
+                ));
             }
             put_short(&mut entries, stored_name);
             let text = given.filter(|_| !is_void).map(|(text, _)| *text);
