@@ -1,9 +1,7 @@
 //! `fanq peek`: prints stored messages without taking them.
 
-use std::io::{self, IsTerminal};
-
 use anyhow::Result;
-use clap::{Args, value_parser};
+use clap::Args;
 use fanq_client::types::{Message, PeekQuery};
 use fanq_client::{Client, routes};
 
@@ -12,8 +10,8 @@ use super::{attributes, hints};
 use crate::commands::filter::check_syntax;
 use crate::commands::paging::Paging;
 use crate::commands::pick::side;
-use crate::output::{Format, note, print};
-use crate::table::{Columns, or_dash};
+use crate::output::{Format, note};
+use crate::table::or_dash;
 use crate::terminal::with_spinner;
 
 const HEADER: [&str; 6] = ["ID", "STATE", "DELIVERIES", "CHANNEL", "ATTRIBUTES", "CONTENT"];
