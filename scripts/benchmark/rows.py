@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from . import (
     backlog,
+    bad_day,
     cluster,
     draining,
     features,
@@ -36,6 +37,8 @@ ROWS: dict[str, Callable[[Session], Iterator[Result]]] = {
     "consumers": matching.consumers,
     "names": matching.names,
     "neighbours": matching.neighbours,
+    "history": bad_day.history,
+    "bad-day": bad_day.operations,
     "rest": speed.rest,
     "access": security.access,
     "large": speed.large,

@@ -79,6 +79,11 @@ V1 = [
     ("POST /queues/{queue}/actions/receive", PULL, {"timeoutInSeconds": 0}),
     ("POST /queues/{queue}/actions/extend", PULL, {"receipts": ["{receipt}"]} | LEASE),
     ("POST /queues/{queue}/actions/delete", PULL, {"receipts": ["{receipt}"]}),
+    ("POST /queues/{queue}/actions/replay", USE_GROUP, {"since": "1s"}),
+    ("GET /queues/{queue}/traces", PULL, None),
+    ("POST /queues/{queue}/actions/move", USE, {"to": "{doomed_queue}", "filter": ":none"}),
+    ("POST /queues/{queue}/actions/erase", MANAGE, {"filter": ":none"}),
+    ("GET /queues/{queue}/progress/{new}", SIGNED_IN, None),
     ("GET /exchanges", READ, None),
     ("POST /exchanges", MANAGE, {"name": "{new}"}),
     ("GET /exchanges/{exchange}", READ, None),
@@ -302,7 +307,9 @@ def check_route(world, queue, route, grant, body):
     if grant not in (OPEN, SIGNED_IN):
         assert is_denied(answer), answer
         # Whoever may consume a group may also see it.
-        if not (route.startswith("GET /v1") and "/groups" in route):
+        # Two narrower grants together allow a move, which test_bad_day.py takes apart.
+        is_a_move = route.endswith("{queue}/actions/move")
+        if not (is_a_move or (route.startswith("GET /v1") and "/groups" in route)):
             assert is_denied(ask(f"all but {grant}"))
         answer = ask(f"{'reader' if is_page else 'just'} {grant}")
     assert answer.status < 400, answer

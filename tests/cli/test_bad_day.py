@@ -135,7 +135,7 @@ def test_a_replay_gives_one_group_what_it_lacks_once_and_in_order(fanq):
         "eu",
         "--filter",
         ":kind = 'dead'",
-        "--keep",
+        "--no-ack",
         "--visibility",
         "1s",
     )
@@ -214,7 +214,7 @@ def test_a_trace_says_what_became_of_a_message_in_each_group_also_after_a_restar
     fanq("group", "update", "orders", "paused", "--pause")
     fanq("receive", "orders", "--group", "deleted")
     for name, lease in [("held", "1h"), ("purged", "1h"), ("dead", "1s"), ("resting", "1s")]:
-        fanq("receive", "orders", "--group", name, "--keep", "--visibility", lease)
+        fanq("receive", "orders", "--group", name, "--no-ack", "--visibility", lease)
     fanq("queue", "purge", "orders", "--group", "purged")
     fanq("queue", "create", "parked")
     fanq("move", "orders", "parked", "--group", "moved")

@@ -55,7 +55,7 @@ def test_a_moved_message_is_no_repeat_and_keeps_only_what_is_left_of_its_delay(f
 def test_dead_letters_and_unmatched_messages_move_too(fanq):
     fanq("queue", "update", "orders", "--max-deliveries", "1", "--keep-unmatched")
     fanq("send", "orders", "dead")
-    fanq("receive", "orders", "--keep", "--visibility", "1s")
+    fanq("receive", "orders", "--no-ack", "--visibility", "1s")
     fanq("group", "update", "orders", "primary", "--disable")
     fanq("send", "orders", "unmatched")
     eventually(lambda: peek(fanq, "orders", "--dead"), "a dead letter")
@@ -70,7 +70,7 @@ def test_what_is_in_flight_or_would_be_dropped_stays_and_is_reported(fanq):
     fanq("group", "update", "parked", "primary", "--disable")
     for content, region in [("held", "eu"), ("nobody's", "us"), ("taken", "eu")]:
         fanq("send", "orders", content, "-a", f"region={region}")
-    fanq("receive", "orders", "-n", "1", "--keep")
+    fanq("receive", "orders", "-n", "1", "--no-ack")
     result = fanq.server.cli("move", "orders", "parked")
     assert result.stdout == 'Moved 1 message to "parked".\n'
     assert "1 message in flight" in result.stderr

@@ -1,5 +1,6 @@
 """`fanq erase` leaves no byte of a message in any file, and harms no other message."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -17,6 +18,12 @@ MIB = 1 << 20
 
 
 def files_with_secret(server):
+    """Or tables, where the journal is in a database."""
+    if database := getattr(server, "database", None):
+        listing = "SELECT table_name FROM information_schema.columns WHERE udt_name = 'bytea'"
+        tables = database.sql(f"{listing} AND table_schema = 'fanq' AND column_name = 'bytes'")
+        count = f"SELECT count(*) FROM fanq.{{}} WHERE position('{SECRET}'::bytea IN bytes) > 0"
+        return [table for table in tables.split() if int(database.sql(count.format(table)))]
     files = [path for path in server.data.rglob("*") if path.is_file()]
     return sorted(path.name for path in files if SECRET.encode() in path.read_bytes())
 
@@ -36,6 +43,14 @@ def peeked(fanq, *args):
     return [json.loads(line)["content"] for line in fanq("peek", *args, "--json").splitlines()]
 
 
+def send_large(server, queue, customer, count):
+    """A quarter of a MiB each."""
+    with contextlib.closing(Broker(server.ports["amqp"])) as broker:
+        channel, message = broker.channel(), of(customer, MIB // 4)
+        channel.confirm_delivery()
+        channel.send(*[message["content"]] * count, key=queue, headers=message["attributes"])
+
+
 @pytest.fixture
 def fanq(start_server):
     commands = Commands(start_server(listen=["amqp"]))
@@ -44,14 +59,14 @@ def fanq(start_server):
 
 
 @pytest.mark.also_through_a_node
-def test_an_erasure_reaches_every_place_of_a_queue_and_nothing_else(fanq, is_through_a_node):
+def test_an_erasure_reaches_every_place_of_a_queue_and_nothing_else(fanq):
     fanq("queue", "update", "orders", "--history", "1d", "--keep-unmatched")
     fanq("group", "create", "orders", "dead", "--max-deliveries", "1")
     fanq("group", "create", "orders", "held")
     send(fanq, "orders", [of("acme"), of("other")])
     fanq("receive", "orders")
-    fanq("receive", "orders", "--group", "dead", "--keep", "--visibility", "1s")
-    fanq("receive", "orders", "--group", "held", "--keep", "--visibility", "1h")
+    fanq("receive", "orders", "--group", "dead", "--no-ack", "--visibility", "1s")
+    fanq("receive", "orders", "--group", "held", "--no-ack", "--visibility", "1h")
     fanq("send", "orders", "late", "-a", "customer=acme", "--delay", "1h", "--channel", SECRET)
     for group in ["primary", "dead", "held"]:
         fanq("group", "update", "orders", group, "--disable")
@@ -65,7 +80,7 @@ def test_an_erasure_reaches_every_place_of_a_queue_and_nothing_else(fanq, is_thr
     before = places()
     assert fanq("erase", "orders", *ACME, "--dry-run") == 'Would erase 3 messages from "orders".\n'
     assert places() == before
-    assert is_through_a_node or files_with_secret(fanq.server)
+    assert files_with_secret(fanq.server)
     assert fanq("erase", "orders", *ACME) == 'Erased 3 messages from "orders".\n'
     assert files_with_secret(fanq.server) == []
     after = [[], ["other"], ["other"], ["nobody"], ["other", "nobody"]]
@@ -80,10 +95,10 @@ def test_consumed_messages_go_too_from_spare_reused_and_torn_files(fanq):
     fanq("queue", "create", "bystander")
     fanq("send", "bystander", "kept")
     while not any(name.endswith(".spare") for name in files_with_secret(server)):
-        send(fanq, "orders", [of("acme", MIB // 4)] * 128)
+        send_large(server, "orders", "acme", 128)
         fanq("queue", "purge", "orders")
     # The next segment is made of a spare, whose old bytes lie beyond its batches.
-    send(fanq, "bystander", [of("other", MIB // 4)] * 130)
+    send_large(server, "bystander", "other", 130)
     (next(server.data.glob("cells/*")) / "0000000001.torn").write_text(SECRET)
 
     assert fanq.json("erase", "orders", *ACME) == {
@@ -96,11 +111,13 @@ def test_consumed_messages_go_too_from_spare_reused_and_torn_files(fanq):
     server.stop()
     assert server.cli("check", "--data", str(server.data)).returncode == 0
     server.start()
-    assert [content[:5] for content in peeked(fanq, "bystander")] == ["kept"] + ["other"] * 130
+    with contextlib.closing(Broker(server.ports["amqp"])) as broker:
+        assert [it[:5] for it in broker.channel().drain("bystander")] == ["kept"] + ["other"] * 130
 
 
 def test_files_in_which_no_message_has_ended_are_not_written_again(fanq):
-    send(fanq, "orders", [of("other", MIB // 4)] * 300 + [of("acme")])
+    send_large(fanq.server, "orders", "other", 270)
+    send(fanq, "orders", [of("acme")])
     fanq("erase", "orders", *ACME)
     fanq.server.restart()
     send(fanq, "orders", [of("acme")])
@@ -192,14 +209,14 @@ def test_on_a_terminal_it_asks_first_and_shows_its_progress(fanq):
 
 @pytest.mark.parametrize("small_disk", [128], indirect=True)
 def test_on_a_short_disk_the_oldest_history_goes_and_publishing_does_not_stop(small_disk):
-    server = Server(small_disk)
+    server = Server(small_disk, listen=["amqp"])
     server.start()
     try:
         fanq = Commands(server)
         fanq("queue", "create", "orders", "--history", "7d")
         fanq("queue", "create", "backlog")
         for number in range(100):
-            send(fanq, "orders", [of(f"{number:03}", MIB // 4)] * 16)
+            send_large(server, "orders", f"{number:03}", 16)
             fanq("send", "backlog", str(number))
             fanq("queue", "purge", "orders")
         history = fanq.json("queue", "show", "orders")["history"]

@@ -24,6 +24,7 @@ class Node(Server):
     def __init__(self, directory: Path, database: Database, *flags: str, **options: Any) -> None:
         directory.mkdir(exist_ok=True)
         super().__init__(directory, "--postgres", database.url, *flags, **options)
+        self.database = database
         self.name = f"127.0.0.1:{self.ports['http']}"
 
     def __repr__(self) -> str:
