@@ -44,7 +44,7 @@ groups:
           summary: "{{ $labels.queue }}/{{ $labels.group }} holds {{ $value }} dead letters"
           description: See them with fanq peek --dead, and return them with fanq redrive.
 
-      # A disabled group is meant to sit on its backlog.
+      # A disabled group is meant to sit on its backlog. A paused one is not left out, so that it is not forgotten.
       - alert: FanqOldestMessageTooOld
         expr: fanq_oldest_message_age_seconds > 900 and fanq_group_enabled == 1
         for: 5m
