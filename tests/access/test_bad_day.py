@@ -1,8 +1,10 @@
 """A replay, a trace, a move and an erasure show and reach only what the policies allow."""
 
+from base64 import b64encode
+
 import pytest
 
-from .support import is_denied, on, passes
+from .support import is_denied, on, passes, unique
 
 
 def of_group(queue, group):
@@ -87,3 +89,13 @@ def test_an_erasure_needs_the_whole_queue_and_names_no_hidden_one(world, queue):
     answer = world.ask(*erase)
     assert answer.json["heldElsewhere"] == [{"displayName": None, "messages": 1}]
     assert hidden.name.encode() not in answer.body
+
+
+def test_a_stored_user_who_may_only_configure_cannot_erase(world, queue):
+    name, asks = unique("u"), {"user": world.root}
+    world.server.request("POST", "/v1/users", {"name": name, "password": "secret"}, **asks)
+    basic = {"authorization": "Basic " + b64encode(f"{name}:secret".encode()).decode()}
+    for rights, status in [({"configure": ".*"}, 404), ({"configure": ".*", "read": ".*"}, 200)]:
+        world.server.request("POST", f"/v1/users/{name}/actions/grant", rights, **asks)
+        path = f"{queue.path}/actions/erase?dryRun=true"
+        assert world.server.request("POST", path, {"filter": ":region"}, basic).status == status

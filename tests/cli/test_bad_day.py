@@ -53,6 +53,7 @@ def test_a_paused_group_collects_and_delivers_nothing_until_it_is_resumed(fanq, 
     assert "paused" in fanq("queue", "show", "orders")
     assert fanq.json("queue", "show", "orders")["hasConsumerGroups"] == (group == "billing")
     assert fanq.contents("orders", "--group", group) == []
+    assert "--resume" in fanq.server.cli("receive", "orders", "--group", group).stderr
     with fanq.spawn("receive", "orders", "--group", group, "-n", "2", "--wait", "20s") as waiting:
         fanq("group", "update", "orders", group, "--resume")
         output, _ = waiting.communicate(timeout=20)
@@ -104,7 +105,8 @@ def test_a_history_loses_its_oldest_to_age_and_to_its_cap_and_counts_the_latter(
     eventually(lambda: peeked(fanq, "orders", "--history") == [], "the history to age")
 
 
-def test_turning_a_history_off_needs_consent(fanq):
+def test_a_history_needs_a_unit_and_turning_it_off_needs_consent(fanq):
+    assert "needs a unit" in fanq.server.cli("queue", "update", "orders", "--history", "7").stderr
     fanq("queue", "update", "orders", "--history", "7d")
     fanq("send", "orders", "one")
     assert "1 message of the history" in fanq.refusal(
@@ -193,6 +195,8 @@ def test_a_bad_time_filter_or_name_replays_nothing(fanq):
         (["--since", tomorrow], "in the future"),
         (["--since", "1h", "--until", "2h"], "after until"),
         (["--since", "1h", "--filter", "region = eu"], ":region"),
+        (["--since", "1h", "--filter", ""], "blank"),
+        (["--since", "-2h"], "a duration ago"),
         (["--since", "1h", "--group", "biling"], "no group"),
     ]:
         result = fanq.server.cli("replay", "orders", *args)
@@ -234,6 +238,7 @@ def test_a_trace_says_what_became_of_a_message_in_each_group_also_after_a_restar
     eventually(lambda: traced(fanq, id) == expected, "the leases to lapse")
     table = fanq("trace", "orders", id)
     assert "not taken" in table
+    assert traced(fanq, id, "--group", "dead") == {"dead": expected["dead"]}
     fanq.server.restart(crash=True)
     assert fanq("trace", "orders", "--filter", ":order = 17") == table
     # An erasure takes checkpoints, so this start reads the history from a snapshot.

@@ -97,6 +97,7 @@ def test_a_bad_name_or_filter_moves_nothing(fanq):
     far = fanq.json("queue", "show", "far")["id"]
     for args, cause in [
         (["parkd"], '"parked"'),
+        (["parked", "--filter", ""], "blank"),
         (["orders"], "two queues"),
         (["far"], "cell"),
         ([far], "cell"),

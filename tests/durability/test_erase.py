@@ -230,3 +230,22 @@ def test_on_a_short_disk_the_oldest_history_goes_and_publishing_does_not_stop(sm
         )
     finally:
         server.close()
+
+
+def test_it_points_to_copies_in_other_queues_and_to_a_filter_that_finds_nothing(fanq):
+    fanq("queue", "create", "parked")
+    send(fanq, "orders", [of("acme"), of("other")])
+    fanq("move", "orders", "parked")
+    said = fanq.server.cli("erase", "orders", *ACME).stderr
+    assert "matches no message" in said
+    assert 'The queue "parked" has 1 message of its own that the filter matches' in said
+
+
+def test_an_erased_message_can_be_sent_again_under_its_dedup_id(fanq):
+    for id in ["before", "same", "after"]:
+        fanq("send", "orders", id, "--dedup-id", id, "-a", f"customer={id}")
+    fanq("erase", "orders", "--filter", ":customer = 'same'")
+    fanq.server.restart(crash=True)
+    for id in ["before", "same", "after"]:
+        fanq("send", "orders", "corrected", "--dedup-id", id)
+    assert peeked(fanq, "orders") == ["before", "after", "corrected"]

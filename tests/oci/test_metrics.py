@@ -85,7 +85,7 @@ def test_a_deleted_queue_leaves_no_series(server, queue):
 
 @pytest.mark.also_through_a_node
 def test_the_manual_lists_every_metric(server, queue, is_through_a_node):
-    server.request("PUT", f"{API}/queues/{queue.id}", {"tagHeader": "tag"})
+    server.request("PATCH", f"/v1/queues/{queue.id}", {"tagHeader": "tag", "historyInSeconds": 60})
     queue.put(entry("job", tag="a"))
     served = {re.sub(r"_(bucket|count|sum)$", "", name) for name, _, _ in server.metrics().samples}
     listed = set(re.findall(r"fanq_\w+", (ROOT / "docs/metrics.md").read_text()))

@@ -36,6 +36,11 @@ impl Word {
         MessageId(self.index * 64 + u64::from(self.bits.ilog2()))
     }
 
+    fn without_those_below(self, id: u64) -> Self {
+        let below = id.saturating_sub(self.index * 64).try_into().unwrap_or(u32::MAX);
+        Self { bits: self.bits & u64::MAX.checked_shl(below).unwrap_or(0), ..self }
+    }
+
     fn ids(self) -> impl Iterator<Item = u64> {
         let remaining =
             std::iter::successors(Some(self.bits), |bits| Some(bits & bits.wrapping_sub(1)));
@@ -224,7 +229,7 @@ impl IdSet {
     /// The ids from `from` upward.
     pub(crate) fn iter_from(&self, MessageId(from): MessageId) -> impl Iterator<Item = MessageId> {
         let split = self.middle.as_ref().map_or(0, |middle| middle.words_below);
-        let ids = move |word: &Word| word.ids().filter(move |&id| id >= from);
+        let ids = move |word: &Word| word.without_those_below(from).ids();
         let middle = self.middle.iter().flat_map(move |middle| {
             let mut ids = middle.ids.iter();
             ids.advance_to(from);
@@ -236,6 +241,20 @@ impl IdSet {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = MessageId> {
         self.iter_from(MessageId(0))
+    }
+
+    /// Consecutive ids, as the first and their number.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = (u64, u64)> + use<> {
+        let bitmap = self.clone().into_bitmap();
+        let parts = Vec::from_iter(
+            bitmap.bitmaps().map(|(high, low)| (u64::from(high) << 32, low.clone())),
+        );
+        parts.into_iter().flat_map(|(base, low)| {
+            let mut low = low.into_iter();
+            std::iter::from_fn(move || low.next_range()).map(move |run| {
+                (base + u64::from(*run.start()), u64::from(run.end() - run.start()) + 1)
+            })
+        })
     }
 
     /// This and the other operations on whole sets cost by the compressed size, not by the number of ids.

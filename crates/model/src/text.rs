@@ -51,3 +51,9 @@ pub fn lookalike_advice(text: &str, offset: usize) -> &'static str {
     let has = |characters| line.into_iter().flatten().any(|part| part.contains(characters));
     LOOKALIKES.iter().find(|(characters, _)| has(*characters)).map_or("", |(_, advice)| advice)
 }
+
+/// A name as it must be typed, so that a hint can be pasted.
+pub fn shell_word(name: &str) -> String {
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c));
+    if is_plain { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) }
+}

@@ -125,6 +125,16 @@ impl Service {
     }
 }
 
+/// An empty variable in a script must not stand for every message.
+pub(crate) fn check_not_blank(filter: Option<&Filter>) -> Result<()> {
+    match filter.filter(|filter| filter.is_empty()) {
+        Some(_) => {
+            Err(ErrorKind::Invalid.because("the filter is blank; say which messages are meant"))
+        }
+        None => Ok(()),
+    }
+}
+
 impl Search {
     async fn run(self, cell: &Cell, scope: Scope, count_all: bool) -> Result<Page> {
         let Self { filter, after, limit, max_examined } = self;

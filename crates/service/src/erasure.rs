@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use fanq_access::{Caller, Operation as Need, Target};
 use fanq_broker::{Chosen, Progress};
+use fanq_model::QueueInfo;
 use fanq_model::text::counted;
 
+use crate::browse::check_not_blank;
 use crate::change::{Work, detached};
 use crate::{Address, ErrorKind, Found, Result, Service};
 
@@ -29,18 +31,22 @@ impl Service {
         progress: Arc<Progress>,
     ) -> Result<Erasure> {
         let found = self.find_whole_queue(caller, Need::EraseMessages, at).await?;
-        let is_nothing_chosen = match &chosen {
-            Chosen::Matching(filter) => filter.is_empty(),
-            Chosen::Ids(ids) => ids.is_empty(),
-        };
-        // An empty variable in a script must not erase a whole queue.
-        if is_nothing_chosen {
-            return Err(ErrorKind::Invalid
-                .because("say which messages to erase, by a filter or by their ids"));
+        // Whoever may not look must not learn the attributes from the counts, nor empty what they
+        // could not purge.
+        caller.check(Need::PeekMessages, &found.queue_target())?;
+        let is_by_filter = matches!(chosen, Chosen::Matching(_));
+        match &chosen {
+            Chosen::Matching(filter) => check_not_blank(Some(filter))?,
+            Chosen::Ids(ids) if ids.is_empty() => {
+                return Err(ErrorKind::Invalid
+                    .because("say which messages to erase, by a filter or by their ids"));
+            }
+            Chosen::Ids(_) => {}
         }
         let asker = caller.clone();
         detached(caller, |user| async move {
-            let done = found.cell.erase(found.queue.id, (chosen, is_dry_run), &progress).await;
+            let may_search = |other: &QueueInfo| asker.may(Need::PeekMessages, &Target::of(&found.cell, other));
+            let done = found.cell.erase(found.queue.id, (chosen, is_dry_run), may_search, &progress).await;
             if !is_dry_run {
                 let messages = done.as_ref().ok().map(|it| it.messages);
                 Work { operation: "ERASE", messages, ..Work::default() }.log(user, &found, false);
@@ -64,7 +70,17 @@ impl Service {
             let set_aside = done.set_aside.iter().map(|path| {
                 format!("A repair has left {path}, which may have their bytes too; delete it.")
             });
-            let notes = held.chain(waits).chain(set_aside).collect();
+            let alike = done.alike.iter().map(|(other, count)| {
+                let (name, count) = (&other.settings.display_name, counted(*count, "message"));
+                format!("The queue {name:?} has {count} of its own that the filter matches, such as moved or dead-lettered copies.")
+            });
+            let unsearched = (done.unsearched > 0).then(|| {
+                format!("{} could not be searched for copies.", counted(done.unsearched, "other queue"))
+            });
+            let none = (is_by_filter && done.messages == 0).then(|| {
+                "The filter matches no message that the queue has. Mind that keys and values are case-sensitive.".into()
+            });
+            let notes = none.into_iter().chain(held).chain(alike).chain(unsearched).chain(waits).chain(set_aside).collect();
             let is_scrubbed = !is_dry_run && done.obstacle.is_none();
             Ok(Erasure { found, messages: done.messages, elsewhere, is_scrubbed, notes })
         })

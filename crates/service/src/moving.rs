@@ -9,6 +9,7 @@ use fanq_filter::Filter;
 use fanq_model::Side;
 use fanq_model::text::counted;
 
+use crate::browse::check_not_blank;
 use crate::change::{Work, detached};
 use crate::{Address, Result, Service};
 
@@ -16,7 +17,7 @@ pub struct Move<'a> {
     pub side: Side,
     /// A queue's name or OCID.
     pub to: &'a str,
-    pub filter: Filter,
+    pub filter: Option<Filter>,
     pub is_dry_run: bool,
 }
 
@@ -30,6 +31,8 @@ impl Service {
         progress: Arc<Progress>,
     ) -> Result<(Moved, Vec<String>)> {
         let Move { side, to, filter, is_dry_run } = asked;
+        check_not_blank(filter.as_ref())?;
+        let filter = filter.unwrap_or_default();
         let found = self.find_side(caller, Need::MoveMessages, at, side).await?;
         let target = self
             .find(caller, Need::PutMessages, Address::named(to, Some(found.cell.name())))

@@ -6,10 +6,11 @@ use fanq_access::{Caller, Operation as Need};
 use fanq_broker::Progress;
 use fanq_engine::Engine;
 use fanq_filter::Filter;
-use fanq_model::text::counted;
+use fanq_model::text::{counted, shell_word};
 use fanq_model::units::Moment;
-use fanq_model::{QueueInfo, Timestamp};
+use fanq_model::{QueueInfo, Side, Timestamp};
 
+use crate::browse::check_not_blank;
 use crate::change::{Work, detached};
 use crate::{Address, ErrorKind, Result, Service};
 
@@ -17,7 +18,7 @@ pub struct Replay {
     pub since: Moment,
     /// `None` is now.
     pub until: Option<Moment>,
-    pub filter: Filter,
+    pub filter: Option<Filter>,
     pub is_dry_run: bool,
 }
 
@@ -39,11 +40,11 @@ pub(crate) fn gap_in_history(
     since: Timestamp,
 ) -> Option<String> {
     let Some(history) = engine.history_report(queue.id) else {
-        return Some(
+        return Some(format!(
             "The queue keeps no history, so it has only the messages that it still holds. \
-             `fanq queue update QUEUE --history 7d` keeps later ones."
-                .into(),
-        );
+             `fanq queue update {} --history 7d` keeps later ones.",
+            shell_word(&queue.settings.display_name)
+        ));
     };
     let cause = match (history.for_disk, history.over_size) {
         (1.., _) => " Some of it has gone early, since the disk was short.",
@@ -69,6 +70,8 @@ impl Service {
     ) -> Result<Replayed> {
         let located = self.locate(caller, Need::ReplayMessages, at).await?;
         let Replay { since, until, filter, is_dry_run } = replay;
+        check_not_blank(filter.as_ref())?;
+        let filter = filter.unwrap_or_default();
         let (cell, asked) = (located.cell.clone(), filter.clone());
         let start = move |engine: &mut Engine| {
             let found = located.authorize(engine)?;
@@ -87,10 +90,11 @@ impl Service {
             }
             let gap = gap_in_history(engine, &found.queue, since);
             let round = (!is_dry_run).then(|| engine.replay(found.group.id, since..=until, asked));
-            Ok((found, since..=until, gap, round.transpose()?))
+            let dead = engine.stats(found.source(Side::Dead), None)?.held();
+            Ok((found, since..=until, (gap, dead), round.transpose()?))
         };
         detached(caller, |user| async move {
-            let (found, span, gap, round) = cell.run(start).await??;
+            let (found, span, (gap, dead), round) = cell.run(start).await??;
             let (since, until, group) = (*span.start(), *span.end(), &found.group);
             let done = match round {
                 Some(round) => {
@@ -105,6 +109,10 @@ impl Service {
             let is_complete = gap.is_none();
             let notes = [
                 gap,
+                (dead > 0).then(|| {
+                    let dead = counted(dead, "dead letter");
+                    format!("A replay leaves out what the group holds, its {dead} too; `fanq redrive` returns those.")
+                }),
                 (done.refused > 0).then(|| {
                     let skipped = counted(done.refused, "message");
                     format!("Skipped {skipped} that a TTL or the length limit would end at once.")

@@ -39,19 +39,23 @@ impl Service {
         let is_whole_queue = caller.may(Need::PeekMessages, &found.queue_target());
         let all = groups.len();
         groups.retain(|it| caller.may(Need::PeekMessages, &found.queue_target().group(it)));
-        if groups.is_empty() {
+        if at.names_a_group() {
+            caller.check(Need::PeekMessages, &found.group_target())?;
+        } else if groups.is_empty() {
             caller.check(Need::PeekMessages, &found.queue_target())?;
         }
         let Search { filter, after, limit, .. } = search;
         let is_whole_queue = is_whole_queue && groups.len() == all;
+        groups.retain(|it| !at.names_a_group() || it.id == found.group.id);
         let groups = groups.iter().map(|group| group.id).collect();
         let trace =
             Trace { queue: found.queue.id, groups, is_whole_queue, id, filter, after, limit };
         let (page, traced) = found.cell.trace(trace, progress).await?;
         if let (Some(MessageId(id)), []) = (id, &traced[..]) {
+            let hidden = if is_whole_queue { "" } else { " in the groups that you may see" };
             let (queue, gap) = (&found.queue.settings.display_name, gap.unwrap_or_default());
             let why = format!(
-                "the queue {queue:?} has no message {id}: it never had, or it is gone. {gap}"
+                "the queue {queue:?} has no message {id}{hidden}: it never had, or it is gone. {gap}"
             );
             return Err(ErrorKind::NotFound.because(why.trim_end().trim_end_matches('.')));
         }
@@ -70,6 +74,7 @@ pub fn reason_for(
     let matches = |it: &Payload| group.settings.filter.matches(&it.head().attributes());
     match trace.whereabouts {
         _ if trace.cause.is_some() => trace.cause.map(|cause| cause.name()),
+        Whereabouts::Discarded => Some("it was transient at a restart, or could not be read"),
         Whereabouts::Waiting if !group.settings.enabled => Some("the group is disabled"),
         Whereabouts::Waiting if group.settings.paused => Some("the group is paused"),
         Whereabouts::NotTaken | Whereabouts::NotHeld => match payload.as_ref().map(matches) {

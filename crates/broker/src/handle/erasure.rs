@@ -17,7 +17,10 @@ use crate::jobs::scrub::Obstacle;
 
 /// After an obstacle has lasted so long, the caller is told of it, and the scrub goes on alone.
 const OBSTACLE_TIMEOUT: Duration = Duration::from_secs(10);
+/// Of the messages of other queues. The search is a courtesy, and must not outlast the erasure.
+const MAX_SEARCHED_ELSEWHERE: u64 = 3_000_000;
 
+#[derive(Clone)]
 pub enum Chosen {
     Matching(Filter),
     Ids(Vec<MessageId>),
@@ -29,6 +32,10 @@ pub struct Erased {
     pub messages: u64,
     /// The other queues that hold some of them too, and how many. Those keep their bytes.
     pub elsewhere: Vec<(Arc<QueueInfo>, u64)>,
+    /// The other queues that hold other messages that the filter matches, such as moved copies.
+    pub alike: Vec<(Arc<QueueInfo>, u64)>,
+    /// How many other queues could not be searched for those.
+    pub unsearched: u64,
     /// Why their bytes are not gone yet.
     pub obstacle: Option<Obstacle>,
     /// The directories that repairs have set aside, which may have their bytes too.
@@ -41,9 +48,17 @@ impl Cell {
         &self,
         queue: QueueId,
         (chosen, is_dry_run): (Chosen, bool),
+        may_search: impl Fn(&QueueInfo) -> bool,
         progress: &Progress,
     ) -> Result<Erased, CallError> {
-        let mut doomed = self.find_erasable(queue, chosen, progress).await?;
+        let mut kept = self.run(move |engine| engine.select_erasable(queue)).await??;
+        let mut doomed = match chosen.clone() {
+            Chosen::Matching(filter) => self.find_matching(queue, kept, filter, progress).await?,
+            Chosen::Ids(ids) => {
+                kept.intersect(&mut ids.into_iter().collect());
+                kept
+            }
+        };
         let mut erased = Erased { messages: doomed.count(), ..Erased::default() };
         if !is_dry_run {
             let removed = self.remove(queue, &mut doomed, progress).await;
@@ -52,28 +67,44 @@ impl Cell {
             removed.and(scrubbed)?;
         }
         let others = self.run(move |engine| engine.select_elsewhere(queue)).await?;
-        let count = move |(other, mut kept): (_, Selection)| {
-            kept.intersect(&mut doomed);
-            Some((other, kept.count())).filter(|(_, count)| *count > 0)
+        let split = move |(other, mut rest): (_, Selection)| {
+            let before = rest.count();
+            rest.subtract(&mut doomed);
+            (rest.count(), before - rest.count(), other, rest)
         };
-        let elsewhere = spawn_blocking(|| others.into_iter().filter_map(count).collect());
-        Ok(Erased { elsewhere: elsewhere.await.map_err(|_| Unavailable)?, ..erased })
+        let others = spawn_blocking(|| Vec::from_iter(others.into_iter().map(split)));
+        let (mut others, mut allowance) =
+            (others.await.map_err(|_| Unavailable)?, MAX_SEARCHED_ELSEWHERE);
+        others.sort_by_key(|&(length, ..)| length);
+        for (length, shared, other, rest) in others {
+            erased.elsewhere.extend((shared > 0).then(|| (Arc::clone(&other), shared)));
+            let Chosen::Matching(filter) = &chosen else { continue };
+            if length == 0 || !may_search(&other) {
+                continue;
+            }
+            let found = match allowance.checked_sub(length) {
+                Some(left) => {
+                    allowance = left;
+                    self.find_matching(queue, rest, filter.clone(), progress).await.ok()
+                }
+                None => None,
+            };
+            match found.map(|mut found| found.count()) {
+                None => erased.unsearched += 1,
+                Some(0) => {}
+                Some(count) => erased.alike.push((other, count)),
+            }
+        }
+        Ok(erased)
     }
 
-    async fn find_erasable(
+    async fn find_matching(
         &self,
         queue: QueueId,
-        chosen: Chosen,
+        kept: Selection,
+        filter: Filter,
         progress: &Progress,
     ) -> Result<Selection, CallError> {
-        let mut kept = self.run(move |engine| engine.select_erasable(queue)).await??;
-        let filter = match chosen {
-            Chosen::Matching(filter) => filter,
-            Chosen::Ids(ids) => {
-                kept.intersect(&mut ids.into_iter().collect());
-                return Ok(kept);
-            }
-        };
         let mut walk =
             Walk::over(self, Scope::Queue(queue), filter, kept).showing(Phase::Searching, progress);
         let mut found = Selection::default();

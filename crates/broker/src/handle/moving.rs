@@ -12,7 +12,7 @@ use crate::handle::progress::{Phase, Progress};
 use crate::handle::walk::{SLICE, Walk};
 
 /// Of payloads in one turn, unless the first alone is larger.
-const SLICE_BYTES: u64 = 2 << 20;
+const SLICE_BYTES: u64 = 1 << 20;
 
 type Copies = Vec<(MessageId, Draft)>;
 

@@ -18,6 +18,9 @@ const SURVEY_EVERY: Duration = Duration::from_secs(1);
 const TAIL_PER_CHECKPOINT_BYTE: u64 = 4;
 /// Histories leave this much room for publishing, so that what they give up is free in time.
 const MAX_HEADROOM: u64 = 512 * MIB;
+/// A history makes every checkpoint large, under all traffic and not only while a backlog lasts. So
+/// there a restart is allowed to take longer, and the checkpoints to cost less.
+const WITH_A_HISTORY: u64 = 4;
 const AFTER_A_FAILURE: Duration = Duration::from_secs(5);
 
 /// Its counts of syncs, checkpoints and copied bytes start with the process.
@@ -291,8 +294,10 @@ impl CompactionPolicy {
         }
     }
 
-    pub(crate) fn start_checkpoint(&mut self, now: Timestamp) -> bool {
-        let needed = TAIL_PER_CHECKPOINT_BYTE * self.checkpoint_bytes;
+    pub(crate) fn start_checkpoint(&mut self, engine: &Engine) -> bool {
+        let (now, spacing) =
+            (engine.now(), if engine.keeps_history() { WITH_A_HISTORY } else { 1 });
+        let needed = spacing * TAIL_PER_CHECKPOINT_BYTE * self.checkpoint_bytes;
         // While a tail is short enough to replay at once, it is cheaper to let it grow further.
         let enough =
             needed.max((4 * needed).clamp(self.least_tail_bytes, 3 * self.least_tail_bytes));
@@ -377,7 +382,7 @@ mod tests {
             for _ in 0..10 {
                 engine.advance(engine.now() + AFTER_A_FAILURE);
                 compaction.surveyed(&engine, Some(usage.clone()), None);
-                if compaction.start_checkpoint(engine.now()) {
+                if compaction.start_checkpoint(&engine) {
                     attempts += 1;
                     compaction.checkpointed(engine.now(), (attempts > failures).then_some(100));
                 }

@@ -162,7 +162,7 @@ impl JobScheduler {
         synced_to: Position,
     ) -> Vec<Job> {
         let mut jobs = Vec::new();
-        if self.compaction.start_checkpoint(engine.now()) {
+        if self.compaction.start_checkpoint(engine) {
             jobs.push(Job::Checkpoint { next, snapshot: Box::new(engine.snapshot()) });
         }
         if let Some((dead, drop_spares)) = self.compaction.start_survey(engine, &mut self.pins) {

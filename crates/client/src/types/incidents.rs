@@ -48,6 +48,8 @@ pub struct Replayed {
 pub struct TraceQuery {
     /// The cell (virtual host); by default any.
     pub cell: Option<String>,
+    /// Only this group's line; by default every group's.
+    pub consumer_group_id: Option<String>,
     /// Only this message; 404 if the queue does not have it.
     pub id: Option<u64>,
     /// Only the messages that match.

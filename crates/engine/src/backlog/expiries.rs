@@ -1,14 +1,14 @@
 //! Which member of a backlog its retention ends next, and which ready one a TTL does.
 //!
-//! Most messages expire in order of id, and cost a bit here or nothing. Only those with a delay, a
-//! TTL of their own or a renewed retention are filed by their time.
+//! Most messages expire in order of id, and cost a bit here or nothing. Only those with a delay or
+//! a TTL of their own are filed by their time.
 
 use std::collections::BTreeSet;
 
 use fanq_model::{MessageId, Timestamp};
-use foldhash::HashMap;
 
 use super::Backlog;
+use super::renewals::Renewals;
 use crate::backlog::Placing;
 use crate::format::codec::{BadRecord, Decoded};
 use crate::id_set::IdSet;
@@ -51,9 +51,9 @@ impl Schedule {
 
 #[derive(Debug, Default)]
 struct Retained {
+    /// Those whose retention counts from when they were due.
     members: Schedule,
-    /// From when the retention counts, where that is not when the message was due.
-    renewals: HashMap<MessageId, Timestamp>,
+    renewals: Renewals,
 }
 
 #[derive(Debug, Default)]
@@ -69,7 +69,7 @@ impl Expiries {
         self.waiting.subtract(ids);
         if let Some(retained) = &mut self.retained {
             retained.members.subtract(ids);
-            retained.renewals.retain(|&id, _| !ids.contains(id));
+            retained.renewals.subtract(ids);
         }
     }
 }
@@ -84,18 +84,21 @@ impl Backlog {
 
     #[inline]
     pub(crate) fn renewal(&self, id: MessageId) -> Option<Timestamp> {
-        self.expiries.retained.as_ref()?.renewals.get(&id).copied()
+        self.expiries.retained.as_ref()?.renewals.get(id)
     }
 
-    pub(crate) fn renewals(&self) -> HashMap<MessageId, Timestamp> {
+    pub(crate) fn renewals(&self) -> Renewals {
         self.expiries.retained.as_ref().map(|it| it.renewals.clone()).unwrap_or_default()
     }
 
     pub(crate) fn next_expiry(&self, messages: &Messages) -> Option<(Timestamp, MessageId)> {
-        self.placing.retention?;
+        let kept = self.placing.retention?;
         let end_of = |id| self.expiry(&messages.held(id));
         match &self.expiries.retained {
-            Some(retained) => retained.members.first(end_of),
+            Some(retained) => {
+                let renewed = retained.renewals.first().map(|(from, id)| (from + kept, id));
+                retained.members.first(end_of).into_iter().chain(renewed).min()
+            }
             None => self.members.first().and_then(|id| Some((end_of(id)?, id))),
         }
     }
@@ -111,7 +114,6 @@ impl Backlog {
         self.retained();
         self.end_retention(message);
         self.retained().renewals.insert(message.id, from);
-        self.start_retention(message);
         Ok(())
     }
 
@@ -135,7 +137,9 @@ impl Backlog {
         let renewals = self.renewals();
         self.expiries = Expiries::default();
         if !renewals.is_empty() {
-            self.retained().renewals = renewals;
+            let retained = self.retained();
+            renewals.iter().for_each(|(id, _)| _ = retained.members.in_id_order.remove(id));
+            retained.renewals = renewals;
         }
         for message in self.members.clone().iter().map(|id| messages.held(id)) {
             self.start_retention(&message);
@@ -159,19 +163,20 @@ impl Backlog {
             return;
         }
         let Some(end) = self.expiry(message) else { return };
-        let is_in_id_order = message.class.delay.is_zero() && self.renewal(message.id).is_none();
-        let members = &mut self.retained().members;
+        let Retained { members, renewals } = self.retained();
         members.in_id_order.remove(message.id);
-        members.insert(message.id, end, is_in_id_order);
+        if renewals.get(message.id).is_none() {
+            members.insert(message.id, end, message.class.delay.is_zero());
+        }
     }
 
     #[inline]
     pub(super) fn end_retention(&mut self, message: &Message<'_>) {
-        if self.expiries.retained.is_some() {
-            let end = self.expiry(message).unwrap_or_default();
-            let retained = self.retained();
-            retained.members.remove(message.id, end);
-            retained.renewals.remove(&message.id);
+        if let Some(retained) = &mut self.expiries.retained
+            && !retained.renewals.remove(message.id)
+        {
+            let end = self.placing.retention.map(|kept| message.due() + kept);
+            retained.members.remove(message.id, end.unwrap_or_default());
         }
     }
 

@@ -11,6 +11,7 @@ mod parking;
 mod placing;
 mod purge;
 mod ready;
+pub(crate) mod renewals;
 pub(crate) mod selector;
 pub(crate) mod shelf;
 pub(crate) mod tags;

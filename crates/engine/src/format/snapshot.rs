@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use fanq_filter::Filter;
-use fanq_model::{BacklogId, CellSettings, GroupId, MessageId, QueueId, Side, Timestamp};
+use fanq_model::{BacklogId, CellSettings, GroupId, MessageId, QueueId, Side};
 use foldhash::HashMap;
 
 use self::section::*;
@@ -16,6 +16,7 @@ use super::codec::{Encode, Put};
 use crate::backlog::Death;
 use crate::backlog::delays::Delays;
 use crate::backlog::histories::History;
+use crate::backlog::renewals::Renewals;
 use crate::backlog::tally::Ledger;
 use crate::engine::Engine;
 use crate::history::QueueHistory;
@@ -62,7 +63,7 @@ struct BacklogCopy {
     histories: Vec<(MessageId, History)>,
     delays: Delays,
     deaths: HashMap<MessageId, Death>,
-    renewals: HashMap<MessageId, Timestamp>,
+    renewals: Renewals,
 }
 
 #[derive(Debug)]
@@ -165,18 +166,6 @@ pub(super) fn write_sections<T, P: Default>(
     Ok(())
 }
 
-/// Consecutive ids as (first, count).
-fn runs(ids: impl Iterator<Item = MessageId>) -> impl Iterator<Item = (u64, u64)> {
-    let mut ids = ids.peekable();
-    std::iter::from_fn(move || {
-        let (first, mut count) = (ids.next()?.0, 1);
-        while ids.next_if_eq(&MessageId(first + count)).is_some() {
-            count += 1;
-        }
-        Some((first, count))
-    })
-}
-
 impl Snapshot {
     pub fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(&[VERSION as u8])?;
@@ -247,13 +236,12 @@ impl BacklogCopy {
         write_by_id(out, (DELAYS, &id), self.delays.iter(), |to, until| _ = to.number(until.0))?;
         let deaths = self.deaths.iter().map(|(&id, &death)| (id, death));
         write_by_id(out, (DEATHS, &id), deaths, |to, death| death.encode(to))?;
-        let renewals = self.renewals.iter().map(|(&id, &from)| (id, from));
-        write_by_id(out, (RENEWALS, &id), renewals, |to, from| _ = to.number(from.0))
+        write_by_id(out, (RENEWALS, &id), self.renewals.iter(), |to, from| _ = to.number(from.0))
     }
 }
 
 pub(super) fn write_ids(out: &mut dyn Write, section: (u8, &[u8]), ids: &IdSet) -> io::Result<()> {
-    write_sections(out, section, runs(ids.iter()), |to, end: &mut u64, (first, count)| {
+    write_sections(out, section, ids.runs(), |to, end: &mut u64, (first, count)| {
         to.number(first - *end).number(count);
         *end = first + count;
     })

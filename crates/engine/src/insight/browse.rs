@@ -67,6 +67,10 @@ impl Selection {
         self.ids().intersect(other.ids());
     }
 
+    pub fn subtract(&mut self, other: &mut Self) {
+        self.ids().subtract(other.ids());
+    }
+
     /// Up to `limit` ids above `after`, in order.
     pub fn after(&mut self, after: MessageId, limit: usize) -> Vec<MessageId> {
         self.ids().iter_from(MessageId(after.0.saturating_add(1))).take(limit).collect()

@@ -1,6 +1,7 @@
 //! The dedup ids that a queue has seen within its window.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -106,6 +107,18 @@ impl Dedup {
             self.forget_first();
         }
         Some(now)
+    }
+
+    /// Puts the entries of these messages outside every window. Entries are in order of id.
+    pub(crate) fn outdate(&mut self, ids: &Range<MessageId>) {
+        let pages = &mut self.dedup_entries.pages;
+        let first = pages.partition_point(|page| page.last().is_some_and(|it| it.id < ids.start));
+        for page in pages.range_mut(first..).take_while(|page| page[0].id < ids.end) {
+            let [from, to] = [ids.start, ids.end].map(|id| page.partition_point(|it| it.id < id));
+            if from < to {
+                Arc::make_mut(page)[from..to].iter_mut().for_each(|it| it.at = Timestamp(0));
+            }
+        }
     }
 
     pub(crate) fn forget(&mut self, messages: &IdSet) {

@@ -114,6 +114,8 @@ impl State {
             (ids.start.0..ids.end.0)
                 .for_each(|id| _ = history.remove(MessageId(id), &mut self.messages));
         }
+        // Or a corrected message would be taken for a repeat of one that no longer exists.
+        self.queue_mut(queue)?.dedup.outdate(ids);
         self.owes_scrub = true;
         Ok(())
     }

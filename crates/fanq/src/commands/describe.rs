@@ -106,10 +106,14 @@ pub(super) fn groups(
     format: Format,
     GroupList { has_consumer_groups, mut items }: GroupList,
 ) -> Result<()> {
+    let is_paused = items.first().is_some_and(|primary| state(primary) == "paused");
     items.retain(|_| has_consumer_groups);
     format.print(&items, |groups| group_table(groups))?;
     if !has_consumer_groups && format == Format::Table {
-        note("The queue has only its primary group; `fanq group create` adds another.");
+        let paused = if is_paused { ", which is paused" } else { "" };
+        note(format_args!(
+            "The queue has only its primary group{paused}; `fanq group create` adds another."
+        ));
     }
     Ok(())
 }

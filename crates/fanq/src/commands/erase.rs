@@ -18,7 +18,7 @@ const EXAMPLES: &str = r#"Examples:
 
 /// Remove messages from every group and the history, and their bytes from the storage; on a terminal it asks first
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "fanq erase [OPTIONS] <QUEUE> <ID... | --filter <EXPR>>")]
 pub(crate) struct Command {
     #[command(flatten)]
     queue: QueueName,

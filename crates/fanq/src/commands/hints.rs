@@ -5,6 +5,8 @@
 use fanq_client::types::{GroupView, Nothing, QueueSummary, QueueView};
 use fanq_client::{Client, routes};
 
+use fanq_model::text::shell_word;
+
 use crate::commands::queue_name::QueueName;
 use crate::output::note;
 
@@ -68,12 +70,6 @@ pub(super) async fn filter_changed(client: &Client, queue: &QueueName) {
             queue.words()
         ));
     }
-}
-
-/// A name as it must be typed, so that a hint can be pasted.
-pub(super) fn shell_word(name: &str) -> String {
-    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c));
-    if is_plain { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) }
 }
 
 /// Somebody who signs in may have no right to look, and a denial is logged.

@@ -79,7 +79,7 @@ pub(super) fn row(message: &Message) -> [String; 6] {
     [
         message.id.to_string(),
         state,
-        message.delivery_count.unwrap_or_default().to_string(),
+        or_dash(&message.delivery_count.map(|count| count.to_string()).unwrap_or_default()),
         or_dash(message.channel_id.as_deref().unwrap_or_default()),
         attributes::show_with_properties(message),
         content(message),

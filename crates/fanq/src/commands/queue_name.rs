@@ -7,7 +7,7 @@ use fanq_client::{Client, ClientError, routes};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::commands::hints::shell_word;
+use fanq_model::text::shell_word;
 
 #[derive(Args, Clone)]
 pub(crate) struct QueueName {

@@ -35,7 +35,10 @@ pub(super) async fn remove(
         let held = amounts(it.messages, it.dead_letters, it.unmatched_messages);
         match it.history_messages {
             0 => what(&it.display_name, held),
-            count => what(&it.display_name, format!("{held}, and a history of {count}")),
+            count => what(
+                &it.display_name,
+                format!("{held}, and a history of {}", counted(count, "message")),
+            ),
         }
     };
     let mut agreed_to = None;

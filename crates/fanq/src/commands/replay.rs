@@ -26,10 +26,10 @@ pub(crate) struct Command {
     #[arg(long)]
     group: Option<String>,
     /// The earliest publish: a time in RFC 3339, or a duration ago such as 2h
-    #[arg(long, value_name = "TIME", value_parser = checked_time)]
+    #[arg(long, value_name = "TIME", value_parser = checked_time, allow_hyphen_values = true)]
     since: String,
     /// The latest publish [default: now]
-    #[arg(long, value_name = "TIME", value_parser = checked_time)]
+    #[arg(long, value_name = "TIME", value_parser = checked_time, allow_hyphen_values = true)]
     until: Option<String>,
     /// Only the messages that match this as well as the group's own filter
     #[arg(long, value_name = "EXPR")]

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use fanq_client::types::{GroupTrace, Trace, TraceQuery};
 use fanq_client::{Client, routes};
+use fanq_model::{DEFAULT_PRIMARY_NAME, PRIMARY};
 
 use super::filter::check_syntax;
 use super::paging::Paging;
@@ -22,7 +23,7 @@ const EXAMPLES: &str = r#"Examples:
 
 /// Say where a message is in each group and, with a history, how and when it left
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = "fanq trace [OPTIONS] <QUEUE> <ID | --filter <EXPR>>")]
 pub(crate) struct Command {
     #[command(flatten)]
     queue: QueueName,
@@ -32,6 +33,9 @@ pub(crate) struct Command {
     /// The messages that match
     #[arg(long, value_name = "EXPR")]
     filter: Option<String>,
+    /// Only this group's line
+    #[arg(long)]
+    group: Option<String>,
     #[command(flatten)]
     paging: Paging,
 }
@@ -42,13 +46,21 @@ fn message_id(text: &str) -> Result<u64, &'static str> {
 
 impl Command {
     pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
-        let Self { queue, id, filter, paging } = self;
+        let Self { queue, id, filter, group, paging } = self;
         check_syntax(filter.as_deref())?;
         let mut notes = BTreeSet::new();
         let fetch = async |after, limit| {
             let ask = async |progress| {
                 let (cell, filter) = (queue.cell.clone(), filter.clone());
-                let query = TraceQuery { cell, id, filter, after, limit: Some(limit), progress };
+                let query = TraceQuery {
+                    cell,
+                    consumer_group_id: group.clone(),
+                    id,
+                    filter,
+                    after,
+                    limit: Some(limit),
+                    progress,
+                };
                 client.untimed().ask(&routes::TRACE, &[&queue.queue], &query).await
             };
             let page = queue.watch(client, ask).await?;
@@ -79,7 +91,13 @@ fn rows(trace: &Trace) -> Vec<[String; 7]> {
         };
         let (deliveries, why) =
             (it.delivery_count.to_string(), it.reason.as_deref().unwrap_or_default());
-        row([&it.group_name, &String::from_iter(words), &deliveries, &when, why])
+        row([
+            if it.group_name == DEFAULT_PRIMARY_NAME { PRIMARY } else { &it.group_name },
+            &String::from_iter(words),
+            &deliveries,
+            &when,
+            why,
+        ])
     };
     let unmatched = trace
         .is_unmatched

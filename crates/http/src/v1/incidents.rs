@@ -25,7 +25,7 @@ pub(super) async fn replay(call: &Call, query: WorkQuery, asked: Replay) -> Hand
     let replay = fanq_service::Replay {
         since: moment("since", &asked.since)?,
         until: asked.until.as_deref().map(|text| moment("until", text)).transpose()?,
-        filter: call.parse_filter(asked.filter.as_deref().unwrap_or_default())?,
+        filter: asked.filter.as_deref().map(|text| call.parse_filter(text)).transpose()?,
         is_dry_run: query.dry_run.unwrap_or_default(),
     };
     let progress = call.service().watch(&call.caller, query.progress.clone());
@@ -58,7 +58,7 @@ fn state(whereabouts: Whereabouts) -> &'static str {
 }
 
 pub(super) async fn trace(call: &Call, query: TraceQuery, _: Nothing) -> Handled<TracePage> {
-    let at = call.address(&query.cell).await?;
+    let at = call.address(&query.cell).await?.group(query.consumer_group_id.as_deref());
     let wanted = (query.id.map(MessageId), search(call, &query.filter, query.after, query.limit)?);
     let progress = call.service().watch(&call.caller, query.progress.clone());
     let Traces { found, page, traced, gap } =
@@ -86,7 +86,7 @@ pub(super) async fn move_messages(call: &Call, query: WorkQuery, asked: Move) ->
     let asked = fanq_service::Move {
         side: side(&asked.from, &SIDES)?,
         to: &asked.to,
-        filter: call.parse_filter(asked.filter.as_deref().unwrap_or_default())?,
+        filter: asked.filter.as_deref().map(|text| call.parse_filter(text)).transpose()?,
         is_dry_run: query.dry_run.unwrap_or_default(),
     };
     let progress = call.service().watch(&call.caller, query.progress.clone());

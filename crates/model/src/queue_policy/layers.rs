@@ -9,9 +9,9 @@ use crate::settings::{Patch, Setting, Value};
 
 /// Of two values for one of these the lower wins.
 #[rustfmt::skip]
-const LIMITS: [&str; 8] = [
+const LIMITS: [&str; 9] = [
     "message-ttl", "expires", "max-length", "max-length-bytes", "delivery-limit", "consumer-timeout",
-    "retention", "max-deliveries",
+    "retention", "max-deliveries", "history",
 ];
 
 /// What policies have done to a queue's settings.
@@ -116,6 +116,8 @@ impl QueuePolicy {
                 name if LIMITS.contains(&name) => {
                     rank(row, value) < rank(row, &has) || has == Value::Unset
                 }
+                // Its default is a value too, which a plain policy must be able to raise.
+                "max-history-bytes" if self.id.is_operators => rank(row, value) < rank(row, &has),
                 "overflow" if before.declaration.quorum => true,
                 _ => self.id.is_operators || has == row.get(unasked),
             };

@@ -119,6 +119,12 @@ impl<T> Setting<T> {
 
     /// For a client, which leaves the range to the server.
     pub fn parse(&self, given: &Json, notation: Notation) -> Result<Value, Invalid> {
+        // Seven seconds of history would look like a week's until the day that it is needed.
+        let is_bare = given.is_number()
+            || given.as_str().is_some_and(|it| it.trim().parse::<u64>().is_ok_and(|n| n > 0));
+        if self.name == "history" && notation == Notation::Typed && is_bare {
+            return Err(self.invalid(r#"needs a unit, as in "7d" or "12h""#));
+        }
         let is_unset = |word: &str| match (given, self.kind, notation) {
             (Json::String(text), Kind::ShortText, _) => word.is_empty() && text.is_empty(),
             (_, _, Notation::Argument) | (Json::Bool(_), Kind::Flag, _) => false,

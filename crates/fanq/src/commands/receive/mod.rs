@@ -13,6 +13,7 @@ use clap::{Args, value_parser};
 use fanq_client::types::{InCell, Message, Receipts, Receive, Received, Settled};
 use fanq_client::{Client, ClientError, routes};
 use fanq_model::PRIMARY;
+use fanq_model::text::shell_word;
 use http::StatusCode;
 use roaring::RoaringTreemap;
 use tokio::time::{Instant, sleep};
@@ -89,7 +90,7 @@ impl Command {
     pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
         check_syntax(self.filter.as_deref())?;
         if !client.signs_in() {
-            self.say_if_disabled(client).await;
+            self.say_if_stopped(client).await;
         }
         let taken = match &self.exec {
             Some(command) => exec::run(&self, client, command).await?,
@@ -104,15 +105,18 @@ impl Command {
         Ok(())
     }
 
-    async fn say_if_disabled(&self, client: &Client) {
+    async fn say_if_stopped(&self, client: &Client) {
         let (queue, group) = (&self.queue, self.group.as_deref().unwrap_or(PRIMARY));
         let view = client.ask(&routes::SHOW_GROUP, &[&queue.queue, group], &queue.in_cell()).await;
-        if view.is_ok_and(|it| it.resource.lifecycle_state == "INACTIVE") {
-            let words = [queue.words(), hints::shell_word(group)].join(" ");
-            note(format_args!(
-                "The group is disabled, and delivers nothing until `fanq group update {words} --enable`."
-            ));
-        }
+        let (state, switch) = match view {
+            Ok(it) if it.resource.lifecycle_state == "INACTIVE" => ("disabled", "--enable"),
+            Ok(it) if it.settings.spell("paused") == "true" && !self.dead => ("paused", "--resume"),
+            _ => return,
+        };
+        let words = [queue.words(), shell_word(group), switch.into()].join(" ");
+        note(format_args!(
+            "The group is {state}, and delivers nothing until `fanq group update {words}`."
+        ));
     }
 
     async fn drain(&self, client: &Client, mut out: Printer) -> Result<u64> {
