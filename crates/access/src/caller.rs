@@ -137,14 +137,17 @@ impl Caller {
         operation: Operation,
         compartment: Option<&str>,
     ) -> Result<(), Denied> {
-        let Some(rules) = self.authenticator.rules() else { return Ok(()) };
-        match self
-            .current(&rules)
-            .is_some_and(|user| rules.grants_somewhere(user, operation, compartment))
-        {
+        match self.may_somewhere(operation, compartment) {
             true => Ok(()),
             false => Err(self.deny(operation, &Target::everything())),
         }
+    }
+
+    /// The same question, whose answer is not logged.
+    pub fn may_somewhere(&self, operation: Operation, compartment: Option<&str>) -> bool {
+        let Some(rules) = self.authenticator.rules() else { return true };
+        self.current(&rules)
+            .is_some_and(|user| rules.grants_somewhere(user, operation, compartment))
     }
 
     /// Whether the caller has any grant in the cell.

@@ -19,7 +19,7 @@ pub use cells::names::{DEFAULT_JOURNAL, journal_name};
 pub use cells::runner::Runner;
 pub use config::Config;
 pub use error::{CallError, CellError, StartError, Unavailable};
-pub use handle::browse::{Page, Peek, Redriven};
+pub use handle::browse::{Page, Redriven, Search};
 pub use handle::cell::{Admission, Cell, Load};
 pub use handle::client::Client;
 pub use handle::erasure::{Chosen, Erased};

@@ -1,7 +1,9 @@
-// Every page works without this. It keeps figures live, copies, and checks a filter as it is typed.
+// Every page works without this. It keeps figures live, copies, checks a filter as it is typed,
+// and shows how far long work has come.
 
 const REFRESH_MS = 2000;
 const TYPING_PAUSE_MS = 200;
+const PROGRESS_MS = 250;
 
 async function load(url, signal) {
   const response = await fetch(url, { signal });
@@ -30,6 +32,22 @@ function morph(old, fresh) {
   had.slice(has.length).forEach((child) => child.remove());
 }
 
+// Rows come, go and change places, so the focus is put back on the same control, or else in its row.
+function morphKeepingFocus(region, fresh) {
+  const identity = (node) =>
+    [node.getAttribute("href"), node.form?.getAttribute("action"), node.ariaLabel].join(" ");
+  const rowOf = (node) => node.closest("[data-key]")?.dataset.key;
+  const focused = region.contains(document.activeElement) ? document.activeElement : null;
+  const [wanted, row] = focused ? [identity(focused), rowOf(focused)] : [];
+  morph(region, fresh);
+  if (!focused || (focused.isConnected && identity(focused) === wanted && rowOf(focused) === row)) return;
+  const controls = [...region.querySelectorAll("a, button")];
+  const inRow = controls.filter((control) => rowOf(control) === row);
+  const same = inRow.find((control) => identity(control) === wanted);
+  const next = same ?? (row && inRow[0]) ?? controls[0];
+  next?.focus({ preventScroll: true });
+}
+
 async function keepLive(region) {
   const stale = document.getElementById("stale");
   for (;;) {
@@ -37,7 +55,7 @@ async function keepLive(region) {
     if (document.hidden) continue;
     const page = await load(location.href).catch(() => null);
     const fresh = page?.getElementById(region.id);
-    if (fresh) morph(region, fresh);
+    if (fresh) morphKeepingFocus(region, fresh);
     stale.hidden = Boolean(fresh);
   }
 }
@@ -85,6 +103,28 @@ function checkAsTyped(editor) {
   check();
 }
 
+// This page stays until the answer comes, and asks meanwhile how far the server has got.
+function showProgress(form) {
+  const name = Object.assign(document.createElement("input"), { type: "hidden", name: "progress" });
+  const line = Object.assign(document.createElement("p"), { className: "waiting", role: "status" });
+  let timer;
+  const ask = async () => {
+    const answer = await fetch(`${form.dataset.progress}?progress=${name.value}`).catch(() => null);
+    if (answer?.status !== 200 || answer.redirected) return line.remove();
+    const [part, ...words] = (await answer.text()).split(" ");
+    line.replaceChildren(Object.assign(document.createElement("progress"), { value: part }), words.join(" "));
+    form.append(line);
+  };
+  form.addEventListener("submit", () => {
+    name.value = Math.random().toString(36).slice(2);
+    form.append(name);
+    clearInterval(timer);
+    timer = setInterval(ask, PROGRESS_MS);
+  });
+  addEventListener("pagehide", () => clearInterval(timer));
+}
+
+document.querySelectorAll("[data-progress]").forEach(showProgress);
 document.querySelectorAll("[data-live]").forEach(keepLive);
 document.querySelectorAll("[data-check]").forEach(checkAsTyped);
 document.addEventListener("click", (event) => {

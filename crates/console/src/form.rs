@@ -40,6 +40,16 @@ impl Form {
         self.with(name, if is_ticked { "on" } else { "" })
     }
 
+    /// Only these fields, where they have any text.
+    pub(crate) fn only(&self, names: &[&str]) -> Self {
+        names.iter().fold(Self::default(), |form, name| form.with(name, self.get(name)))
+    }
+
+    /// As `parse` reads it.
+    pub(crate) fn encoded(&self) -> String {
+        self.query().split_off(1)
+    }
+
     pub(crate) fn query(&self) -> String {
         form_urlencoded::Serializer::for_suffix(String::from("?"), 1).extend_pairs(&self.0).finish()
     }

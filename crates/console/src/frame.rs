@@ -1,7 +1,10 @@
 //! What every page has around it: the title, the navigation and a notice.
 
+use fanq_access::Operation as Need;
+
 use crate::queue::Queue;
 use crate::request::PageRequest;
+use crate::scene::Scene;
 use crate::show::words::count;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,6 +36,16 @@ impl Tab {
     fn label(self) -> &'static str {
         Self::ALL[self as usize].1
     }
+
+    fn is_open(self, scene: &Scene) -> bool {
+        match self {
+            Self::Overview => true,
+            Self::Groups => !scene.sight.groups.is_empty(),
+            Self::Messages => scene.groups_allowing(Need::PeekMessages).next().is_some(),
+            Self::Send => scene.may(Need::PutMessages) || scene.may(Need::ExplainMessage),
+            Self::Settings => scene.may(Need::GetQueue),
+        }
+    }
 }
 
 pub(crate) struct Link {
@@ -48,7 +61,10 @@ pub(crate) struct Frame {
     pub(crate) warning: Option<String>,
     section: Option<Section>,
     is_cluster: bool,
-    pub(crate) queue: Option<(Queue, Tab)>,
+    /// What a change has to say beside its notice.
+    pub(crate) notes: Vec<String>,
+    /// With the current tab, and those that the visitor may open.
+    pub(crate) queue: Option<(Queue, Tab, Vec<Tab>)>,
 }
 
 impl Frame {
@@ -60,6 +76,7 @@ impl Frame {
             warning: None,
             section: None,
             is_cluster: false,
+            notes: Vec::new(),
             queue: None,
         }
     }
@@ -80,13 +97,13 @@ impl Frame {
     }
 
     pub(crate) fn tabs(&self) -> Vec<Link> {
-        let Some((queue, current)) = &self.queue else { return Vec::new() };
+        let Some((queue, current, open)) = &self.queue else { return Vec::new() };
         let link = |(tab, label, path)| Link {
             label,
             url: queue.url() + path,
             is_current: tab == *current,
         };
-        Tab::ALL.map(link).into()
+        Tab::ALL.into_iter().filter(|(tab, ..)| open.contains(tab)).map(link).collect()
     }
 }
 
@@ -97,17 +114,21 @@ impl PageRequest {
             section: Some(section),
             is_cluster: !self.console.service.cluster().is_embedded(),
             notice: self.notice(),
-            warning: self
-                .query
-                .has("never")
-                .then(|| "That filter can never match; its editor says why.".into()),
             ..Frame::titled(title)
         }
     }
 
-    pub(crate) fn frame_of(&self, queue: &Queue, tab: Tab) -> Frame {
-        let title = format!("{} · {}", queue.name(), tab.label());
-        Frame { queue: Some((queue.clone(), tab)), ..self.frame(&title, Section::Queues) }
+    pub(crate) fn frame_of(&self, scene: &Scene, tab: Tab) -> Frame {
+        let title = format!("{} · {}", scene.queue.name(), tab.label());
+        let open = Tab::ALL.into_iter().map(|(tab, ..)| tab).filter(|tab| tab.is_open(scene));
+        let (frame, outcome) =
+            (self.frame(&title, Section::Queues), self.outcome().unwrap_or_default());
+        Frame {
+            queue: Some((scene.queue.clone(), tab, open.collect())),
+            notice: outcome.notice.clone(),
+            notes: outcome.warnings.clone(),
+            ..frame
+        }
     }
 
     /// A link chooses among fixed sentences, so that it cannot put words on a page.
@@ -116,11 +137,7 @@ impl PageRequest {
         Some(match self.query.get("done") {
             "created" => "Created.".into(),
             "saved" => "Saved.".into(),
-            "purged" => format!("Purged. Messages removed: {}.", number("removed")),
             "deleted" => format!("Deleted. Messages removed: {}.", number("removed")),
-            "redriven" => {
-                format!("Redriven: {} moved, {} stayed.", number("moved"), number("stayed"))
-            }
             _ => return None,
         })
     }

@@ -6,16 +6,19 @@ mod form;
 mod frame;
 mod guard;
 mod history;
+mod outcomes;
 mod pages;
 mod problem;
 mod queue;
 mod request;
 mod respond;
 mod routes;
+mod scene;
 mod sessions;
 mod settings;
 mod show;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -25,10 +28,10 @@ use fanq_service::Service;
 use crate::history::History;
 use crate::sessions::Sessions;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Options {
-    /// For the snippets. `None` if AMQP is off.
-    pub amqp_port: Option<u16>,
+    /// For the snippets: where AMQP listens, and whether with TLS.
+    pub amqp: Vec<(SocketAddr, bool)>,
 }
 
 struct Console {
@@ -36,6 +39,7 @@ struct Console {
     authenticator: Authenticator,
     sessions: Sessions,
     history: Arc<History>,
+    outcomes: outcomes::Outcomes,
     options: Options,
 }
 
@@ -43,5 +47,12 @@ struct Console {
 pub fn pages(service: Service, authenticator: Authenticator, options: Options) -> Router {
     let (history, sessions) =
         (History::start(service.clone()), Sessions::new(service.cluster(), authenticator.clone()));
-    routes::router(Arc::new(Console { sessions, service, authenticator, history, options }))
+    routes::router(Arc::new(Console {
+        sessions,
+        service,
+        authenticator,
+        history,
+        outcomes: Default::default(),
+        options,
+    }))
 }

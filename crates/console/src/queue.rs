@@ -31,6 +31,14 @@ impl Queue {
         format!("/console/queues/{}", self.ocid)
     }
 
+    pub(crate) fn groups_url(&self) -> String {
+        self.url() + "/groups"
+    }
+
+    pub(crate) fn message_url(&self, id: u64) -> String {
+        format!("{}/message?id={id}", self.url())
+    }
+
     pub(crate) fn address(&self) -> Address<'_> {
         Address::queue_id(&self.ocid)
     }

@@ -9,13 +9,12 @@ use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
-use fanq_access::{BodyDigest, Caller, Operation};
+use fanq_access::{BodyDigest, Caller};
 use fanq_broker::Cell;
 use fanq_cluster::Key;
-use fanq_engine::QueueReport;
 use fanq_http::forward::{Diverted, ScatterGather, to_owner};
-use fanq_model::{GroupInfo, Ocid};
-use fanq_service::{Address, Found, Listing, Service};
+use fanq_model::Ocid;
+use fanq_service::{Listing, Service};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -24,7 +23,6 @@ use crate::form::Form;
 use crate::frame::Frame;
 use crate::pages::login;
 use crate::problem::{PageResult, Problem};
-use crate::queue::Queue;
 use crate::respond::show;
 
 const NEW_QUEUE: &str = "/console/new";
@@ -109,27 +107,6 @@ impl PageRequest {
 
     pub(crate) fn in_path(&self, wanted: &str) -> &str {
         self.path.iter().find(|&(name, _)| name == wanted).map_or("", |(_, text)| text)
-    }
-
-    /// Every page of a queue shows its settings or its counts, and so needs the right to read it.
-    pub(crate) async fn find(&self, group: &str) -> PageResult<(Queue, Found)> {
-        let at = Address::queue_id(self.in_path("queue"))
-            .group(Some(group).filter(|ocid| !ocid.is_empty()));
-        let found = self.service().find(&self.caller, Operation::GetQueue, at).await?;
-        Ok((Queue::new(found.cell.clone(), Arc::clone(&found.queue)), found))
-    }
-
-    pub(crate) async fn queue(&self) -> PageResult<Queue> {
-        Ok(self.find("").await?.0)
-    }
-
-    pub(crate) async fn report(&self) -> PageResult<(Queue, QueueReport)> {
-        let (queue, found) = self.find("").await?;
-        Ok((queue, found.queue_report().await?))
-    }
-
-    pub(crate) async fn group(&self) -> PageResult<(Queue, Arc<GroupInfo>)> {
-        self.find(self.in_path("group")).await.map(|(queue, found)| (queue, found.group))
     }
 
     pub(crate) fn service(&self) -> &Service {

@@ -10,39 +10,51 @@ use axum::middleware::from_fn;
 use axum::response::Redirect;
 use axum::routing::{MethodRouter, any, get, post};
 
+use crate::pages::work::{self, Erase, Move, Redrive, Replay};
 use crate::pages::{
     cluster, connections, exchanges, filter_check, group_changes, groups, login, messages,
     overview, queue_changes, queues, send,
 };
+use crate::pages::{group_states, message, progress, queue_removal};
 use crate::problem::Problem;
 use crate::request::PageRequest;
 use crate::{Console, guard};
 
 type Methods = MethodRouter<Arc<Console>>;
 
-fn pages() -> [(&'static str, Methods); 21] {
+fn pages() -> [(&'static str, Methods); 28] {
     [
         ("", get(queues::list)),
         ("/new", get(queue_changes::ask_new).post(queue_changes::create)),
         ("/queues/{queue}", get(overview::summarise)),
         ("/queues/{queue}/settings", get(queue_changes::ask_edit).post(queue_changes::edit)),
-        ("/queues/{queue}/purge", get(queue_changes::ask_purge).post(queue_changes::purge)),
-        ("/queues/{queue}/delete", get(queue_changes::ask_delete).post(queue_changes::delete)),
+        ("/queues/{queue}/purge", get(queue_removal::ask_purge).post(queue_removal::purge)),
+        ("/queues/{queue}/delete", get(queue_removal::ask_delete).post(queue_removal::delete)),
         ("/queues/{queue}/groups", get(groups::list)),
         ("/queues/{queue}/new-group", get(group_changes::ask_new).post(group_changes::create)),
         ("/queues/{queue}/groups/{group}", get(group_changes::ask_edit).post(group_changes::edit)),
-        ("/queues/{queue}/groups/{group}/enable", post(group_changes::enable)),
+        (
+            "/queues/{queue}/groups/{group}/pause",
+            get(group_states::ask_pause).post(group_states::pause),
+        ),
+        ("/queues/{queue}/groups/{group}/resume", post(group_states::resume)),
+        ("/queues/{queue}/groups/{group}/enable", post(group_states::enable)),
         (
             "/queues/{queue}/groups/{group}/disable",
-            get(group_changes::ask_disable).post(group_changes::disable),
+            get(group_states::ask_disable).post(group_states::disable),
         ),
         (
             "/queues/{queue}/groups/{group}/delete",
-            get(group_changes::ask_delete).post(group_changes::delete),
+            get(group_states::ask_delete).post(group_states::delete),
         ),
         ("/queues/{queue}/filter-check", get(filter_check::check)),
         ("/queues/{queue}/messages", get(messages::browse)),
-        ("/queues/{queue}/redrive", get(messages::ask_redrive).post(messages::redrive)),
+        ("/queues/{queue}/message", get(message::show)),
+        ("/queues/{queue}/redrive", get(work::ask::<Redrive>).post(work::act::<Redrive>)),
+        ("/queues/{queue}/replay", get(work::ask::<Replay>).post(work::act::<Replay>)),
+        ("/queues/{queue}/move", get(work::ask::<Move>).post(work::act::<Move>)),
+        ("/queues/{queue}/erase", get(work::ask::<Erase>).post(work::act::<Erase>)),
+        ("/queues/{queue}/progress", get(progress::tell)),
         ("/queues/{queue}/send", get(send::ask).post(send::send)),
         ("/login", get(login::ask).post(login::sign_in)),
         ("/logout", post(login::sign_out)),

@@ -239,6 +239,25 @@ impl IdSet {
         low.flat_map(ids).chain(middle).chain(high.flat_map(ids)).map(MessageId)
     }
 
+    /// The ids from `from` downward.
+    pub(crate) fn iter_down_from(
+        &self,
+        MessageId(from): MessageId,
+    ) -> impl Iterator<Item = MessageId> {
+        let split = self.middle.as_ref().map_or(0, |middle| middle.words_below);
+        let ids = move |&Word { index, bits }: &Word| {
+            let set = (0..64).rev().filter(move |bit| bits >> bit & 1 == 1);
+            set.map(move |bit| index * 64 + bit).filter(move |&id| id <= from)
+        };
+        let middle = self.middle.iter().flat_map(move |middle| {
+            let mut ids = middle.ids.iter();
+            ids.advance_back_to(from);
+            ids.rev()
+        });
+        let (low, high) = (self.ends.range(..split).rev(), self.ends.range(split..).rev());
+        high.flat_map(ids).chain(middle).chain(low.flat_map(ids)).map(MessageId)
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = MessageId> {
         self.iter_from(MessageId(0))
     }

@@ -54,6 +54,6 @@ pub fn lookalike_advice(text: &str, offset: usize) -> &'static str {
 
 /// A name as it must be typed, so that a hint can be pasted.
 pub fn shell_word(name: &str) -> String {
-    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c));
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "._-/:".contains(c));
     if is_plain { name.into() } else { format!("'{}'", name.replace('\'', r"'\''")) }
 }

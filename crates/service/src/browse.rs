@@ -1,26 +1,17 @@
 //! Looking at stored messages, trying filters and messages out, and redriving.
 
 use fanq_access::{Caller, Operation as Need};
-use fanq_broker::{Cell, Page, Peek, Redriven};
+use fanq_broker::{Page, Redriven, Search};
 use fanq_engine::{Forecast, Scope};
 use fanq_filter::Filter;
 use fanq_message::Draft;
-use fanq_model::{MessageId, Side};
+use fanq_model::Side;
 
 use crate::change::{Work, detached};
 use crate::{Address, ErrorKind, Found, Result, Service};
 
 pub(crate) const NO_GROUP_OF_UNMATCHED: &str =
     "unmatched messages are in no group; leave consumerGroupId out";
-
-pub struct Search {
-    pub filter: Filter,
-    /// Only messages with a higher id.
-    pub after: MessageId,
-    pub limit: usize,
-    /// After about so many it gives up, for a caller that must answer promptly.
-    pub max_examined: u64,
-}
 
 impl Service {
     pub(crate) async fn find_side(
@@ -50,7 +41,7 @@ impl Service {
         search: Search,
     ) -> Result<Page> {
         let found = self.find_side(caller, Need::PeekMessages, at, side).await?;
-        search.run(&found.cell, Scope::Backlog(found.source(side)), false).await
+        Ok(found.cell.peek(Scope::Backlog(found.source(side)), search).await?)
     }
 
     /// The messages of the queue's history, whatever has become of them in the groups.
@@ -65,7 +56,7 @@ impl Service {
             return Err(ErrorKind::Invalid
                 .because("the history is the whole queue's; leave consumerGroupId out"));
         }
-        search.run(&found.cell, Scope::History(found.queue.id), false).await
+        Ok(found.cell.peek(Scope::History(found.queue.id), search).await?)
     }
 
     /// Counts the matches among all that the queue holds, and gives the oldest.
@@ -76,7 +67,10 @@ impl Service {
         search: Search,
     ) -> Result<Page> {
         let found = self.find_whole_queue(caller, Need::PeekMessages, at).await?;
-        search.run(&found.cell, Scope::Queue(found.queue.id), true).await
+        Ok(found
+            .cell
+            .peek(Scope::Queue(found.queue.id), Search { counts_all: true, ..search })
+            .await?)
     }
 
     /// What the queue's groups would make of a message. Nothing is stored.
@@ -132,12 +126,5 @@ pub(crate) fn check_not_blank(filter: Option<&Filter>) -> Result<()> {
             Err(ErrorKind::Invalid.because("the filter is blank; say which messages are meant"))
         }
         None => Ok(()),
-    }
-}
-
-impl Search {
-    async fn run(self, cell: &Cell, scope: Scope, count_all: bool) -> Result<Page> {
-        let Self { filter, after, limit, max_examined } = self;
-        Ok(cell.peek_within(Peek { scope, filter, after, limit, count_all }, max_examined).await?)
     }
 }

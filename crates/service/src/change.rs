@@ -2,7 +2,7 @@
 
 use fanq_access::Caller;
 use fanq_broker::Cell;
-use fanq_engine::{Engine, Operation, RetryToken};
+use fanq_engine::{Engine, Operation, RetryToken, Selection};
 use fanq_model::text::quoted;
 use fanq_model::{Revision, WorkId};
 
@@ -43,6 +43,8 @@ pub struct Done {
     /// `None` after a dry run.
     pub work: Option<WorkId>,
     pub removed: Removal,
+    /// The same messages, each once. It is empty if only some channels were purged.
+    pub removed_ids: Selection,
     /// Sentences on what the change does to stored messages, and on what looks like a mistake.
     pub notes: Vec<String>,
     is_repeat: bool,
@@ -50,11 +52,22 @@ pub struct Done {
 
 impl Done {
     pub(crate) fn new(found: Found) -> Self {
-        Self { found, work: None, removed: Removal::default(), notes: Vec::new(), is_repeat: false }
+        Self {
+            found,
+            work: None,
+            removed: Removal::default(),
+            removed_ids: Selection::default(),
+            notes: Vec::new(),
+            is_repeat: false,
+        }
     }
 
     pub(crate) fn removing(self, removed: Removal) -> Self {
         Self { removed, ..self }
+    }
+
+    pub(crate) fn of_messages(self, removed_ids: Selection) -> Self {
+        Self { removed_ids, ..self }
     }
 
     pub(crate) fn noting(self, notes: Vec<String>) -> Self {

@@ -3,11 +3,12 @@
 use fanq_access::{Caller, Denied, Operation as Need};
 use fanq_engine::{GroupReport, Operation};
 use fanq_filter::{Filter, WarningKind};
-use fanq_model::settings::{Patch, Settings};
+use fanq_model::settings::{Patch, Settings, Value};
 use fanq_model::units::spell_duration;
 use fanq_model::{GroupInfo, GroupSettings, PRIMARY, QueueSettings};
 
 use crate::change::commit;
+use crate::queues::noting_change;
 use crate::{Address, Conditions, Done, ErrorKind, Found, Result, Service};
 
 pub struct NewGroup {
@@ -59,6 +60,28 @@ impl Service {
         change: Patch<GroupSettings>,
         conditions: Conditions,
     ) -> Result<Done> {
+        self.change_group(caller, at, (change, false), conditions).await
+    }
+
+    /// With `keeps_unmatched` the queue begins to keep those in the same step, so that no message
+    /// falls between the two changes, and a refusal leaves both undone.
+    pub async fn disable_group(
+        &self,
+        caller: &Caller,
+        at: Address<'_>,
+        keeps_unmatched: bool,
+    ) -> Result<Done> {
+        let change = Patch::default().with("enabled", Value::Flag(false));
+        self.change_group(caller, at, (change, keeps_unmatched), Conditions::default()).await
+    }
+
+    async fn change_group(
+        &self,
+        caller: &Caller,
+        at: Address<'_>,
+        (change, keeps_unmatched): (Patch<GroupSettings>, bool),
+        conditions: Conditions,
+    ) -> Result<Done> {
         let mut warnings = filter_warnings(&change.over(GroupSettings::new(""))?.filter);
         let located = self.locate(caller, Need::UpdateConsumerGroup, at).await?;
         commit(
@@ -71,6 +94,9 @@ impl Service {
                 let (id, old) = (found.group.id, &found.group.settings);
                 conditions.check_revision(found.group.revision)?;
                 let new = change.applied_to(old)?;
+                if keeps_unmatched {
+                    caller.check(Need::UpdateQueue, &found.queue_target())?;
+                }
                 if new.name != old.name {
                     authorize_rename(caller, &found, &new.name)?;
                     check_name(&new.name, conditions)?;
@@ -87,6 +113,11 @@ impl Service {
                     engine.allow_groups_for(found.queue.id, Some(id), &new)?;
                 }
                 engine.update_group(id, new)?;
+                if keeps_unmatched {
+                    let old = engine.queue(found.queue.id)?.settings.own();
+                    let keeping = QueueSettings { keep_unmatched: true, ..old.clone() };
+                    engine.update_queue(found.queue.id, noting_change(&old, keeping))?;
+                }
                 Ok(Done::new(Found::in_engine(engine, &found.cell, id)?).noting(warnings))
             },
         )

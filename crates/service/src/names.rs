@@ -36,12 +36,17 @@ pub(crate) fn has_any_permission(
     queue: &QueueInfo,
     groups: &[Arc<GroupInfo>],
 ) -> bool {
-    let may = |scopes: &[Scope], target: Target<'_>| {
-        Need::ALL.iter().any(|&need| scopes.contains(&need.scope()) && caller.may(need, &target))
-    };
     let target = Target::of(cell, queue);
-    may(&[Scope::Queue, Scope::Group], target)
-        || groups.iter().any(|group| may(&[Scope::Group], target.group(group)))
+    may_any(caller, &[Scope::Queue, Scope::Group], target)
+        || groups.iter().any(|group| has_any_permission_on(caller, target.group(group)))
+}
+
+pub(crate) fn has_any_permission_on(caller: &Caller, group: Target<'_>) -> bool {
+    may_any(caller, &[Scope::Group], group)
+}
+
+fn may_any(caller: &Caller, scopes: &[Scope], target: Target<'_>) -> bool {
+    Need::ALL.iter().any(|&need| scopes.contains(&need.scope()) && caller.may(need, &target))
 }
 
 impl Service {

@@ -1,7 +1,7 @@
 //! Deleting and purging. Each says how many messages go, and in a dry run does no more.
 
 use fanq_access::{Caller, Operation as Need};
-use fanq_engine::{Engine, Operation, Purge, Refusal};
+use fanq_engine::{Engine, Operation, Purge, Refusal, Scope};
 use fanq_model::text::counted;
 use fanq_model::{GroupId, QueueId, Side, Source};
 
@@ -68,10 +68,11 @@ impl Service {
                 let history = engine.history_report(found.queue.id).map_or(0, |it| it.messages);
                 let removed =
                     Removal { history, ..Removal::of(engine, found.queue.id, &all_of(None))? };
+                let ids = engine.select(Scope::Queue(found.queue.id))?;
                 if !conditions.is_dry_run {
                     engine.delete_queue(found.queue.id)?;
                 }
-                Ok(Done::new(found).removing(removed))
+                Ok(Done::new(found).removing(removed).of_messages(ids))
             },
         )
         .await
@@ -144,6 +145,8 @@ impl Service {
                 let purge =
                     Purge { group: (!is_every_group).then_some(found.group.id), sides, channels };
                 let removed = Removal::of(engine, queue, &purge)?;
+                let backlogs = engine.purgeable(queue, &purge)?.into_iter().map(|(id, _)| id);
+                let ids = engine.select_backlogs(backlogs.filter(|_| purge.channels.is_none()));
                 if !conditions.is_dry_run {
                     engine.purge(queue, &purge)?;
                 }
@@ -167,7 +170,10 @@ impl Service {
                         format!("The queue keeps its {}.", counted(kept, "unmatched message"))
                     }),
                 ];
-                Ok(Done::new(found).removing(removed).noting(notes.into_iter().flatten().collect()))
+                Ok(Done::new(found)
+                    .removing(removed)
+                    .of_messages(ids)
+                    .noting(notes.into_iter().flatten().collect()))
             },
         )
         .await

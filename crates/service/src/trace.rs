@@ -1,7 +1,7 @@
 //! Saying what has become of some messages in each group that the caller may look into.
 
 use fanq_access::{Caller, Operation as Need};
-use fanq_broker::{Page, Progress, Trace, Traced};
+use fanq_broker::{Page, Trace, Traced};
 use fanq_engine::{Engine, GroupTrace, Listed, Whereabouts};
 use fanq_message::Payload;
 use fanq_model::{MessageId, Timestamp};
@@ -26,7 +26,6 @@ impl Service {
         caller: &Caller,
         at: Address<'_>,
         (id, search): (Option<MessageId>, Search),
-        progress: &Progress,
     ) -> Result<Traces> {
         let located = self.locate(caller, Need::PeekMessages, at).await?;
         let cell = located.cell.clone();
@@ -44,13 +43,11 @@ impl Service {
         } else if groups.is_empty() {
             caller.check(Need::PeekMessages, &found.queue_target())?;
         }
-        let Search { filter, after, limit, .. } = search;
         let is_whole_queue = is_whole_queue && groups.len() == all;
         groups.retain(|it| !at.names_a_group() || it.id == found.group.id);
         let groups = groups.iter().map(|group| group.id).collect();
-        let trace =
-            Trace { queue: found.queue.id, groups, is_whole_queue, id, filter, after, limit };
-        let (page, traced) = found.cell.trace(trace, progress).await?;
+        let trace = Trace { queue: found.queue.id, groups, is_whole_queue, id, search };
+        let (page, traced) = found.cell.trace(trace).await?;
         if let (Some(MessageId(id)), []) = (id, &traced[..]) {
             let hidden = if is_whole_queue { "" } else { " in the groups that you may see" };
             let (queue, gap) = (&found.queue.settings.display_name, gap.unwrap_or_default());

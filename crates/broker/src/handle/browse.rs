@@ -1,27 +1,42 @@
 //! Peeking and redriving.
 
-use fanq_engine::{Candidate, Listed, Scope};
+use std::sync::Arc;
+
+use fanq_engine::{Candidate, Listed, Scope, Selection};
 use fanq_filter::Filter;
 use fanq_message::Payload;
 use fanq_model::{GroupId, MessageId, QueueId, Side, Source};
 
 use crate::error::CallError;
 use crate::handle::cell::Cell;
+use crate::handle::progress::{Phase, Progress};
 use crate::handle::walk::{SLICE, Walk};
 use crate::memory::Charge;
 
 /// A page ends early once its messages are this large.
 const PAGE_BYTES: u64 = 16 * 1024 * 1024;
 
+/// Which of a scope's messages a page is to have.
 #[derive(Clone, Debug)]
-pub struct Peek {
-    pub scope: Scope,
+pub struct Search {
     pub filter: Filter,
-    /// Only messages with a higher id.
+    /// Only the messages that come after this one, in the order that is asked for. 0 is the start.
     pub after: MessageId,
     pub limit: usize,
+    pub is_newest_first: bool,
     /// Go on to the end once the page is full, so that the counts cover the whole scope.
-    pub count_all: bool,
+    pub counts_all: bool,
+    /// After about so many it gives up, for a caller that must answer promptly.
+    pub max_examined: u64,
+    pub progress: Arc<Progress>,
+}
+
+impl Search {
+    /// The oldest matches, however long that takes.
+    pub fn new(filter: Filter, limit: usize) -> Self {
+        let (after, is_newest_first, counts_all, progress) = Default::default();
+        Self { filter, after, limit, is_newest_first, counts_all, max_examined: u64::MAX, progress }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -47,31 +62,33 @@ pub struct Redriven {
 
 impl Cell {
     /// Takes no lease and counts no delivery.
-    pub async fn peek(&self, peek: Peek) -> Result<Page, CallError> {
-        self.peek_within(peek, u64::MAX).await
-    }
-
-    /// Gives up after about `most_examined` messages, for a caller that must answer promptly.
-    pub async fn peek_within(&self, peek: Peek, most_examined: u64) -> Result<Page, CallError> {
-        let Peek { scope, filter, after, limit, count_all } = peek;
-        let walk = Walk::begin(self, scope, filter, after).await?;
-        self.page(walk, (limit, count_all), most_examined).await
+    pub async fn peek(&self, scope: Scope, search: Search) -> Result<Page, CallError> {
+        let selection = self.run(move |engine| engine.select(scope)).await??;
+        self.page(scope, selection, search).await
     }
 
     pub(super) async fn page(
         &self,
-        mut walk: Walk<'_>,
-        (limit, count_all): (usize, bool),
-        most_examined: u64,
+        scope: Scope,
+        selection: Selection,
+        search: Search,
     ) -> Result<Page, CallError> {
-        let scope = walk.scope;
+        let Search { filter, after, limit, is_newest_first, counts_all, max_examined, progress } =
+            search;
+        let mut walk = Walk::over(self, scope, filter, selection)
+            .starting_after(after)
+            .showing(Phase::Searching, &progress);
+        walk.is_newest_first = is_newest_first;
         let (mut ids, mut matched) = (Vec::new(), 0);
         // One more than the page holds, to tell whether another follows.
         let wanted = limit.saturating_add(1);
-        while (count_all || ids.len() < wanted)
-            && walk.examined < most_examined
-            && let Some(found) = walk.next_matches(SLICE).await?
+        while (counts_all || ids.len() < wanted)
+            && walk.examined < max_examined
+            && let Some(mut found) = walk.next_matches(SLICE).await?
         {
+            if is_newest_first {
+                found.reverse();
+            }
             matched += found.len() as u64;
             ids.extend(found.into_iter().take(wanted - ids.len()));
             tokio::task::yield_now().await;
@@ -81,7 +98,11 @@ impl Cell {
         let mut next =
             ids.split_off(limit.min(ids.len())).first().and(ids.last().copied()).or(unexamined);
         let list = move |engine: &fanq_engine::Engine| {
+            ids.sort_unstable();
             let mut listed = engine.list(scope, &ids)?;
+            if is_newest_first {
+                listed.reverse();
+            }
             let mut bytes = 0;
             let fits = |it: &&Listed| {
                 let before = bytes;
@@ -111,7 +132,7 @@ impl Cell {
         filter: Filter,
     ) -> Result<Redriven, CallError> {
         let scope = Scope::Backlog(Source { queue, group, side: Side::Dead });
-        let mut walk = Walk::begin(self, scope, filter, MessageId::default()).await?;
+        let mut walk = Walk::begin(self, scope, filter).await?;
         let mut moved = 0;
         while let Some(ids) = walk.next_matches(SLICE).await? {
             moved += self.run(move |engine| engine.redrive(queue, group, &ids)).await??;
@@ -122,7 +143,7 @@ impl Cell {
     /// Runs the queue's unmatched messages that match `filter` through its groups' filters again.
     pub async fn rematch(&self, queue: QueueId, filter: Filter) -> Result<Redriven, CallError> {
         let scope = Scope::Backlog(Source { queue, group: queue.primary(), side: Side::Unmatched });
-        let mut walk = Walk::begin(self, scope, filter, MessageId::default()).await?;
+        let mut walk = Walk::begin(self, scope, filter).await?;
         let mut moved = 0;
         // Smaller slices, since each message may go to many groups.
         while let Some(ids) = walk.next_slice(SLICE / 4) {

@@ -66,7 +66,7 @@ impl Cell {
             };
             Ok::<_, CallError>(self.run(store).await?.0?)
         };
-        let walk = Walk::begin(self, Scope::Backlog(from), filter, MessageId::default()).await?;
+        let walk = Walk::begin(self, Scope::Backlog(from), filter).await?;
         let phase = if is_dry_run { Phase::Searching } else { Phase::Moving };
         let mut reader =
             Reader { cell: self, walk: walk.showing(phase, progress), matches: Vec::new() };

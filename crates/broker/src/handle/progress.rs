@@ -13,6 +13,12 @@ pub enum Phase {
     Scrubbing,
 }
 
+impl Phase {
+    pub fn name(self) -> &'static str {
+        ["searching", "replaying", "moving", "erasing", "scrubbing"][self as usize]
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Headway {
     pub phase: Phase,

@@ -1,15 +1,14 @@
 //! Finding messages, and asking where each is in the groups of its queue.
 
 use fanq_engine::{GroupTrace, Scope, Selection};
-use fanq_filter::Filter;
 use fanq_model::{GroupId, MessageId, QueueId};
 use tokio::task::spawn_blocking;
 
+use crate::Search;
 use crate::error::{CallError, Unavailable};
 use crate::handle::browse::Page;
 use crate::handle::cell::Cell;
-use crate::handle::progress::{Phase, Progress};
-use crate::handle::walk::{SLICE, Walk};
+use crate::handle::walk::SLICE;
 
 /// A page has about this many lines at most, one for each message and group.
 const PAGE_LINES: usize = 50_000;
@@ -21,10 +20,7 @@ pub struct Trace {
     pub is_whole_queue: bool,
     /// Only this message.
     pub id: Option<MessageId>,
-    pub filter: Filter,
-    /// Only messages with a higher id.
-    pub after: MessageId,
-    pub limit: usize,
+    pub search: Search,
 }
 
 pub struct Traced {
@@ -34,12 +30,8 @@ pub struct Traced {
 
 impl Cell {
     /// The messages, and what is known of each.
-    pub async fn trace(
-        &self,
-        trace: Trace,
-        progress: &Progress,
-    ) -> Result<(Page, Vec<Traced>), CallError> {
-        let Trace { queue, groups, is_whole_queue, id, filter, after, limit } = trace;
+    pub async fn trace(&self, trace: Trace) -> Result<(Page, Vec<Traced>), CallError> {
+        let Trace { queue, groups, is_whole_queue, id, search } = trace;
         let (scope, own) = (Scope::Queue(queue), groups.clone());
         let select = move |engine: &mut fanq_engine::Engine| match is_whole_queue {
             true => engine.select(scope),
@@ -52,10 +44,9 @@ impl Cell {
             selection
         };
         let selection = spawn_blocking(narrow).await.map_err(|_| Unavailable)?;
-        let walk = Walk::over(self, scope, filter, selection).starting_after(after);
-        let limit = limit.min(PAGE_LINES.div_ceil(groups.len().max(1)));
+        let limit = search.limit.min(PAGE_LINES.div_ceil(groups.len().max(1)));
         let page =
-            self.page(walk.showing(Phase::Searching, progress), (limit, false), u64::MAX).await?;
+            self.page(scope, selection, Search { limit, is_newest_first: false, ..search }).await?;
 
         let ids = Vec::from_iter(page.messages.iter().map(|(listed, _)| listed.id));
         let mut traced =

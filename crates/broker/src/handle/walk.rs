@@ -18,7 +18,9 @@ pub(super) struct Walk<'a> {
     pub(super) scope: Scope,
     filter: Filter,
     selection: Selection,
+    /// The last id that it has come to.
     after: MessageId,
+    pub(super) is_newest_first: bool,
     pub(super) examined: u64,
     progress: Option<&'a Progress>,
 }
@@ -28,10 +30,9 @@ impl<'a> Walk<'a> {
         cell: &'a Cell,
         scope: Scope,
         filter: Filter,
-        after: MessageId,
     ) -> Result<Self, CallError> {
         let selection = cell.run(move |engine| engine.select(scope)).await??;
-        Ok(Self { after, ..Self::over(cell, scope, filter, selection) })
+        Ok(Self::over(cell, scope, filter, selection))
     }
 
     /// `scope` tells only whether a selected message is still there.
@@ -42,6 +43,7 @@ impl<'a> Walk<'a> {
             filter,
             selection,
             after: MessageId::default(),
+            is_newest_first: false,
             examined: 0,
             progress: None,
         }
@@ -58,12 +60,23 @@ impl<'a> Walk<'a> {
 
     /// The last id that it has come to, unless it is at its end.
     pub(super) fn unfinished_at(&mut self) -> Option<MessageId> {
-        self.selection.after(self.after, 1).first().map(|_| self.after)
+        self.upcoming(1).first().map(|_| self.after)
     }
 
+    fn upcoming(&mut self, count: usize) -> Vec<MessageId> {
+        match self.is_newest_first {
+            true => self.selection.before(self.after, count),
+            false => self.selection.after(self.after, count),
+        }
+    }
+
+    /// A slice is in order whichever way the walk goes, since that is how the journal is read.
     pub(super) fn next_slice(&mut self, size: usize) -> Option<Vec<MessageId>> {
-        let ids = self.selection.after(self.after, size);
+        let mut ids = self.upcoming(size);
         self.after = *ids.last()?;
+        if self.is_newest_first {
+            ids.reverse();
+        }
         self.progress.inspect(|progress| progress.reach(self.examined));
         self.examined += ids.len() as u64;
         Some(ids)

@@ -14,7 +14,7 @@ pub(super) struct Confirm {
     pub(super) question: String,
     pub(super) consequence: String,
     /// Check boxes: the name and the label.
-    pub(super) choices: Vec<(&'static str, &'static str)>,
+    pub(super) choices: Vec<(&'static str, String)>,
     pub(super) form: Form,
     pub(super) action: &'static str,
     pub(super) is_destructive: bool,

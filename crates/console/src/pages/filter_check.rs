@@ -4,9 +4,8 @@
 use askama::Template;
 use fanq_access::Operation;
 use fanq_filter::Filter;
-use fanq_model::MessageId;
+use fanq_service::Search;
 
-use super::messages::MAX_EXAMINED;
 use crate::problem::PageResult;
 use crate::request::PageRequest;
 use crate::respond::show;
@@ -14,6 +13,8 @@ use crate::show::message::Message;
 use crate::show::words::{count, counted};
 
 const SAMPLES: usize = 3;
+/// The answer must keep up with the typing.
+const MAX_EXAMINED: u64 = 40_000;
 
 #[derive(Default, Template)]
 #[template(path = "filter_check.html")]
@@ -26,7 +27,7 @@ struct Fragment<'a> {
 }
 
 pub(crate) async fn check(visit: PageRequest) -> PageResult {
-    let (queue, source) = (visit.queue().await?, visit.query.get("filter"));
+    let (scene, source) = (visit.scene().await?, visit.query.get("filter"));
     let filter = match Filter::parse(source, visit.service().rules().syntax) {
         Ok(filter) => filter,
         Err(mistake) => {
@@ -36,20 +37,15 @@ pub(crate) async fn check(visit: PageRequest) -> PageResult {
         }
     };
     let warnings = filter.warnings().iter().map(ToString::to_string).collect();
-    if !visit.caller.may(Operation::PeekMessages, &queue.target()) {
+    if !scene.may(Operation::PeekMessages) {
         return show(&Fragment {
             verdict: "The filter is valid.".into(),
             warnings,
             ..Fragment::default()
         });
     }
-    let search = fanq_service::Search {
-        filter,
-        after: MessageId::default(),
-        limit: SAMPLES,
-        max_examined: MAX_EXAMINED,
-    };
-    let page = visit.service().try_filter(&visit.caller, queue.address(), search).await?;
+    let search = Search { max_examined: MAX_EXAMINED, ..Search::new(filter, SAMPLES) };
+    let page = visit.service().try_filter(&visit.caller, scene.queue.address(), search).await?;
     let (matched, examined) = (count(page.matched), counted(page.examined, "stored message"));
     let verdict = match (page.examined, page.is_partial) {
         (0, _) => "The filter is valid. The queue holds no message to try it on.".into(),

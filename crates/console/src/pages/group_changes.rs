@@ -1,186 +1,116 @@
-//! Creating, editing, enabling, disabling and deleting a group.
-
-use std::sync::Arc;
+//! Creating and editing a group.
 
 use askama::Template;
-use fanq_engine::GroupReport;
-use fanq_model::settings::{Patch, Value};
-use fanq_model::{GroupInfo, GroupSettings};
-use fanq_service::{Conditions, Done, NewGroup, QueueChange};
+use fanq_access::Operation as Need;
+use fanq_model::GroupSettings;
+use fanq_service::{Conditions, NewGroup};
 
-use super::confirm::Confirm;
 use crate::form::Form;
 use crate::frame::{Frame, Tab};
+use crate::outcomes::Outcome;
 use crate::problem::{PageResult, Problem};
-use crate::queue::Queue;
 use crate::request::PageRequest;
-use crate::respond::{go_to, show_form};
-use crate::settings::{Input, inputs};
-use crate::show::words::{self, counted};
+use crate::respond::show_form;
+use crate::scene::Scene;
+use crate::settings::{Input, Unsaved, inputs};
+use crate::show::words;
 
 #[derive(Template)]
 #[template(path = "group_form.html")]
 struct Page {
     frame: Frame,
-    queue: Queue,
-    /// `None` for a new one.
-    group: Option<Arc<GroupInfo>>,
+    scene: Scene,
+    is_new: bool,
     form: Form,
     refusal: Option<Problem>,
 }
 
 impl Page {
-    fn new(visit: &PageRequest, queue: Queue, group: Option<Arc<GroupInfo>>) -> Self {
-        let frame = visit.frame_of(&queue, Tab::Groups);
-        Self { frame, queue, group, form: visit.form.clone(), refusal: None }
+    fn show(visit: &PageRequest, scene: Scene, form: Form, unsaved: Option<Unsaved>) -> PageResult {
+        let (frame, is_new) =
+            (visit.frame_of(&scene, Tab::Groups), visit.in_path("group").is_empty());
+        let page = Self { frame, scene, is_new, form, refusal: unsaved.map(Into::into) };
+        show_form(&page, page.refusal.as_ref())
     }
 
     fn is_primary(&self) -> bool {
-        self.group.as_ref().is_some_and(|group| group.is_primary())
+        !self.is_new && self.scene.group().is_primary()
     }
 
-    /// The name and the filter have places of their own, and a button enables the group.
+    fn is_read_only(&self) -> bool {
+        !self.is_new && !self.scene.may_on(Need::UpdateConsumerGroup, self.scene.group())
+    }
+
+    /// The name and the filter have places of their own, and buttons enable and pause the group.
     fn inputs(&self) -> Vec<Input> {
-        let is_wanted = |name| {
-            if self.is_primary() {
-                GroupSettings::OF_ANY_QUEUE.contains(&name)
-            } else {
-                !["name", "filter", "enabled"].contains(&name)
-            }
-        };
-        inputs::<GroupSettings>(|row| is_wanted(row.name))
+        inputs::<GroupSettings>(|row| match self.is_primary() {
+            true => row.name == "backoff",
+            false => !["name", "filter", "enabled", "paused"].contains(&row.name),
+        })
     }
-
-    fn after(self, outcome: Result<Done, fanq_service::Error>, what: &str) -> PageResult {
-        match outcome.map_err(Problem::from) {
-            Ok(done) => Ok(go_to(&list_of(&self.queue), what, &done)),
-            Err(refusal) => {
-                show_form(&Self { refusal: Some(refusal.clone()), ..self }, Some(&refusal))
-            }
-        }
-    }
-}
-
-fn list_of(queue: &Queue) -> String {
-    queue.url() + "/groups"
-}
-
-async fn update(
-    visit: &PageRequest,
-    queue: &Queue,
-    change: Patch<GroupSettings>,
-) -> Result<Done, fanq_service::Error> {
-    visit
-        .service()
-        .update_group(
-            &visit.caller,
-            queue.group_address(visit.in_path("group")),
-            change,
-            Conditions::default(),
-        )
-        .await
 }
 
 pub(crate) async fn ask_new(visit: PageRequest) -> PageResult {
-    show_form(&Page::new(&visit, visit.queue().await?, None), None)
+    let scene = visit.scene().await?;
+    visit
+        .caller
+        .check_somewhere(Need::CreateConsumerGroup, None)
+        .map_err(fanq_service::Error::from)?;
+    Page::show(&visit, scene, Form::default(), None)
 }
 
 pub(crate) async fn create(visit: PageRequest) -> PageResult {
-    let queue = visit.queue().await?;
+    let (scene, service) = (visit.scene().await?, visit.service());
     let attempt = async {
-        let settings = visit.form.changes(&GroupSettings::new(""), visit.service().rules())?;
+        let settings = visit.form.changes(&GroupSettings::new(""), service.rules())?;
         let new = NewGroup { settings, backfill: visit.form.has("backfill") };
-        visit
-            .service()
-            .create_group(&visit.caller, queue.address(), new, Conditions::default())
-            .await
+        Ok(service
+            .create_group(&visit.caller, scene.queue.address(), new, Conditions::default())
+            .await?)
     };
-    let outcome = attempt.await;
-    Page::new(&visit, queue, None).after(outcome, "created")
+    match attempt.await {
+        Ok(done) => {
+            Ok(visit.go_to(&scene.queue.groups_url(), Outcome::new("Created.", done.notes)))
+        }
+        Err(unsaved) => Page::show(&visit, scene, visit.form.clone(), Some(unsaved)),
+    }
+}
+
+async fn readable(visit: &PageRequest) -> PageResult<Scene> {
+    let scene = visit.scene().await?;
+    visit.service().group(&visit.caller, scene.queue.group_address(visit.in_path("group"))).await?;
+    Ok(scene)
 }
 
 pub(crate) async fn ask_edit(visit: PageRequest) -> PageResult {
-    let (queue, group) = visit.group().await?;
-    show_form(
-        &Page { form: Form::filled_in(&group.settings), ..Page::new(&visit, queue, Some(group)) },
-        None,
-    )
+    let scene = readable(&visit).await?;
+    let form = Form::filled_in(&scene.group().settings);
+    Page::show(&visit, scene, form, None)
 }
 
 pub(crate) async fn edit(visit: PageRequest) -> PageResult {
-    let (queue, group) = visit.group().await?;
+    let (scene, service) = (readable(&visit).await?, visit.service());
     let attempt = async {
-        update(&visit, &queue, visit.form.changes(&group.settings, visit.service().rules())?).await
+        let change = visit.form.changes(&scene.group().settings, service.rules())?;
+        if change.is_empty() {
+            return Ok(Outcome::new("Nothing was changed.", Vec::new()));
+        }
+        // What the edits were compared with.
+        let if_revision = Some(scene.group().revision.number.to_string());
+        let (at, conditions) = (
+            scene.queue.group_address(visit.in_path("group")),
+            Conditions { if_revision, ..Conditions::default() },
+        );
+        Ok(Outcome::new(
+            "Saved.",
+            service.update_group(&visit.caller, at, change, conditions).await?.notes,
+        ))
     };
-    let outcome = attempt.await;
-    Page::new(&visit, queue, Some(group)).after(outcome, "saved")
-}
-
-async fn switch(visit: &PageRequest, queue: &Queue, is_on: bool) -> PageResult {
-    let done = update(visit, queue, Patch::default().with("enabled", Value::Flag(is_on))).await?;
-    Ok(go_to(&list_of(queue), "saved", &done))
-}
-
-pub(crate) async fn enable(visit: PageRequest) -> PageResult {
-    switch(&visit, &visit.queue().await?, true).await
-}
-
-fn confirmation(
-    visit: &PageRequest,
-    queue: &Queue,
-    group: &GroupInfo,
-    action: &'static str,
-) -> Confirm {
-    let question = format!("{action} the group {}?", words::group_name(group));
-    Confirm::new(visit.frame_of(queue, Tab::Groups), list_of(queue), action, question)
-}
-
-pub(crate) async fn ask_disable(visit: PageRequest) -> PageResult {
-    let (queue, group) = visit.group().await?;
-    let mut confirm = confirmation(&visit, &queue, &group, "Disable");
-    confirm.consequence =
-        "It keeps its backlog, but takes and delivers nothing until it is enabled.".into();
-    if group.is_primary() && !queue.info.settings.keep_unmatched {
-        confirm.consequence += " Without the primary group, a message that matches no other group's \
-                                filter will be lost, although its publisher is told that it was accepted.";
-        confirm.choices =
-            vec![("keep-unmatched", "Keep such messages, so that they can be redriven")];
-        confirm.form = Form::default().ticked("keep-unmatched", true);
+    match attempt.await {
+        Ok(outcome) => Ok(visit.go_to(&scene.queue.groups_url(), outcome)),
+        Err(unsaved) => {
+            let form = visit.form.brought_up_to(&scene.group().settings);
+            Page::show(&visit, scene, form, Some(unsaved))
+        }
     }
-    confirm.show()
-}
-
-pub(crate) async fn disable(visit: PageRequest) -> PageResult {
-    let (queue, _) = visit.group().await?;
-    // First, so that no message falls between the two changes.
-    if visit.form.has("keep-unmatched") {
-        let change = QueueChange {
-            settings: Patch::default().with("keep-unmatched", Value::Flag(true)),
-            ..QueueChange::default()
-        };
-        visit
-            .service()
-            .update_queue(&visit.caller, queue.address(), change, Conditions::default())
-            .await?;
-    }
-    switch(&visit, &queue, false).await
-}
-
-pub(crate) async fn ask_delete(visit: PageRequest) -> PageResult {
-    let (queue, found) = visit.find(visit.in_path("group")).await?;
-    let GroupReport { live, dead, .. } = found.group_report().await?;
-    let (live, dead) =
-        (counted(live.stats.held(), "message"), counted(dead.stats.held(), "dead letter"));
-    let consequence = format!("Its {live} and {dead} go with it. This cannot be undone.");
-    Confirm { consequence, ..confirmation(&visit, &queue, &found.group, "Delete") }.show()
-}
-
-pub(crate) async fn delete(visit: PageRequest) -> PageResult {
-    let queue = visit.queue().await?;
-    let at = queue.group_address(visit.in_path("group"));
-    Ok(go_to(
-        &list_of(&queue),
-        "deleted",
-        &visit.service().delete_group(&visit.caller, at, Conditions::default()).await?,
-    ))
 }

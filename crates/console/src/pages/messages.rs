@@ -1,177 +1,154 @@
-//! Browsing stored messages, and redriving those that died or matched nothing.
+//! Browsing and searching stored messages.
 
 use std::sync::Arc;
 
 use askama::Template;
-use axum::response::{IntoResponse, Redirect};
-use fanq_engine::Stats;
-use fanq_filter::Filter;
+use fanq_access::Operation as Need;
+use fanq_engine::GroupReport;
 use fanq_model::{GroupInfo, MessageId, Side};
-use fanq_service::Found;
+use fanq_service::Search;
 
-use super::confirm::Confirm;
-use crate::form::Form;
+use super::pick::{PLACES, Pick};
 use crate::frame::{Frame, Link, Tab};
 use crate::problem::{PageResult, Problem};
-use crate::queue::Queue;
 use crate::request::PageRequest;
 use crate::respond::show_form;
 use crate::show::message::Message;
-use crate::show::words::{self, counted};
+use crate::show::words;
 
-/// A filter is tried on this many messages for one page, so that the page comes at once.
-pub(super) const MAX_EXAMINED: u64 = 40_000;
 const PAGE_MESSAGES: usize = 20;
-/// Further groups are reached from the list of groups.
-const GROUP_CHOICES: usize = 100;
-const SIDES: [(Side, &str, &str); 3] = [
-    (Side::Live, "", "Waiting"),
-    (Side::Dead, "dead", "Dead letters"),
-    (Side::Unmatched, "unmatched", "Unmatched"),
-];
+/// Enough to point the way, when there are thousands.
+const MAX_OTHERS_NAMED: usize = 5;
 
 #[derive(Template)]
 #[template(path = "messages.html")]
 struct Page {
     frame: Frame,
-    queue: Queue,
-    query: Form,
-    /// Each with how many messages it has.
-    sides: Vec<(Link, u64)>,
-    side: Side,
-    group: Arc<GroupInfo>,
+    pick: Pick,
+    /// Each with how many messages it has, if the visitor may know.
+    places: Vec<(Link, Option<u64>)>,
     groups: Vec<Arc<GroupInfo>>,
+    /// Some other groups that have such messages: the name, the count and the address.
+    others: Vec<(String, u64, String)>,
+    is_newest_first: bool,
     refusal: Option<Problem>,
     messages: Vec<Message>,
-    note: Option<String>,
+    is_first_page: bool,
+    examined: u64,
     next: Option<String>,
-    redrive: Option<String>,
 }
 
-/// What the query names.
-struct View {
-    found: Found,
-    queue: Queue,
-    group: Arc<GroupInfo>,
-    side: Side,
-    /// Without its place in the list.
-    query: Form,
+impl Page {
+    /// The buttons that act on what the form picks: the path, and the label.
+    fn actions(&self) -> Vec<(&'static str, &'static str)> {
+        let (pick, scene) = (&self.pick, &self.pick.scene);
+        let on_any = |need| scene.groups_allowing(need).next().is_some();
+        let may = |need| if pick.is_of_a_group() { on_any(need) } else { scene.may(need) };
+        let redrives = match pick.side {
+            Some(Side::Dead) => may(Need::RedriveDeadLetters),
+            Some(Side::Unmatched) => may(Need::RedriveUnmatched),
+            _ => false,
+        };
+        let all = [
+            (redrives, "redrive", "Redrive…"),
+            (
+                matches!(pick.side, Some(Side::Live) | None) && on_any(Need::ReplayMessages),
+                "replay",
+                "Replay…",
+            ),
+            (
+                pick.side.is_some() && may(Need::MoveMessages) && scene.may_send_somewhere(),
+                "move",
+                "Move…",
+            ),
+            (scene.may(Need::EraseMessages), "erase", "Erase…"),
+        ];
+        all.into_iter().filter(|it| it.0).map(|(_, path, label)| (path, label)).collect()
+    }
 }
 
-impl View {
-    async fn of(visit: &PageRequest) -> PageResult<Self> {
-        let asked = &visit.query;
-        let (queue, found) = visit.find(asked.get("group")).await?;
-        let side = SIDES
-            .iter()
-            .find(|(_, word, _)| *word == asked.get("from"))
-            .map_or(Side::Live, |it| it.0);
-        let keep = |query: Form, name| query.with(name, asked.get(name));
-        let query = ["group", "from", "filter"].into_iter().fold(Form::default(), keep);
-        Ok(Self { queue, group: Arc::clone(&found.group), found, side, query })
-    }
+fn held(group: &GroupReport, side: Side) -> u64 {
+    if side == Side::Dead { group.dead.stats.held() } else { group.live.stats.held() }
+}
 
-    fn address(&self) -> fanq_service::Address<'_> {
-        self.queue.group_address(if self.side == Side::Unmatched {
-            ""
-        } else {
-            self.query.get("group")
-        })
-    }
+/// The groups that the visitor may look into, and that have messages on this side.
+fn holding(pick: &Pick, side: Side) -> impl Iterator<Item = &GroupReport> {
+    let groups = pick.scene.sight.report.groups.iter();
+    groups.filter(move |it| held(it, side) > 0 && pick.scene.may_on(Need::PeekMessages, &it.info))
+}
 
-    fn filter(&self, visit: &PageRequest) -> PageResult<Filter> {
-        let filter = Filter::parse(self.query.get("filter"), visit.service().rules().syntax);
-        filter.map_err(|mistake| Problem::invalid(format!("The filter is not valid: {mistake}")))
-    }
+/// Dead letters are counted in every group, and their link leads to one that has some.
+fn places(pick: &Pick) -> Vec<(Link, Option<u64>)> {
+    let (scene, report) = (&pick.scene, &pick.scene.sight.report);
+    let own = |side| scene.counts_of(&pick.group).map(|group| held(group, side));
+    let place = |(side, word, label): (Option<Side>, &str, _)| {
+        let mut fields = pick.fields.clone().with("from", word);
+        let count = match side {
+            Some(Side::Live) => own(Side::Live),
+            Some(Side::Dead) => {
+                if let Some(other) =
+                    holding(pick, Side::Dead).next().filter(|_| own(Side::Dead) == Some(0))
+                {
+                    fields = fields.with("group", scene.queue.ocid_of(&other.info));
+                }
+                Some(holding(pick, Side::Dead).map(|group| held(group, Side::Dead)).sum())
+            }
+            _ if !scene.may(Need::PeekMessages) => return None,
+            Some(Side::Unmatched) => scene.sight.has_totals.then(|| report.unmatched.stats.held()),
+            None => {
+                scene.queue.info.settings.history.map(|_| report.history.map(|it| it.messages))?
+            }
+        };
+        Some((Link { label, url: pick.url(&fields), is_current: side == pick.side }, count))
+    };
+    PLACES.into_iter().filter_map(place).collect()
+}
 
-    fn url(&self, query: &Form) -> String {
-        format!("{}/messages{}", self.queue.url(), query.query())
-    }
+fn others(pick: &Pick) -> Vec<(String, u64, String)> {
+    let Some(side) = pick.side.filter(|_| pick.is_of_a_group()) else { return Vec::new() };
+    let describe = |it: &GroupReport| {
+        let url = pick.url(&pick.fields.clone().with("group", pick.scene.queue.ocid_of(&it.info)));
+        (words::group_name(&it.info).into(), held(it, side), url)
+    };
+    holding(pick, side)
+        .filter(|it| it.info.id != pick.group.id)
+        .take(MAX_OTHERS_NAMED)
+        .map(describe)
+        .collect()
 }
 
 pub(crate) async fn browse(visit: PageRequest) -> PageResult {
-    let view = View::of(&visit).await?;
-    let (report, own) = (view.found.queue_report().await?, view.found.group_report().await?);
-    let mut groups =
-        Vec::from_iter(report.groups.iter().take(GROUP_CHOICES).map(|it| Arc::clone(&it.info)));
-    let counts = [own.live.stats, own.dead.stats, report.unmatched.stats].map(Stats::held);
-    if !groups.contains(&view.group) {
-        groups.push(Arc::clone(&view.group));
-    }
+    let mut pick = Pick::of(&visit, &visit.query, Need::PeekMessages).await?;
+    let is_newest_first = visit.query.get("order") == "newest";
+    pick.fields = pick.fields.with("order", if is_newest_first { "newest" } else { "" });
     let peek = async {
-        let (filter, after) =
-            (view.filter(&visit)?, MessageId(visit.query.get("after").parse().unwrap_or_default()));
-        let search = fanq_service::Search {
-            filter,
-            after,
-            limit: PAGE_MESSAGES,
-            max_examined: MAX_EXAMINED,
+        let search = Search {
+            after: MessageId(visit.query.get("after").parse().unwrap_or_default()),
+            is_newest_first,
+            progress: visit.watch(&visit.query),
+            ..Search::new(pick.filter(&visit)?.unwrap_or_default(), PAGE_MESSAGES)
         };
-        Ok(visit.service().peek(&visit.caller, view.address(), view.side, search).await?)
+        Ok(match pick.side {
+            Some(side) => visit.service().peek(&visit.caller, pick.address(), side, search).await?,
+            None => visit.service().peek_history(&visit.caller, pick.address(), search).await?,
+        })
     };
     // A refusal still shows the form, in which another group can be chosen.
     let (found, refusal) = peek
         .await
         .map_or_else(|refusal: Problem| (Default::default(), Some(refusal)), |page| (page, None));
-    let link = |(side, word, label)| Link {
-        label,
-        url: view.url(&view.query.clone().with("from", word)),
-        is_current: side == view.side,
-    };
-    let gave_up =
-        found.is_partial && found.messages.len() < PAGE_MESSAGES && view.query.has("filter");
-    let can_redrive =
-        view.side != Side::Live && counts[view.side as usize] > 0 && refusal.is_none();
     let page = Page {
-        frame: visit.frame_of(&view.queue, Tab::Messages),
-        sides: SIDES.map(link).into_iter().zip(counts).collect(),
+        frame: visit.frame_of(&pick.scene, Tab::Messages),
+        places: places(&pick),
+        groups: pick.scene.groups_allowing(Need::PeekMessages).cloned().collect(),
+        others: others(&pick),
+        is_newest_first,
         messages: found.messages.iter().map(Message::new).collect(),
-        note: gave_up
-            .then(|| format!("Searched {}; there are more.", counted(found.examined, "message"))),
-        next: found.next.map(|id| view.url(&view.query.clone().with("after", id.0))),
-        redrive: can_redrive.then(|| format!("{}/redrive{}", view.queue.url(), view.query.query())),
+        is_first_page: !visit.query.has("after"),
+        examined: found.examined,
+        next: found.next.map(|id| pick.url(&pick.fields.clone().with("after", id.0))),
         refusal,
-        groups,
-        side: view.side,
-        group: view.group,
-        query: view.query,
-        queue: view.queue,
+        pick,
     };
     show_form(&page, page.refusal.as_ref())
-}
-
-pub(crate) async fn ask_redrive(visit: PageRequest) -> PageResult {
-    let view = View::of(&visit).await?;
-    let (what, fate) = match view.side {
-        Side::Unmatched => (
-            "unmatched messages".into(),
-            "go through today's filters. Those that still match no group stay.",
-        ),
-        _ => (
-            format!("dead letters of {}", words::group_name(&view.group)),
-            "return to that group only, with a fresh count of deliveries.",
-        ),
-    };
-    let which = match view.query.get("filter").trim() {
-        "" => "All of them".into(),
-        filter => format!("Those that match {filter}"),
-    };
-    let frame = visit.frame_of(&view.queue, Tab::Messages);
-    let confirm =
-        Confirm::new(frame, view.url(&view.query), "Redrive", format!("Redrive the {what}?"));
-    Confirm { consequence: format!("{which} {fate}"), is_destructive: false, ..confirm }.show()
-}
-
-pub(crate) async fn redrive(visit: PageRequest) -> PageResult {
-    let view = View::of(&visit).await?;
-    let side = if view.side == Side::Live { Side::Dead } else { view.side };
-    let done =
-        visit.service().redrive(&visit.caller, view.address(), side, view.filter(&visit)?).await?;
-    let query = view
-        .query
-        .clone()
-        .with("done", "redriven")
-        .with("moved", done.moved)
-        .with("stayed", done.stayed);
-    Ok(Redirect::to(&view.url(&query)).into_response())
 }

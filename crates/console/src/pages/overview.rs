@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use askama::Template;
 use fanq_access::Operation as Need;
 use fanq_engine::{GroupReport, QueueReport};
-use fanq_model::settings::{Setting, Settings};
+use fanq_model::settings::{Setting, Settings, Value};
 use fanq_model::{QueueSettings, Side};
 
 use crate::frame::{Frame, Tab};
@@ -13,10 +13,11 @@ use crate::problem::PageResult;
 use crate::queue::Queue;
 use crate::request::PageRequest;
 use crate::respond::show;
+use crate::scene::Scene;
 use crate::show::chart::{Chart, charts};
 use crate::show::concern::Concern;
 use crate::show::flow::Flow;
-use crate::show::snippets::{Snippet, snippets};
+use crate::show::snippets::{Snippet, Way};
 use crate::show::words;
 
 const SHARE_ROWS: usize = 12;
@@ -35,7 +36,8 @@ struct Page {
     tags: Vec<Share>,
     channels: Vec<Share>,
     addresses: Vec<(&'static str, String)>,
-    settings: Vec<(&'static str, String)>,
+    /// Empty if the visitor may not read them.
+    settings: Vec<(&'static str, String, Option<String>)>,
     snippets: Vec<Snippet>,
 }
 
@@ -48,31 +50,31 @@ struct Share {
 }
 
 pub(crate) async fn summarise(visit: PageRequest) -> PageResult {
-    let (queue, report) = visit.report().await?;
-    let endpoint = visit.head.extensions.get::<fanq_http::Endpoint>().map_or("", |it| &it.0);
-    let (id, channels) = (queue.info.id, channels(&visit, &queue, &report).await?);
+    let (scene, way) = (visit.scene().await?, Way::of(&visit));
+    let (queue, sight) = (scene.queue.clone(), &scene.sight);
+    let (id, channels) = (queue.info.id, channels(&visit, &queue, &sight.report).await?);
     let (concerns, flow, (charts, span)) = visit.console.history.read(&queue.cell, |history| {
-        let rates = history.rates(id).cloned().unwrap_or_default();
-        let flow = Flow::of(&queue, &report, &rates);
-        (Concern::of(&report, history), flow, charts(history, history.of(id)))
+        let flow = Flow::of(&scene, &history.rates(id).cloned().unwrap_or_default());
+        let charts = sight.has_totals.then(|| charts(history, history.of(id)));
+        (Concern::of(sight, history), flow, charts.unwrap_or_default())
     });
     show(&Page {
-        frame: visit.frame_of(&queue, Tab::Overview),
+        frame: visit.frame_of(&scene, Tab::Overview),
         concerns,
         flow,
         charts,
         span,
-        tags: largest(tags(&report)),
+        tags: largest(tags(&sight.report)),
         channels: largest(channels),
         addresses: vec![
             ("OCID", queue.ocid.clone()),
-            ("Messages endpoint", endpoint.into()),
+            ("Messages endpoint", way.endpoint.into()),
             ("AMQP name", queue.info.name.clone()),
             ("Virtual host", queue.cell.name().into()),
             ("Compartment", queue.info.settings.compartment.clone()),
         ],
-        settings: settings(&queue),
-        snippets: snippets(&queue, endpoint, visit.console.options.amqp_port),
+        settings: if scene.may(Need::GetQueue) { settings(&visit, &scene) } else { Vec::new() },
+        snippets: way.snippets(&scene),
         queue,
     })
 }
@@ -126,24 +128,40 @@ fn largest(mut shares: Vec<Share>) -> Vec<Share> {
     shares
 }
 
-/// The few that every queue has, and the others where they are set.
-fn settings(queue: &Queue) -> Vec<(&'static str, String)> {
-    const ALWAYS: [&str; 4] = ["retention", "visibility", "max-deliveries", "keep-unmatched"];
-    let settings = &queue.info.settings;
+/// The few that every queue has, and the others where they are set, each with where it comes from.
+fn settings(visit: &PageRequest, scene: &Scene) -> Vec<(&'static str, String, Option<String>)> {
+    const ALWAYS: [&str; 5] =
+        ["retention", "history", "visibility", "max-deliveries", "keep-unmatched"];
+    let info = &scene.queue.info;
+    let (settings, unasked) =
+        (&info.settings, visit.service().broker().config().defaults.unasked(&info.settings));
     let plain = QueueSettings::new(&settings.display_name, &settings.compartment);
-    let rows = QueueSettings::TABLE
-        .iter()
-        .filter(|row| ALWAYS.contains(&row.name) || row.get(settings) != row.get(&plain));
-    let show = |row: &Setting<_>| match row.get(settings) {
-        fanq_model::settings::Value::Flag(is_on) => {
-            (row.label, if is_on { "yes" } else { "no" }.into())
-        }
-        _ => (row.label, crate::settings::text(row, settings)),
+    let is_shown = |row: &&Setting<_>| {
+        ALWAYS.contains(&row.name)
+            || row.get(settings) != row.get(&plain)
+            || settings.applied.policy_of(row.name).is_some()
     };
-    let lasting =
-        (!settings.declaration.survives_restart()).then(|| ("Gone after a restart", "yes".into()));
-    rows.map(show)
+    let show = |row: &Setting<_>| {
+        let text = match row.get(settings) {
+            Value::Flag(is_on) => if is_on { "yes" } else { "no" }.into(),
+            _ => crate::settings::text(row, settings),
+        };
+        (row.label, text, settings.describe_origin(row, &unasked))
+    };
+    let history = scene.sight.report.history.map(|it| {
+        let (held, since) =
+            (words::counted(it.messages, "message"), words::time(it.complete_since));
+        ("In the history", format!("{held}, all since {since}"), None)
+    });
+    let lasting = (!settings.declaration.survives_restart())
+        .then(|| ("Gone after a restart", "yes".into(), None));
+    let created = ("Created", words::time(info.revision.created), None);
+    QueueSettings::TABLE
+        .iter()
+        .filter(is_shown)
+        .map(show)
+        .chain(history)
         .chain(lasting)
-        .chain([("Created", words::time(queue.info.revision.created))])
+        .chain([created])
         .collect()
 }

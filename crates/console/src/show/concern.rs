@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use fanq_engine::{GroupReport, QueueReport};
+use fanq_engine::GroupReport;
+use fanq_service::Sight;
 use serde::{Deserialize, Serialize};
 
 use crate::history::{CellHistory, SPAN};
@@ -17,6 +18,7 @@ pub(crate) enum Concern {
     DeadLetters,
     Unmatched,
     UnclaimedTag,
+    Paused,
     Stalled,
 }
 
@@ -31,18 +33,21 @@ impl Concern {
             Self::DeadLetters => "dead letters",
             Self::Unmatched => "unmatched messages",
             Self::UnclaimedTag => "tag without a consumer",
+            Self::Paused => "paused",
             Self::Stalled => "nobody consumes",
         }
     }
 
-    pub(crate) fn of(report: &QueueReport, history: &CellHistory) -> Vec<Self> {
+    pub(crate) fn of(Sight { report, has_totals, .. }: &Sight, history: &CellHistory) -> Vec<Self> {
         let any = |test: fn(&GroupReport) -> bool| report.groups.iter().any(test);
-        let last_drop = history.of(report.info.id).and_then(|series| series.last_drop);
+        let last_drop =
+            history.of(report.info.id).and_then(|series| series.last_drop).filter(|_| *has_totals);
         let found = [
             (Self::Dropping, last_drop.is_some_and(|at| history.latest < at + SPAN)),
             (Self::DeadLetters, any(|group| group.dead.stats.held() > 0)),
             (Self::Unmatched, report.unmatched.stats.held() > 0),
             (Self::UnclaimedTag, any(|it| it.tags.unclaimed_messages > 0)),
+            (Self::Paused, any(|it| it.info.settings.paused)),
             (Self::Stalled, any(is_stalled)),
         ];
         found.into_iter().filter(|&(_, applies)| applies).map(|(concern, _)| concern).collect()

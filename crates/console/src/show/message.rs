@@ -9,6 +9,8 @@ use super::words;
 
 const TEXT_BYTES: usize = 4096;
 const HEX_BYTES: usize = 256;
+/// A message's own page shows so many times as much.
+const WHOLE: usize = 16;
 /// Larger JSON is shown as it is, since only its start would be seen.
 const JSON_BYTES: usize = 64 * 1024;
 const VALUE_BYTES: usize = 200;
@@ -20,13 +22,36 @@ pub(crate) struct Message {
     /// Its tone, and the words.
     pub(crate) state: Option<(&'static str, String)>,
     pub(crate) attributes: Vec<(String, String)>,
+    /// AMQP's, with the exchange and the routing key. Only a whole message has them.
+    pub(crate) properties: Vec<(String, String)>,
     pub(crate) body: String,
     /// What was done to the body to show it.
     pub(crate) body_note: Option<String>,
 }
 
 impl Message {
-    pub(crate) fn new((listed, payload): &(Listed, Result<Payload, String>)) -> Self {
+    /// For a list.
+    pub(crate) fn new(message: &(Listed, Result<Payload, String>)) -> Self {
+        Self::within(message, TEXT_BYTES, HEX_BYTES)
+    }
+
+    /// For its own page.
+    pub(crate) fn whole(message: &(Listed, Result<Payload, String>)) -> Self {
+        let shown = Self::within(message, WHOLE * TEXT_BYTES, WHOLE * HEX_BYTES);
+        let Ok(payload) = &message.1 else { return shown };
+        let all = fanq_http::message_contents(payload);
+        let way = [("exchange", &all.exchange), ("routing-key", &all.routing_key)];
+        let way = way.into_iter().filter_map(|(name, text)| Some((name, text.clone()?)));
+        let own = all.properties.iter().flat_map(|properties| properties.texts());
+        let properties = way.chain(own).map(|(name, text)| (name.into(), text)).collect();
+        Self { properties, attributes: all.attributes.into_iter().collect(), ..shown }
+    }
+
+    fn within(
+        (listed, payload): &(Listed, Result<Payload, String>),
+        text_bytes: usize,
+        hex_bytes: usize,
+    ) -> Self {
         let mut facts = vec![words::time(listed.published), words::size(listed.size.into())];
         if listed.deliveries > 0 {
             facts.push(format!("delivered {}", words::counted(listed.deliveries.into(), "time")));
@@ -37,24 +62,36 @@ impl Message {
                 facts.extend(
                     (!head.channel.is_empty()).then(|| format!("channel {}", head.channel)),
                 );
-                (attributes(head.headers()), body(payload.body()))
+                (attributes(head.headers()), body(payload.body(), text_bytes, hex_bytes))
             }
             Err(why) => (Vec::new(), (String::new(), Some(format!("It cannot be read: {why}")))),
         };
-        Self { id: listed.id.0, facts, state: state(listed), attributes, body, body_note }
+        Self {
+            id: listed.id.0,
+            facts,
+            state: state(listed),
+            attributes,
+            properties: Vec::new(),
+            body,
+            body_note,
+        }
+    }
+}
+
+/// It continues "the message".
+pub(crate) fn cause(cause: Cause) -> &'static str {
+    match cause {
+        Cause::DeliveryLimit => "used up its deliveries",
+        Cause::Rejected => "was rejected",
+        Cause::Expired => "expired",
+        Cause::MaxLength => "fell to the length limit",
+        Cause::Unreadable => "could not be delivered",
     }
 }
 
 fn state(listed: &Listed) -> Option<(&'static str, String)> {
     if let Some(death) = listed.death {
-        let why = match death.cause {
-            Cause::DeliveryLimit => "used up its deliveries",
-            Cause::Rejected => "was rejected",
-            Cause::Expired => "expired",
-            Cause::MaxLength => "fell to the length limit",
-            Cause::Unreadable => "could not be delivered",
-        };
-        return Some(("warn", format!("{why} at {}", words::time(death.at))));
+        return Some(("warn", format!("{} at {}", cause(death.cause), words::time(death.at))));
     }
     Some(match listed.status? {
         Status::Waiting => return None,
@@ -87,19 +124,19 @@ fn short(text: &[u8]) -> String {
     format!("{}{end}", String::from_utf8_lossy(&text[..text.len().min(VALUE_BYTES)]))
 }
 
-fn body(bytes: &[u8]) -> (String, Option<String>) {
+fn body(bytes: &[u8], text_bytes: usize, hex_bytes: usize) -> (String, Option<String>) {
     let whole = words::size(bytes.len() as u64);
     let is_plain = |text: &&str| {
-        !text[..text.floor_char_boundary(TEXT_BYTES)]
+        !text[..text.floor_char_boundary(text_bytes)]
             .contains(|c: char| c.is_control() && !c.is_whitespace())
     };
     let Some(text) = str::from_utf8(bytes).ok().filter(is_plain) else {
-        let part = if bytes.len() > HEX_BYTES {
-            format!(", the first {HEX_BYTES} bytes of {whole}")
+        let part = if bytes.len() > hex_bytes {
+            format!(", the first {hex_bytes} bytes of {whole}")
         } else {
             String::new()
         };
-        return (hex(&bytes[..bytes.len().min(HEX_BYTES)]), Some(format!("Binary{part}")));
+        return (hex(&bytes[..bytes.len().min(hex_bytes)]), Some(format!("Binary{part}")));
     };
     let is_json = text.len() <= JSON_BYTES
         && text.trim_start().starts_with(['{', '['])
@@ -108,10 +145,10 @@ fn body(bytes: &[u8]) -> (String, Option<String>) {
     let text = pretty.as_deref().map_or(text, str::trim_end);
     let note = match text.len() {
         0 => Some("The body is empty".into()),
-        1..=TEXT_BYTES => None,
+        len if len <= text_bytes => None,
         _ => Some(format!("Cut short; the whole body has {whole}")),
     };
-    (text[..text.floor_char_boundary(TEXT_BYTES)].into(), note)
+    (text[..text.floor_char_boundary(text_bytes)].into(), note)
 }
 
 fn hex(bytes: &[u8]) -> String {
@@ -131,6 +168,7 @@ mod tests {
 
     #[test]
     fn a_body_is_shown_by_its_kind_and_never_altered() {
+        let body = |bytes: &[u8]| body(bytes, TEXT_BYTES, HEX_BYTES);
         let json = br#"{"b":12345678901234567890123,"a":"<{,}>"}"#;
         assert_eq!(body(json).0, "{\n  \"b\": 12345678901234567890123,\n  \"a\": \"<{,}>\"\n}");
         assert_eq!(body(b"{not json").0, "{not json");

@@ -25,7 +25,12 @@ impl Pager {
         rows.truncate(first + PAGE_ROWS);
         rows.drain(..first);
         let link = |page: usize| {
-            query.clone().with("done", "").with("never", "").with("page", page).query()
+            query
+                .clone()
+                .with("done", "")
+                .with(crate::outcomes::FIELD, "")
+                .with("page", page)
+                .query()
         };
         let [from, to, total] = [first + 1, first + rows.len(), total].map(|it| count(it as u64));
         Self {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use fanq_model::{BacklogId, GroupId, QueueId, Side, Source};
 
+use crate::Selection;
 use crate::engine::Engine;
 use crate::record::{PurgeScope, Record};
 use crate::refusal::Refusal;
@@ -50,6 +51,12 @@ impl Engine {
         let backlogs =
             groups.iter().flat_map(|group| purge.sides.iter().map(|&side| group.side(side)));
         Ok(backlogs.map(|id| (id, count(id))).collect())
+    }
+
+    /// Their messages, each once however many of them hold it.
+    pub fn select_backlogs(&self, backlogs: impl Iterator<Item = BacklogId>) -> Selection {
+        let members = backlogs.map(|id| &self.group_of(id).backlog(id.side).members);
+        Selection::of(members.filter(|members| !members.is_empty()).cloned())
     }
 
     /// Returns how many messages went, counting each once for every group that held it.

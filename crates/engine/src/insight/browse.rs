@@ -71,6 +71,11 @@ impl Selection {
         self.ids().subtract(other.ids());
     }
 
+    /// Up to `limit` ids below `before`, the highest first. 0 stands above all.
+    pub fn before(&mut self, before: MessageId, limit: usize) -> Vec<MessageId> {
+        self.ids().iter_down_from(MessageId(before.0.wrapping_sub(1))).take(limit).collect()
+    }
+
     /// Up to `limit` ids above `after`, in order.
     pub fn after(&mut self, after: MessageId, limit: usize) -> Vec<MessageId> {
         self.ids().iter_from(MessageId(after.0.saturating_add(1))).take(limit).collect()

@@ -105,7 +105,7 @@ impl TagSummary {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BacklogReport {
     pub stats: Stats,
     pub ledger: Ledger,

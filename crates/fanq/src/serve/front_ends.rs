@@ -156,12 +156,11 @@ impl FrontEnds {
         let http = async {
             let Some(listener) = http else { return Ok(()) };
             let options = http_options(settings)?;
-            let amqp_port =
-                addresses.of(Amqp).iter().min_by_key(|it| it.has_tls).map(|it| it.socket.port());
+            let amqp = addresses.of(Amqp).iter().map(|it| (it.socket, it.has_tls)).collect();
             let pages = fanq_console::pages(
                 service.clone(),
                 authenticator.clone(),
-                fanq_console::Options { amqp_port },
+                fanq_console::Options { amqp },
             );
             fanq_http::serve(
                 listener,

@@ -9,7 +9,6 @@ use fanq_client::types::{
 };
 use fanq_engine::GroupForecast;
 use fanq_filter::{Clause, Filter, Warning, WarningKind};
-use fanq_model::MessageId;
 use fanq_model::bounds::Bounds;
 use fanq_service::Search;
 use tokio::task::spawn_blocking;
@@ -80,12 +79,7 @@ pub(super) async fn check(call: &Call, query: InCell, asked: CheckFilter) -> Han
         }
     };
     if let Some(queue) = &asked.queue_id {
-        let search = Search {
-            filter: filter.clone(),
-            after: MessageId::default(),
-            limit,
-            max_examined: u64::MAX,
-        };
+        let search = Search::new(filter.clone(), limit);
         let page = call
             .service()
             .try_filter(&call.caller, call.queue_called(queue, &query.cell).await?, search)

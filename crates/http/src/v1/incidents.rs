@@ -1,6 +1,6 @@
 //! The routes that replay, trace, move and erase, and the one that says how far they have come.
 
-use fanq_broker::{Chosen, Phase, Traced};
+use fanq_broker::{Chosen, Traced};
 use fanq_client::types::{
     Erase, Erased, GroupTrace, Headway, Holder, InCell, Move, Moved, Nothing, Replay, Replayed,
     Trace, TracePage, TraceQuery, WorkQuery,
@@ -8,7 +8,7 @@ use fanq_client::types::{
 use fanq_engine::Whereabouts;
 use fanq_model::MessageId;
 use fanq_model::units::Moment;
-use fanq_service::{Traces, reason_for};
+use fanq_service::{Search, Traces, reason_for};
 use tokio::task::spawn_blocking;
 
 use super::messages::{SIDES, search, side, stored};
@@ -59,10 +59,10 @@ fn state(whereabouts: Whereabouts) -> &'static str {
 
 pub(super) async fn trace(call: &Call, query: TraceQuery, _: Nothing) -> Handled<TracePage> {
     let at = call.address(&query.cell).await?.group(query.consumer_group_id.as_deref());
-    let wanted = (query.id.map(MessageId), search(call, &query.filter, query.after, query.limit)?);
     let progress = call.service().watch(&call.caller, query.progress.clone());
+    let search = Search { progress, ..search(call, &query.filter, query.after, query.limit)? };
     let Traces { found, page, traced, gap } =
-        call.service().trace(&call.caller, at, wanted, &progress).await?;
+        call.service().trace(&call.caller, at, (query.id.map(MessageId), search)).await?;
     call.hold(page.charge);
     let show = move |(message, Traced { is_unmatched, groups })| {
         let line = |it: &fanq_engine::GroupTrace| GroupTrace {
@@ -126,12 +126,5 @@ pub(super) async fn progress(call: &Call, query: InCell, _: Nothing) -> Handled<
     let Some(fanq_broker::Headway { phase, done, total }) = headway else {
         return Ok(Headway::default());
     };
-    let phase = match phase {
-        Phase::Searching => "searching",
-        Phase::Replaying => "replaying",
-        Phase::Moving => "moving",
-        Phase::Erasing => "erasing",
-        Phase::Scrubbing => "scrubbing",
-    };
-    Ok(Headway { phase: Some(phase.into()), done, total })
+    Ok(Headway { phase: Some(phase.name().into()), done, total })
 }

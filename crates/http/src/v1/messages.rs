@@ -185,12 +185,11 @@ pub(super) fn search(
     after: Option<u64>,
     limit: Option<u32>,
 ) -> Result<Search, ApiError> {
+    let filter = call.parse_filter(filter.as_deref().unwrap_or_default())?;
+    let limit = integer("limit", limit.unwrap_or(DEFAULT_PAGE_ITEMS).into(), Bounds::PAGE_ITEMS)?;
     Ok(Search {
-        filter: call.parse_filter(filter.as_deref().unwrap_or_default())?,
         after: MessageId(after.unwrap_or_default()),
-        limit: integer("limit", limit.unwrap_or(DEFAULT_PAGE_ITEMS).into(), Bounds::PAGE_ITEMS)?
-            as usize,
-        max_examined: u64::MAX,
+        ..Search::new(filter, limit as usize)
     })
 }
 

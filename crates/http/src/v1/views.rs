@@ -14,7 +14,7 @@ use fanq_client::types::{
 };
 use fanq_engine::{GroupReport, QueueReport, TagReport};
 use fanq_model::settings::{Setting, Settings};
-use fanq_model::{Defaults, GroupSettings, Ocid, QueueInfo, QueueSettings, SettingOrigin};
+use fanq_model::{Defaults, GroupSettings, Ocid, QueueInfo, QueueSettings};
 use fanq_service::{Done, Found, Listing, Removal};
 use tokio::task::spawn_blocking;
 
@@ -100,18 +100,9 @@ pub(super) async fn queue(call: &Call, found: Found) -> Handled<QueueView> {
 
 fn origins(settings: &QueueSettings, defaults: &Defaults) -> BTreeMap<String, String> {
     let unasked = defaults.unasked(settings);
-    let origin = |row: &Setting<QueueSettings>| {
-        let origin = match settings.origin_of(row, &unasked) {
-            SettingOrigin::Default => return None,
-            SettingOrigin::Creator => {
-                if settings.is_declared { "declared" } else { "set at creation" }.into()
-            }
-            SettingOrigin::Operator => "changed since".into(),
-            SettingOrigin::Policy(policy) => format!("{} {}", policy.kind(), policy.name),
-        };
-        Some((row.name.into(), origin))
-    };
-    QueueSettings::TABLE.iter().filter(|row| row.argument.is_some()).filter_map(origin).collect()
+    let origin =
+        |row: &Setting<_>| Some((row.name.into(), settings.describe_origin(row, &unasked)?));
+    QueueSettings::TABLE.iter().filter_map(origin).collect()
 }
 
 fn amqp(queue: &QueueInfo) -> AmqpView {

@@ -65,6 +65,18 @@ impl QueueSettings {
         own
     }
 
+    /// Where a setting's value comes from, in a few words. `None` if it is the default.
+    pub fn describe_origin(&self, row: &Setting<Self>, unasked: &Self) -> Option<String> {
+        Some(match self.origin_of(row, unasked) {
+            _ if row.argument.is_none() => return None,
+            SettingOrigin::Default => return None,
+            SettingOrigin::Creator if self.is_declared => "declared".into(),
+            SettingOrigin::Creator => "set at creation".into(),
+            SettingOrigin::Operator => "changed since".into(),
+            SettingOrigin::Policy(policy) => format!("{} {}", policy.kind(), policy.name),
+        })
+    }
+
     pub fn origin_of(&self, row: &Setting<Self>, unasked: &Self) -> SettingOrigin {
         match self.applied.policy_of(row.name) {
             Some(policy) => SettingOrigin::Policy(policy),
