@@ -5,8 +5,8 @@ use bytes::BytesMut;
 use fanq_engine::{Operation, Request, RetryToken, Verdict};
 use fanq_message::{Array, Draft, Envelope, Notes, Properties};
 use fanq_model::{
-    Backoff, Capability, CellId, Declaration, GroupId, Ocid, Overflow, QueueId, Side, Source,
-    TagMatch, WorkId,
+    Backoff, Capability, CellId, Declaration, GroupId, MessageId, Ocid, Overflow, QueueId, Side,
+    Source, TagMatch, WorkId,
 };
 
 use crate::requests::{bind, exchange, get, own, publish, settle, unreadable};
@@ -163,7 +163,7 @@ fn a_declaration_and_a_class_have_their_documented_bytes() {
     rig.calls(peer, [get("q", false), settle(1, Verdict::Reject)]);
     assert_last_batch(&rig, "0b 01 00 01 01 01 00 00  0b 01 00 01 01 0c 01");
     rig.call(peer, Request::DeleteQueue { queue: "q".into(), if_unused: false, if_empty: false });
-    let orphan = bytes(&format!("00 (01 01 {T}) 08"));
+    let orphan = bytes(&format!("00 (01 01 {T}) 12"));
     assert!(rig.checkpoint().windows(orphan.len()).any(|found| found == orphan));
     rig.dead_letter();
     assert_last_batch(&rig, "17 01 01");
@@ -234,6 +234,36 @@ fn timing_and_rescue_have_their_documented_bytes() {
 }
 
 #[test]
+fn a_history_a_replay_and_an_erasure_have_their_documented_bytes() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(|it| (it.history, it.max_history_bytes) = (Some(secs(1)), 999));
+    assert_last_batch_has(&rig, "18 e807 19 e707 00 06");
+    rig.put(queue, "a b c");
+    let taken = rig.receive(queue, |it| it.limit = 2);
+    rig.turn(|engine| engine.delete(queue, &[taken[0].lease, taken[1].lease])).unwrap();
+    rig.update_group(queue, |it| it.paused = true).unwrap();
+    assert_last_batch_has(&rig, "04 00 00 06 01 00");
+    rig.begin_replay(queue, ":team");
+    assert_last_batch(&rig, "1c 01 00 04 05':team'");
+    rig.turn(|engine| engine.erase(queue.queue, &[MessageId(3)])).unwrap();
+    assert_last_batch(&rig, "0b 01 00 03 01 06 09  1d 01 03 01");
+    rig.turn(|engine| engine.shed_history(1));
+    assert_last_batch(&rig, "1b 01 01 02");
+    let sections = [
+        "0e 00000009 01 (c1843d 01 01 00 00 01)",
+        "0f 00000003 01 (02 01)",
+        "10 00000012 01 01 (00 01 03 80897a 00 00 01) (00 03 01 00 09 00 00)",
+        "11 00000007 (01 05':team')",
+    ];
+    let (expected, found) = (bytes(&sections.concat()), rig.checkpoint());
+    assert!(found.windows(expected.len()).any(|part| part == expected), "{found:02x?}");
+    let started = rig.turn(|engine| engine.start_scrub());
+    assert_last_batch(&rig, "1e");
+    rig.turn(|engine| engine.end_scrub(started));
+    assert_last_batch(&rig, "1f");
+}
+
+#[test]
 fn the_notes_of_a_payload_have_their_documented_bytes() {
     let notes =
         Notes { blind_keys: Array(b"S\0\0\0\x01b"), dead_lettered: true, ignores_cc: false };
@@ -258,6 +288,7 @@ fn a_snapshot_has_its_documented_bytes() {
         (5, "01 00 (02 00 01 00 00 00 00 00 00)".into()),
         (6, "01 00 (01 02)".into()),
         (7, "01 00 (01 01 01 01 f1ee3e)".into()),
+        (18, "00 01 01".into()),
         (8, "01 02 01 00".into()),
         (0, String::new()),
     ];

@@ -3,13 +3,16 @@
 mod channels;
 mod crowds;
 mod dead_letters;
+mod erasure;
 mod exchanges;
 mod format;
 mod groups;
+mod history;
 mod leases;
 mod model;
 mod peers;
 mod purge;
+mod random_incidents;
 mod random_requests;
 mod random_sessions;
 mod random_work;

@@ -10,6 +10,7 @@ use fanq_engine::{
 use fanq_message::{Draft, Head};
 use fanq_model::{Backoff, Lease, Location, MessageId, PollId, Side, Source, TagMatch, Timestamp};
 
+use crate::random_incidents::{self, Move, assert_no_remains, past};
 use crate::random_requests::Dice;
 use crate::requests::{call, declare, own};
 use crate::rig::{RESTARTS, Restart, Rig};
@@ -66,6 +67,7 @@ impl Users {
             let member = (poll.source.group, delivery.lease.message);
             if poll.source.side == Side::Live {
                 self.witness.assert_free(member, now);
+                assert!(!self.witness.paused.contains(&member.0), "a paused group answers a poll");
                 self.witness.leases.insert(member, delivery.visible_after);
             }
             self.polled.push((delivery.location, poll.clone()));
@@ -185,7 +187,12 @@ impl Users {
                 settings.backoff = dice
                     .rarely(2, &[TICK, 200 * TICK, secs(1)])
                     .map(|least| Backoff { least, most: 2 * least });
+                settings.paused = dice.one_in(4);
                 _ = engine.update_group(group, settings);
+                match engine.group(group).unwrap().settings.paused {
+                    true => self.witness.paused.insert(group),
+                    false => self.witness.paused.remove(&group),
+                };
             }
             7 => _ = engine.delete_group(group),
             8 => engine.delete_queue(queue).unwrap(),
@@ -214,12 +221,15 @@ impl Users {
         self.restock(engine);
         let all = sources(engine);
         let source = (!all.is_empty()).then(|| self.dice.pick(&all));
-        match (self.dice.below(40), source) {
+        match (self.dice.below(44), source) {
             (0..3, Some(source)) => self.poll(engine, source),
             (3, Some(source)) => self.poll(engine, Source { side: Side::Live, ..source }),
             (4, Some(source)) => _ = engine.publish(source.queue, &drafts("r#x r@1 r#y")),
             (10..12, Some(source)) => _ = engine.publish(source.queue, &self.dice.timed_drafts()),
             (5..7, Some(source)) => self.administer(engine, source),
+            (40..44, Some(source)) => {
+                random_incidents::act(engine, &mut self.dice, &mut self.witness, source)
+            }
             (7..9 | 12, _) => self.use_receipt(engine),
             (9, _) => {
                 self.polls.pop_last().iter().for_each(|(id, _)| assert!(engine.cancel_poll(*id)))
@@ -236,6 +246,9 @@ struct World {
     /// Errands that have been read and not yet reported.
     scans: VecDeque<(Scan, Vec<Option<Judgement>>)>,
     copies: Vec<(PendingDeadLetter, Draft)>,
+    moving: Option<Move>,
+    /// Each message that has been seen in a segment, with that segment.
+    written: Vec<(MessageId, u32)>,
     judged: usize,
 }
 
@@ -248,7 +261,8 @@ impl World {
         let (witness, last_id, polls, polled, receipts) = Default::default();
         let (dice, clients) = (Dice(seed), [1, 2, 3].map(ClientId));
         let users = Users { dice, witness, clients, last_id, polls, polled, receipts };
-        Self { rig, users, scans: VecDeque::new(), copies: Vec::new(), judged: 0 }
+        let (scans, copies, moving, written, judged) = Default::default();
+        Self { rig, users, scans, copies, moving, written, judged }
     }
 
     fn turn(&mut self, work: impl FnOnce(&mut Users, &mut Engine)) {
@@ -307,6 +321,7 @@ impl World {
         }
         assert!(self.users.polls.values().all(|(_, end)| *end > self.rig.now), "a poll hangs");
         self.assert_listings_are_true();
+        self.note_segments();
         for source in sources(&self.rig.engine) {
             let mut ready = Vec::new();
             self.turn(|users, engine| {
@@ -345,6 +360,31 @@ impl World {
         }
     }
 
+    /// Makes the move that was read earlier, and reads for the next.
+    fn move_messages(&mut self) {
+        let all = sources(&self.rig.engine);
+        if all.is_empty() {
+            return;
+        }
+        let [mut from, to] = [(); 2].map(|()| self.users.dice.pick(&all));
+        if self.users.dice.one_in(4) {
+            (from.group, from.side) = (from.queue.primary(), Side::Unmatched);
+        }
+        if let Some(read) = self.moving.replace(Move::read(&self.rig, from)) {
+            self.turn(|_, engine| _ = read.make(engine, to.queue));
+        }
+    }
+
+    fn note_segments(&mut self) {
+        for (segment, _) in self.rig.engine.live_bytes() {
+            let found = self.rig.engine.survivors(segment, MessageId(0), u64::MAX).messages;
+            self.written.extend(found.into_iter().map(|(id, _)| (id, segment)));
+        }
+        self.written.sort_unstable();
+        self.written.dedup();
+        assert_no_remains(&self.rig.engine, &self.written);
+    }
+
     /// What is shown of each message agrees with the counts, and nothing that is due still waits.
     fn assert_listings_are_true(&self) {
         for source in sources(&self.rig.engine) {
@@ -373,7 +413,8 @@ impl World {
         assert_eq!(resumed, restored);
         self.rig.restart(how, cleanly);
         self.users.witness.forget_clients();
-        (self.users.polls, self.scans, self.copies) = Default::default();
+        (self.users.polls, self.scans, self.copies, self.moving) = Default::default();
+        self.note_segments();
     }
 
     fn step(&mut self) {
@@ -389,6 +430,7 @@ impl World {
                 oldest.into_iter().for_each(|(segment, _)| self.rig.copy_forward(segment));
             }
             33..35 => self.rematch(),
+            35..39 => self.move_messages(),
             _ => self.turn(|users, it| (0..=users.dice.below(5)).for_each(|_| users.act(it))),
         }
     }
@@ -433,13 +475,15 @@ fn contents(mut engine: Engine) -> String {
     engine.snapshot().write_to(&mut snapshot).unwrap();
     let catalogue =
         &snapshot[6..][..u32::from_be_bytes(snapshot[2..6].try_into().unwrap()) as usize];
+    let pasts = Vec::from_iter(sources(&engine).into_iter().map(|it| past(&engine, it)));
+    let catalogue = (catalogue, pasts, engine.owes_scrub());
     engine.advance(engine.now() + TICK);
     let (mut messages, mut backfilling) = (Vec::new(), Vec::new());
     for source in sources(&engine) {
         // The turns decide which expired messages are come across, unless a poll reaches them all.
         let mut queue = engine.queue(source.queue).unwrap().settings.clone();
         let mut group = engine.group(source.group).unwrap().settings.clone();
-        (queue.ordered, group.enabled) = (false, true);
+        (queue.ordered, group.enabled, group.paused) = (false, true, false);
         engine.update_queue(source.queue, queue).unwrap();
         _ = engine.update_group(source.group, group);
         engine.poll(PollId(0), values::poll(source, |_| ()));

@@ -88,6 +88,7 @@ pub(crate) struct Witness {
     pub(crate) leases: HashMap<Member, Timestamp>,
     /// A read has failed, so a group may be pausing.
     pub(crate) has_met_a_fault: bool,
+    pub(crate) paused: HashSet<GroupId>,
     pub(crate) gone: HashSet<Member>,
     /// To be checked once the payloads are in the journal.
     pub(crate) deliveries: Vec<(Location, Entitlement)>,
@@ -162,6 +163,14 @@ impl Witness {
     pub(crate) fn forget(&mut self, member: Member) {
         self.gone.remove(&member);
         self.leases.remove(&member);
+    }
+
+    /// For a message that a replay may give. Whoever still holds it has lost it, and keeps only the tag.
+    pub(crate) fn may_return(&mut self, member: Member) {
+        self.forget(member);
+        let held = self.sessions.values_mut().flat_map(|session| session.held.values_mut());
+        let all = held.map(|held| &mut held.member).chain(self.unsent.values_mut().flatten());
+        all.filter(|it| **it == member).for_each(|it| it.1 = MessageId(0));
     }
 
     fn apply_verdicts(&mut self, id: SessionId) {
@@ -247,6 +256,7 @@ impl Witness {
         };
         let member = (source.group, delivered.id);
         self.assert_free(member, engine.now());
+        assert!(!self.paused.contains(&source.group), "{delivered:?} came from a paused group");
         if no_ack {
             self.unsent.entry(id.0).or_default().push_back(member);
         } else {
