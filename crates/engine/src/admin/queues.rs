@@ -115,6 +115,8 @@ impl Engine {
             revision,
             settings: self.settings_in_force(&old, &new),
         };
+        // The history may end here. One that goes on sets its timer again.
+        self.disarm_history(id);
         self.commit(&Record::QueueSaved(info.into()));
         self.follow_change(&old);
         let mut renamed = false;

@@ -104,6 +104,17 @@ fn shedding_takes_the_oldest_of_any_queue_and_spares_what_a_group_holds() {
 }
 
 #[test]
+fn a_history_that_is_turned_off_leaves_nothing_behind() {
+    let mut rig = Rig::new();
+    let queue = rig.queue(|it| (it.history, it.retention) = (Some(secs(60)), None));
+    rig.put(queue, "m");
+    rig.purge_live(queue);
+    rig.update_queue(queue, |it| it.history = None).unwrap();
+    rig.pass(secs(0));
+    assert_eq!((rig.live_bytes(), rig.engine.next_turn()), (0, None));
+}
+
+#[test]
 fn a_repair_keeps_what_it_can_of_a_history() {
     let mut rig = Rig::new();
     let queue = rig.remembering();
