@@ -4,6 +4,7 @@ mod access;
 mod calls;
 mod consuming;
 mod deferring;
+mod disowning;
 mod equivalence;
 mod exchanges;
 mod faults;

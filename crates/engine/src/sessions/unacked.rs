@@ -58,6 +58,10 @@ impl Unacked {
         self.entries.iter().filter(|(_, status)| *status == Status::Open).map(|(held, _)| held)
     }
 
+    pub(super) fn messages_mut(&mut self) -> impl Iterator<Item = (BacklogId, &mut MessageId)> {
+        self.entries.iter_mut().map(|(held, _)| (held.backlog, &mut held.id))
+    }
+
     pub(super) fn open_up_to(&self, last: u64) -> Vec<u64> {
         self.open().map(|held| held.tag).take_while(|&tag| tag <= last).collect()
     }

@@ -85,6 +85,27 @@ fn a_purge_ends_a_replay_and_the_next_ignores_what_was_read_for_it() {
 }
 
 #[test]
+fn a_delivery_from_before_a_purge_has_no_say_over_the_replayed_message() {
+    let endings =
+        [Verdict::Ack, Verdict::Requeue, Verdict::Reject].map(|it| (false, settle(1, it)));
+    for (no_ack, ending) in
+        endings.into_iter().chain([(false, Request::Close), (true, Request::Sent(1))])
+    {
+        let mut rig = Rig::new();
+        let (queue, earlier, later) = (rig.remembering(), rig.connect(), rig.connect());
+        rig.put(queue, "m");
+        rig.call(earlier, get("q", no_ack));
+        rig.purge_live(queue);
+        rig.begin_replay(queue, "");
+        rig.scan();
+        rig.call(later, get("q", false));
+        let shown = format!("{ending:?}");
+        rig.call(earlier, ending);
+        assert_eq!(rig.counts(queue), (0, 1), "{shown}");
+    }
+}
+
+#[test]
 fn shedding_takes_the_oldest_of_any_queue_and_spares_what_a_group_holds() {
     let mut rig = Rig::new();
     let (one, other) = (rig.remembering(), rig.remembering());
