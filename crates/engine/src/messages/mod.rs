@@ -143,6 +143,11 @@ impl Messages {
         if let Some(before) = self.update(id, |stored| stored.location = location) {
             self.vacate(before.location);
             self.occupy(id, location);
+        } else if let Some(used) = self.segments.get_mut(&location.segment()) {
+            // A restart can be rid of a message sooner than the run that made this copy of it.
+            used.has_remains = true;
+        } else {
+            self.last_emptied = self.last_emptied.max(location.segment());
         }
     }
 

@@ -91,3 +91,30 @@ fn an_erasure_during_a_scrub_is_owed_another() {
         assert_eq!(RESTARTS.map(|how| rig.recovered(how, false).owes_scrub()), [is_owed; 2]);
     }
 }
+
+#[test]
+fn a_scrub_knows_of_a_copy_that_was_made_of_a_message_on_its_way_out() {
+    let mut rig = Rig::new();
+    let (queue, other) = (rig.queue(|_| ()), rig.queue(|_| ()));
+    rig.publish(queue, &drafts(&"m ".repeat(4 * MANY))).unwrap();
+    let last = MessageId(4 * MANY as u64);
+    let at = rig.engine.list(Scope::Backlog(queue), &[last]).unwrap()[0].location;
+    rig.turn(|engine| engine.purge(queue.queue, &purge(None, &[Side::Live], None))).unwrap();
+    // A snapshot lists what a purge has yet to let go of, and a restart is rid of it sooner.
+    rig.checkpoint();
+    let payload = rig.payload(at);
+    while rig.batches.len() < 20 {
+        rig.engine.start_scrub();
+        rig.batches.push(rig.engine.take_records());
+        rig.engine.place_records(position(rig.batches.len()));
+    }
+    let segment = (position(rig.batches.len()) >> 32) as u32;
+    rig.turn(|engine| engine.copy_forward(last, at, payload.as_bytes()));
+    rig.put(other, "stays");
+    assert_eq!(rig.engine.survivors(segment, last, u64::MAX).messages.len(), 2);
+    for restart in RESTARTS {
+        rig.restart(restart, false);
+        rig.pass(secs(0));
+        assert_no_remains(&rig.engine, &[(last, segment)]);
+    }
+}
