@@ -213,7 +213,7 @@ impl Engine {
             return false;
         }
         self.commit_step(backlog, id, step);
-        let until = self.state.messages.held(id).stored.published + delay;
+        let until = self.state.messages.held(id).delayed_until(delay);
         if until > self.now() {
             self.commit_step(backlog, id, Step::Delayed { until });
         }

@@ -65,10 +65,7 @@ impl Engine {
                 so_far.moved += 1;
                 so_far.moved_body_bytes += body_bytes;
                 if !is_dry_run {
-                    let delay = match standing {
-                        Standing::Delayed => self.delay_left(*id, &head),
-                        _ => Duration::ZERO,
-                    };
+                    let delay = self.delay_left(*id, &head);
                     self.commit_step(source, *id, Step::Removed(Fate::Moved));
                     self.store_anew(&[to], copy, &head, delay);
                 }
@@ -101,11 +98,9 @@ impl Engine {
         if is_full { Err(Refusal::QueueFull) } else { Ok(()) }
     }
 
-    /// The first release kept a message's delay only in its header.
-    fn delay_left(&self, id: MessageId, head: &Head<'_>) -> Duration {
-        let message = self.state.messages.held(id);
-        let delay = Some(message.class.delay).filter(|delay| !delay.is_zero());
-        (message.stored.published + delay.unwrap_or_else(|| head.directives().delay))
-            .since(self.now())
+    /// Given whenever the header has a delay, so that nothing counts that one from the move.
+    fn delay_left(&self, id: MessageId, head: &Head<'_>) -> Option<Duration> {
+        let header = Some(head.directives().delay).filter(|delay| !delay.is_zero())?;
+        Some(self.state.messages.held(id).delayed_until(header).since(self.now()))
     }
 }

@@ -40,6 +40,8 @@ pub(crate) struct Traits {
     pub(crate) transient: bool,
     /// How long after its publish the message is due.
     pub(crate) delay: Duration,
+    /// Also if that is zero, as for a moved message whose header has had its effect.
+    pub(crate) has_delay: bool,
     /// The queues in which it has a tag, in order. Each reads the tag from a header of its own
     /// choice, at publish, but mostly they agree.
     tags: Vec<(QueueId, Label)>,
@@ -61,7 +63,7 @@ impl Class {
     pub(crate) fn encode<'a>(
         out: &mut Vec<u8>,
         (draft, head): (&Draft, &Head<'_>),
-        delay: Duration,
+        delay: Option<Duration>,
         queues: impl Iterator<Item = &'a QueueInfo>,
     ) {
         let mut prioritised = false;
@@ -107,7 +109,8 @@ impl Class {
                 .number(queue.0)
                 .bytes(self.tag_at(at).as_ref().map_or(&[][..], Name::as_bytes));
         }
-        let (ttl, delay) = (self.ttl.map(|ttl| ttl.as_millis() as u64), self.delay);
+        let ttl = self.ttl.map(|ttl| ttl.as_millis() as u64);
+        let delay = self.has_delay.then_some(self.delay);
         write_fields(
             out,
             self.channel.as_ref().map(Name::as_bytes),
@@ -126,7 +129,7 @@ fn write_fields(
     priority: Option<u8>,
     ttl_ms: Option<u64>,
     transient: bool,
-    delay: Duration,
+    delay: Option<Duration>,
 ) {
     optional(out, 1, channel, Put::bytes);
     optional(out, 2, priority, Put::number);
@@ -135,7 +138,7 @@ fn write_fields(
         out.push(4);
     }
     // Also where nothing expires, since a queue can get a retention or a TTL later.
-    optional(out, 6, Some(delay).filter(|delay| !delay.is_zero()), Put::span);
+    optional(out, 6, delay, Put::span);
     out.push(0);
 }
 
@@ -228,7 +231,7 @@ impl Classes {
                 3 => traits.ttl = Some(from.span()?),
                 4 => traits.transient = true,
                 5 => tags.push((QueueId(from.u64()?), from.text()?)),
-                6 => traits.delay = from.span()?,
+                6 => (traits.delay, traits.has_delay) = (from.span()?, true),
                 _ => return Ok(false),
             }
             Ok(true)

@@ -8,6 +8,7 @@ pub(crate) mod name;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fanq_model::{GroupId, Location, MessageId, Timestamp};
 
@@ -37,6 +38,11 @@ impl Message<'_> {
     #[inline]
     pub(crate) fn due(&self) -> Timestamp {
         self.stored.published + self.class.delay
+    }
+
+    /// The first release kept a message's delay only in its header.
+    pub(crate) fn delayed_until(&self, header: Duration) -> Timestamp {
+        if self.class.has_delay { self.due() } else { self.stored.published + header }
     }
 }
 

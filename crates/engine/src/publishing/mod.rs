@@ -30,8 +30,8 @@ pub struct Published {
 }
 
 #[inline]
-fn delay_of(draft: &Draft, head: &Head<'_>) -> Duration {
-    if draft.has_directives { head.directives().delay } else { Duration::ZERO }
+fn delay_of(draft: &Draft, head: &Head<'_>) -> Option<Duration> {
+    draft.has_directives.then(|| head.directives().delay).filter(|delay| !delay.is_zero())
 }
 
 impl Engine {
@@ -56,7 +56,8 @@ impl Engine {
             self.store(&[queue], draft, &head);
             Published {
                 id,
-                expires_at: retention.map(|kept| at + delay_of(draft, &head) + kept),
+                expires_at: retention
+                    .map(|kept| at + delay_of(draft, &head).unwrap_or_default() + kept),
                 is_repeat: earlier.is_some(),
                 outcome: if self.unmatched_publishes == missed {
                     Outcome::Accepted
@@ -105,7 +106,7 @@ impl Engine {
         queues: &[QueueId],
         draft: &Draft,
         head: &Head<'_>,
-        delay: Duration,
+        delay: Option<Duration>,
     ) -> bool {
         let (id, attributes) = (self.next_message(), head.attributes());
         let (mut is_kept, mut is_limited, mut has_history) = (false, false, false);
@@ -158,7 +159,7 @@ impl Engine {
             if is_limited && self.reject_if_over_length(backlog, id) {
                 self.use_of(self.group_of(backlog).queue.id).rejections += 1;
                 stayed = false;
-            } else if !delay.is_zero() {
+            } else if let Some(delay) = delay.filter(|delay| !delay.is_zero()) {
                 self.commit_step(backlog, id, Step::Delayed { until: self.now() + delay });
             }
         }

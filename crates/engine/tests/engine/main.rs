@@ -10,6 +10,7 @@ mod groups;
 mod history;
 mod leases;
 mod model;
+mod moving;
 mod peers;
 mod purge;
 mod random_incidents;
