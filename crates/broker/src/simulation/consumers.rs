@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use fanq_engine::{Consume, Delivered, Notice, Poll, Profile, QosScope, Request, Verdict};
+use fanq_engine::{
+    Consume, Delivered, Notice, Poll, Profile, QosScope, Request, Verdict, Whereabouts,
+};
 use fanq_model::{GroupId, Lease, MessageId, Side, Source, Timestamp};
 
 use super::message::{Rule, TAGS};
@@ -104,7 +106,9 @@ impl World {
                 _ = engine.extend(source, &[(lease, Duration::ZERO)]);
             } else if engine.delete(source, &[lease]).is_ok_and(|each| each[0].is_ok()) {
                 assert!(
-                    queue.remove(source.group, lease.message).is_some(),
+                    queue
+                        .remove(source.group, lease.message, Whereabouts::Deleted, engine.now())
+                        .is_some(),
                     "{lease:?} was deleted twice"
                 );
                 shared.counts.deleted += 1;
@@ -167,8 +171,8 @@ impl World {
             transaction.verdicts.push((tag, id, verdict));
         } else {
             self.consumers.release(source.group, id);
-            self.beside_next_call(move |_, shared| {
-                shared.model.queues[queue].settle(source.group, id, verdict);
+            self.beside_next_call(move |engine, shared| {
+                shared.model.queues[queue].settle(source.group, id, verdict, engine.now());
             });
         }
         self.consumers.subscribers[at].client.tell(call(match verdict {
@@ -182,6 +186,7 @@ impl World {
         for (want, mut answer) in std::mem::take(&mut self.consumers.polls) {
             match answer.try_recv() {
                 Ok(Ok((mut undelivered, reading))) => {
+                    self.check_order(undelivered.deliveries.iter().map(|it| it.lease.message));
                     for (it, loaded) in std::mem::take(&mut undelivered.deliveries)
                         .into_iter()
                         .zip(reading.load_blocking())
@@ -220,6 +225,16 @@ impl World {
         }
     }
 
+    /// Within a channel and a priority the oldest goes first, whether it was replayed or not.
+    fn check_order(&self, ids: impl Iterator<Item = MessageId>) {
+        let (shared, mut last) = (self.shared.lock(), BTreeMap::new());
+        for id in ids {
+            let message = shared.stored[&id].0;
+            let earlier = last.insert((message.channel(), message.level), id);
+            assert!(earlier < Some(id), "{id:?} came after {earlier:?}");
+        }
+    }
+
     fn take_delivery(&mut self, at: usize, delivered: Delivered, loaded: &Loaded) {
         let Delivered { id, tag, no_ack, .. } = delivered;
         self.consumers.subscribers[at].client.note_handed_over(1);
@@ -229,8 +244,8 @@ impl World {
         let until = if is_sure { FOR_EVER } else { Timestamp::default() };
         self.check_delivery(want, id, loaded, (until, None));
         if no_ack {
-            self.beside_next_call(move |_, shared| {
-                shared.model.queues[queue].settle(source.group, id, Verdict::Ack);
+            self.beside_next_call(move |engine, shared| {
+                shared.model.queues[queue].settle(source.group, id, Verdict::Ack, engine.now());
             });
             self.consumers.subscribers[at].client.tell(call(Request::Sent(1)));
         } else {

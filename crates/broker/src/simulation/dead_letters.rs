@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use fanq_engine::{Engine, Request, Scope};
+use fanq_engine::{Engine, Request, Scope, Whereabouts};
 use fanq_model::{Bind, GroupId, MessageId, Side, Source};
 use parking_lot::Mutex;
 
@@ -19,43 +19,50 @@ pub(super) const GRAVE: usize = 3;
 /// The way there that is sometimes cut, for the queues whose dead letters must arrive.
 pub(super) const UNSURE_EXCHANGE: &str = "amq.direct";
 
-fn holders(engine: &Engine, queues: &[Queue], id: MessageId) -> Vec<(usize, GroupId)> {
+type Member = (usize, GroupId, MessageId);
+
+fn holders(engine: &Engine, queues: &[Queue], ids: &[MessageId]) -> Vec<Member> {
     let mut found = Vec::new();
     for (at, queue) in queues.iter().enumerate() {
         for &group in queue.groups.keys() {
-            let holds = |side| {
+            for side in [Side::Live, Side::Dead] {
                 let scope = Scope::Backlog(Source { queue: queue.id, group, side });
-                engine.list(scope, &[id]).is_ok_and(|listed| !listed.is_empty())
-            };
-            found.extend((holds(Side::Live) || holds(Side::Dead)).then_some((at, group)));
+                found.extend(engine.list(scope, ids).unwrap().iter().map(|it| (at, group, it.id)));
+            }
         }
     }
     found
 }
 
 impl Shared {
-    /// `left` are the groups that lost the message while its copy, if `copy` has an id, was stored.
+    /// `ids` are those that the message has had, in any queue. `left` are the groups that lost it
+    /// while its copy, if `copy` has an id, was stored.
     fn dead_letter(
         &mut self,
-        id: MessageId,
-        left: &[(usize, GroupId)],
+        ids: &[MessageId],
+        left: &[Member],
         copy: Option<(MessageId, Message)>,
     ) {
         let Some((copy_id, copy)) = copy else {
-            return assert_eq!(left, [], "{id:?} left, and no copy arrived");
+            return assert_eq!(left, [], "{ids:?} left, and no copy arrived");
         };
         match *left {
-            [(queue, group)] => {
+            [(queue, group, id)] => {
                 let queue = &mut self.model.queues[queue];
                 let is_due = queue.groups[&group].rejected.contains(&id) || queue.has_maximum;
-                assert!(is_due && queue.remove(group, id).is_some(), "{id:?} died for no reason");
+                let held = queue.remove(group, id, Whereabouts::DeadLettered, copy.published);
+                assert!(is_due && held.is_some(), "{id:?} died for no reason");
             }
             [] => {
                 let orphans = &mut self.model.orphans;
-                let at = orphans.iter().position(|&orphan| orphan == id);
-                orphans.swap_remove(at.expect("a copy arrived, and its original stayed"));
+                let mut found = (0..orphans.len()).filter(|&at| ids.contains(&orphans[at].1));
+                let at = found.next().expect("a copy arrived, and its original stayed");
+                // Of several, nothing tells which it was.
+                if found.all(|other| orphans[other] == orphans[at]) {
+                    orphans.swap_remove(at);
+                }
             }
-            _ => panic!("{id:?} left {left:?} for one copy"),
+            _ => panic!("{ids:?} left {left:?} for one copy"),
         }
         self.publish(&[GRAVE], copy_id, copy);
         self.counts.dead_lettered += 1;
@@ -75,21 +82,24 @@ impl World {
                 send(Outcome::DeadLetters(vec![(condemned, None)]));
                 continue;
             };
-            let (&id, &(message, _)) =
-                self.shared.lock().stored.iter().find(|(_, (it, _))| it.number == number).unwrap();
+            let (ids, messages): (Vec<_>, Vec<_>) = (self.shared.lock().stored.iter())
+                .filter_map(|(&id, &(it, _))| (it.number == number).then_some((id, it)))
+                .unzip();
+            let (message, same_ids) = (messages[0], ids.clone());
             let before = Arc::new(Mutex::new(Default::default()));
             let noted = Arc::clone(&before);
             self.beside_next_call(move |engine, shared| {
-                *noted.lock() = (engine.next_message(), holders(engine, &shared.model.queues, id));
+                *noted.lock() =
+                    (engine.next_message(), holders(engine, &shared.model.queues, &same_ids));
             });
             send(Outcome::DeadLetters(vec![(condemned, copy)]));
             self.beside_next_call(move |engine, shared| {
                 let (next, mut left) = std::mem::take(&mut *before.lock());
-                let still = holders(engine, &shared.model.queues, id);
+                let still = holders(engine, &shared.model.queues, &ids);
                 left.retain(|holder| !still.contains(holder));
                 let copy =
                     (engine.next_message() > next).then(|| (next, message.copy(engine.now())));
-                shared.dead_letter(id, &left, copy);
+                shared.dead_letter(&ids, &left, copy);
             });
         }
     }

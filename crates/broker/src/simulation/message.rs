@@ -9,6 +9,8 @@ use fanq_model::Timestamp;
 use fastrand::Rng;
 
 pub(super) const TAGS: [&str; 3] = ["tag1", "tag10", "tag2"];
+/// Follows the number in a body, so that a search of the disk finds it.
+const MARK: &[u8] = b"<body>";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Message {
@@ -22,6 +24,12 @@ pub(super) struct Message {
     pub(super) transient: bool,
     /// Set when it is stored.
     pub(super) published: Timestamp,
+    /// The rest is of one holder's. When a replay gave it a new retention.
+    pub(super) renewed: Timestamp,
+    /// Whether the holder is right with it or without it.
+    pub(super) is_unsure: bool,
+    /// Whether it is transient, and a history or a replay has carried it over a restart.
+    pub(super) has_outlived: bool,
 }
 
 impl Message {
@@ -36,6 +44,9 @@ impl Message {
             dedup_id: (!transient && dice.u8(..5) == 0).then(|| dice.u8(..6)),
             transient,
             published: Timestamp::default(),
+            renewed: Timestamp::default(),
+            is_unsure: false,
+            has_outlived: false,
         }
     }
 
@@ -48,12 +59,25 @@ impl Message {
         u64::from_be_bytes(*body.first_chunk().unwrap())
     }
 
+    pub(super) fn numbers_in(file: &[u8]) -> impl Iterator<Item = u64> {
+        let marked = file.windows(8 + MARK.len()).filter(|it| it[8] == MARK[0] && it[8..] == *MARK);
+        marked.map(Self::number_in)
+    }
+
+    pub(super) fn as_published(self) -> Self {
+        Self { renewed: Timestamp::default(), is_unsure: false, ..self }
+    }
+
     pub(super) fn body(&self) -> Vec<u8> {
         let mut dice = Rng::with_seed(self.number);
         let mut body =
             vec![0; if dice.u8(..20) == 0 { dice.usize(..3000) } else { dice.usize(..200) }];
         dice.fill(&mut body);
-        [&self.number.to_be_bytes(), &body[..]].concat()
+        [&self.number.to_be_bytes(), MARK, &body[..]].concat()
+    }
+
+    pub(super) fn channel(&self) -> &'static str {
+        ["", "", "a", "b"][self.number as usize % 4]
     }
 
     pub(super) fn draft(&self, exchange: &str, routing_key: &str) -> Draft {
@@ -71,7 +95,7 @@ impl Message {
         properties.set(Property::Headers, Some(headers.table().0));
         properties.set(Property::DeliveryMode, Some(&mode));
         properties.set(Property::Priority, Some(&priority));
-        let channel = ["", "", "a", "b"][self.number as usize % 4];
+        let channel = self.channel();
         let envelope = Envelope { exchange, routing_key, channel, ..Envelope::default() };
         Draft::new(&mut BytesMut::new(), envelope, &properties, &properties.to_vec(), &self.body())
             .unwrap()

@@ -4,6 +4,9 @@
 
 mod consumers;
 mod dead_letters;
+mod erasures;
+mod history;
+mod incidents;
 mod machine;
 mod message;
 mod model;

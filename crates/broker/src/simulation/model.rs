@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use fanq_engine::{BacklogReport, Engine, Scope, Status, Verdict};
+use fanq_engine::{BacklogReport, Engine, Scope, Status, Verdict, Whereabouts};
 use fanq_model::{GroupId, MessageId, QueueId, QueueSettings, Side, Source, Timestamp};
 
+use super::history::History;
 use super::message::{Message, Rule};
 
 pub(super) type Held = BTreeMap<MessageId, Message>;
@@ -19,11 +20,38 @@ pub(super) struct Group {
     pub(super) held: Held,
     /// Those that a consumer has rejected, and that no redrive has returned since.
     pub(super) rejected: BTreeSet<MessageId>,
+    pub(super) paused: bool,
+    /// Its count of deliveries when it was last paused or given a replay.
+    pub(super) delivered: u64,
+    /// How and when each message last left it, or `None` if it may never have been there.
+    pub(super) left: BTreeMap<MessageId, Option<(Whereabouts, Timestamp)>>,
+    /// Those that were purged while a consumer may have had them.
+    pub(super) cut_short: BTreeSet<MessageId>,
+    /// What its latest backfill or replay keeps stored until it ends, and what that gives it.
+    pub(super) claimed: Held,
+    pub(super) incoming: BTreeSet<MessageId>,
+    pub(super) is_replaying: bool,
 }
 
 impl Group {
     pub(super) fn new(name: String, rule: Rule, held: Held) -> Self {
-        Self { name, rule, enabled: true, held, rejected: BTreeSet::new() }
+        let (rejected, paused, delivered, left, cut_short, claimed, is_replaying) =
+            Default::default();
+        let incoming = held.keys().copied().collect();
+        Self {
+            name,
+            rule,
+            enabled: true,
+            held,
+            rejected,
+            paused,
+            delivered,
+            left,
+            cut_short,
+            claimed,
+            incoming,
+            is_replaying,
+        }
     }
 }
 
@@ -41,6 +69,7 @@ pub(super) struct Queue {
     pub(super) is_bound: bool,
     pub(super) groups: BTreeMap<GroupId, Group>,
     pub(super) unmatched: Held,
+    pub(super) history: Option<History>,
     seen: BTreeMap<u8, (Timestamp, MessageId)>,
 }
 
@@ -48,7 +77,9 @@ pub(super) struct Queue {
 pub(super) struct Model {
     pub(super) queues: Vec<Queue>,
     /// What deleted groups held, and so may have been on its way to a dead-letter exchange.
-    pub(super) orphans: Vec<MessageId>,
+    pub(super) orphans: Vec<(QueueId, MessageId)>,
+    /// The numbers of the messages that a scrub is owed for.
+    pub(super) unscrubbed: BTreeSet<u64>,
 }
 
 impl Queue {
@@ -67,6 +98,7 @@ impl Queue {
             is_bound: false,
             groups: [(id.primary(), primary)].into(),
             unmatched: Held::new(),
+            history: None,
             seen: BTreeMap::new(),
         }
     }
@@ -94,7 +126,35 @@ impl Queue {
         }
         let is_stored = is_taken || self.keeps_unmatched;
         self.seen.extend(message.dedup_id.filter(|_| is_stored).map(|key| (key, (now, id))));
-        (id, is_stored)
+        self.history.iter_mut().for_each(|history| _ = history.members.insert(id, message));
+        (id, is_stored || self.history.is_some())
+    }
+
+    pub(super) fn would_keep(&self, message: &Message) -> bool {
+        self.keeps_unmatched || self.groups.values().any(|it| it.enabled && it.rule.takes(message))
+    }
+
+    fn holders(&self) -> impl Iterator<Item = &Held> {
+        self.groups.values().map(|group| &group.held).chain([&self.unmatched])
+    }
+
+    /// All that it may hold, anywhere.
+    pub(super) fn holdings(&self) -> Held {
+        let history = self.history.iter().map(|history| &history.members);
+        self.holders().chain(history).flatten().map(|(&id, &message)| (id, message)).collect()
+    }
+
+    pub(super) fn surely_holds(&self, id: MessageId, now: Timestamp) -> bool {
+        self.history.iter().any(|history| history.members.contains_key(&id))
+            || self.holders().filter_map(|held| held.get(&id)).any(|it| self.must_last(it, now))
+    }
+
+    pub(super) fn erase(&mut self, is_chosen: impl Fn(&Message) -> bool) {
+        let groups = self.groups.values_mut().flat_map(|it| [&mut it.held, &mut it.claimed]);
+        let history = self.history.iter_mut().map(|history| &mut history.members);
+        for held in groups.chain(history).chain([&mut self.unmatched]) {
+            held.retain(|_, message| !is_chosen(message));
+        }
     }
 
     fn fan_out(&mut self, id: MessageId, message: Message) -> bool {
@@ -109,41 +169,83 @@ impl Queue {
     }
 
     /// What a new group with this rule gets.
-    pub(super) fn backfill(&mut self, rule: Rule) -> Held {
-        let mut held: Held =
-            self.unmatched.extract_if(.., |_, message| rule.takes(message)).collect();
-        held.extend(
-            self.groups.values().flat_map(|group| &group.held).filter(|(_, it)| rule.takes(it)),
-        );
+    pub(super) fn backfill(&mut self, rule: Rule, now: Timestamp) -> Held {
+        let mut held = self.holdings();
+        held.retain(|_, message| rule.takes(message));
+        for (&id, message) in &mut held {
+            let is_unsure = message.has_outlived || !self.surely_holds(id, now);
+            let renewed = if self.history.is_some() { now } else { Timestamp::default() };
+            *message = Message { is_unsure, renewed, ..*message };
+        }
+        self.unmatched.retain(|id, _| !held.contains_key(id));
         held
     }
 
-    pub(super) fn remove(&mut self, group: GroupId, id: MessageId) -> Option<Message> {
-        self.groups.get_mut(&group)?.held.remove(&id)
+    pub(super) fn remove(
+        &mut self,
+        group: GroupId,
+        id: MessageId,
+        how: Whereabouts,
+        now: Timestamp,
+    ) -> Option<Message> {
+        let group = self.groups.get_mut(&group)?;
+        let message = group.held.remove(&id)?;
+        group.left.insert(id, (!message.is_unsure).then_some((how, now)));
+        Some(message)
     }
 
-    pub(super) fn settle(&mut self, group: GroupId, id: MessageId, verdict: Verdict) {
+    pub(super) fn settle(
+        &mut self,
+        group: GroupId,
+        id: MessageId,
+        verdict: Verdict,
+        now: Timestamp,
+    ) {
         match verdict {
             Verdict::Reject if self.has_maximum || self.has_exchange => {
                 self.groups.entry(group).and_modify(|group| _ = group.rejected.insert(id));
             }
-            Verdict::Ack | Verdict::Reject => _ = self.remove(group, id),
+            Verdict::Ack => _ = self.remove(group, id, Whereabouts::Deleted, now),
+            Verdict::Reject => _ = self.remove(group, id, Whereabouts::Discarded, now),
             Verdict::Requeue => {}
         }
     }
 
     /// One that has died meanwhile has a new retention, so it may stay longer.
-    fn must_last(&self, message: &Message, now: Timestamp) -> bool {
-        self.retention.is_none_or(|kept| now < message.published + message.delay + kept)
+    pub(super) fn must_last(&self, message: &Message, now: Timestamp) -> bool {
+        let from = message.renewed.max(message.published + message.delay);
+        !message.is_unsure && self.retention.is_none_or(|kept| now < from + kept)
     }
 
-    fn unexpired(&self, held: &Held, now: Timestamp) -> impl Iterator<Item = MessageId> {
+    pub(super) fn unexpired(&self, held: &Held, now: Timestamp) -> impl Iterator<Item = MessageId> {
         held.iter().filter(move |(_, message)| self.must_last(message, now)).map(|(&id, _)| id)
     }
 
     pub(super) fn is_empty(&self, now: Timestamp) -> bool {
-        let mut all = self.groups.values().map(|group| &group.held).chain([&self.unmatched]);
-        all.all(|held| self.unexpired(held, now).next().is_none())
+        self.holders().all(|held| self.unexpired(held, now).next().is_none())
+    }
+
+    /// A history keeps its transient messages, and a backfill that is still to come may give them.
+    fn drop_transient(&mut self, engine: &Engine) {
+        self.unmatched.retain(|_, message| !message.transient);
+        let members = self.history.iter_mut().flat_map(|history| history.members.values_mut());
+        members.for_each(|message| message.has_outlived = message.transient);
+        for id in Vec::from_iter(self.groups.keys().copied()) {
+            let (group, mut dropped) = (self.groups.get_mut(&id).unwrap(), Vec::new());
+            let is_busy = engine.backfill_progress(id).unwrap().1 > 0;
+            for (&at, message) in group.held.iter_mut().filter(|(_, it)| it.transient) {
+                let is_to_come = is_busy && group.incoming.contains(&at);
+                if is_to_come && (group.is_replaying || self.history.is_some()) {
+                    message.has_outlived = true;
+                    message.is_unsure |= !group.is_replaying;
+                } else {
+                    dropped.push(at);
+                }
+            }
+            for at in dropped {
+                self.remove(id, at, Whereabouts::Discarded, engine.now());
+            }
+        }
     }
 
     fn compare(&self, engine: &Engine) {
@@ -156,6 +258,13 @@ impl Queue {
         );
         for (actual, expected) in report.groups.iter().zip(self.groups.values()) {
             assert_eq!(actual.info.settings.filter, expected.rule.filter());
+            assert_eq!(actual.info.settings.paused, expected.paused);
+            // Otherwise a later message could go out ahead of one that a replay has yet to give.
+            let is_halted = expected.paused || actual.backfilling > 0;
+            assert!(
+                !is_halted || actual.live.ledger.delivered <= expected.delivered,
+                "{actual:?} delivers"
+            );
             assert!(self.has_maximum || self.has_exchange || actual.dead.ledger.accepted == 0);
             [&actual.live, &actual.dead].into_iter().for_each(check_ledger);
             let live =
@@ -180,6 +289,7 @@ impl Queue {
         if report.groups.iter().all(|group| group.backfilling == 0) {
             self.compare_held(engine, self.id.primary(), &[Side::Unmatched], &self.unmatched);
         }
+        self.compare_traces(engine);
     }
 
     fn compare_held(&self, engine: &Engine, group: GroupId, sides: &[Side], expected: &Held) {
@@ -219,15 +329,9 @@ fn check_ledger(report @ BacklogReport { stats, ledger, .. }: &BacklogReport) {
 }
 
 impl Model {
-    pub(super) fn restart(&mut self) {
-        for queue in self.queues.iter_mut().filter(|queue| queue.drops_transient) {
-            let all = queue
-                .groups
-                .values_mut()
-                .map(|group| &mut group.held)
-                .chain([&mut queue.unmatched]);
-            all.for_each(|held| held.retain(|_, message| !message.transient));
-        }
+    pub(super) fn restart(&mut self, engine: &Engine) {
+        let dropping = self.queues.iter_mut().filter(|queue| queue.drops_transient);
+        dropping.for_each(|queue| queue.drop_transient(engine));
     }
 
     pub(super) fn compare(&self, engine: &Engine) {

@@ -84,7 +84,12 @@ impl World {
                     next.0 += u64::from(takes_an_id);
                 }
                 for (_, id, verdict) in verdicts {
-                    shared.model.queues[want.queue].settle(want.source.group, id, verdict);
+                    shared.model.queues[want.queue].settle(
+                        want.source.group,
+                        id,
+                        verdict,
+                        engine.now(),
+                    );
                 }
                 unanswered.lock().insert(0, shared.turn_of_records(engine));
                 shared.counts.commits += 1;

@@ -4,11 +4,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fanq_engine::{Call, Candidate, Engine, Origin, Publish, Purge, Request, Scope};
+use fanq_engine::{
+    Call, Candidate, Engine, Origin, Publish, Purge, Request, Scope, Status, Whereabouts,
+};
 use fanq_message::Draft;
 use fanq_model::{
-    Backoff, Bind, Capability, GroupId, GroupSettings, MessageId, PrimaryOptions, QueueSettings,
-    Side, Source,
+    Backoff, Bind, Capability, GroupId, GroupSettings, MessageId, PrimaryOptions, QueueId,
+    QueueSettings, Side, Source,
 };
 
 use super::dead_letters::{GRAVE, UNSURE_EXCHANGE};
@@ -28,7 +30,7 @@ pub(super) fn call(request: Request) -> Call {
 }
 
 /// The outcome of a backfill is exact only if the groups stay as they are until it ends.
-fn is_backfilling(engine: &Engine, queue: &Queue) -> bool {
+pub(super) fn is_backfilling(engine: &Engine, queue: &Queue) -> bool {
     engine.queue_report(queue.id).unwrap().groups.iter().any(|group| group.backfilling > 0)
 }
 
@@ -107,6 +109,8 @@ impl World {
                 let id = engine.create_queue(settings.clone()).unwrap();
                 shared.model.queues.push(Queue::new(id, &settings));
             });
+            let has_history = self.dice.bool();
+            self.change_history(number, has_history);
         }
     }
 
@@ -174,20 +178,23 @@ impl World {
             }
             let settings =
                 GroupSettings { filter: rule.filter(), backoff, ..GroupSettings::new(&name) };
+            let (claimed, now) = (queue.holdings(), engine.now());
             let (id, held) = match backfills {
-                true => (engine.create_backfilled_group(queue.id, settings), queue.backfill(rule)),
+                true => {
+                    (engine.create_backfilled_group(queue.id, settings), queue.backfill(rule, now))
+                }
                 false => (engine.create_group(queue.id, settings), Held::new()),
             };
             shared.counts.backfilled += held.len() as u64;
-            queue.groups.insert(id.unwrap(), Group::new(name, rule, held));
+            queue.groups.insert(id.unwrap(), Group { claimed, ..Group::new(name, rule, held) });
         });
     }
 
     /// Unless the group has gone, or its queue is being backfilled.
-    fn change_group(
+    pub(super) fn change_group(
         &self,
         (queue, id): (usize, GroupId),
-        change: impl FnOnce(&mut Engine, &mut Queue, &mut Vec<MessageId>) + Send + 'static,
+        change: impl FnOnce(&mut Engine, &mut Queue, &mut Vec<(QueueId, MessageId)>) + Send + 'static,
     ) {
         self.ask(move |engine, _, shared| {
             let queue = &mut shared.model.queues[queue];
@@ -217,7 +224,9 @@ impl World {
         self.change_group(group, move |engine, queue, orphans| {
             if engine.delete_group(id).is_ok() {
                 let held = queue.groups.remove(&id).unwrap().held;
-                orphans.extend(held.into_keys().filter(|_| queue.has_exchange));
+                orphans.extend(
+                    held.into_keys().filter(|_| queue.has_exchange).map(|id| (queue.id, id)),
+                );
             }
         });
     }
@@ -227,8 +236,17 @@ impl World {
         self.change_group(group, move |engine, queue, _| {
             let purge =
                 Purge { group: Some(id), sides: vec![Side::Live, Side::Dead], channels: None };
+            let live = Scope::Backlog(Source { queue: queue.id, group: id, side: Side::Live });
+            let held = Vec::from_iter(queue.groups[&id].held.keys().copied());
+            let mut idle = engine.list(live, &held).unwrap();
+            idle.retain(|it| !matches!(it.status, Some(Status::Leased { .. })));
             engine.purge(queue.id, &purge).unwrap();
-            queue.groups.entry(id).and_modify(|group| group.held.clear());
+            for at in held {
+                queue.remove(id, at, Whereabouts::Purged, engine.now());
+                if idle.iter().all(|it| it.id != at) {
+                    queue.groups.entry(id).and_modify(|group| _ = group.cut_short.insert(at));
+                }
+            }
         });
     }
 

@@ -14,6 +14,7 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 
 use super::consumers::Consumers;
+use super::erasures::Erasures;
 use super::machine::Machine;
 use super::message::{Message, Rule};
 use super::model::Model;
@@ -52,7 +53,16 @@ counts!(
     rematched,
     backfilled,
     commits,
-    dead_lettered
+    dead_lettered,
+    aged_out,
+    over_cap,
+    shed,
+    replayed,
+    interrupted_replays,
+    moved,
+    erased,
+    scrubs,
+    interrupted_scrubs
 );
 
 /// What both the steps of the writer loop and the clients work on.
@@ -60,6 +70,7 @@ counts!(
 pub(super) struct Shared {
     pub(super) model: Model,
     pub(super) counts: Counts,
+    pub(super) erasures: Erasures,
     pub(super) turn: usize,
     /// The last batch that was sealed by the end of each turn.
     sealed_by: Vec<Sequence>,
@@ -100,6 +111,7 @@ impl Shared {
         if is_stored {
             let earlier = self.stored.insert(id, (message, self.turn));
             assert!(earlier.is_none() && id > self.seen, "{id:?} was given out twice");
+            self.erasures.written.insert(message.number);
             self.counts.stored += 1;
         }
         (told, is_kept)
@@ -116,6 +128,8 @@ pub(super) struct World {
     pub(super) messages: u64,
     /// Every operation fails from some point until the next crash.
     pub(super) is_disk_dead: bool,
+    /// It has been all but full since the last start.
+    is_disk_short: bool,
     pub(super) counts: Counts,
     as_of: BTreeMap<Sequence, Model>,
 }
@@ -134,6 +148,7 @@ impl World {
             now,
             messages,
             is_disk_dead,
+            is_disk_short: false,
             counts,
             as_of,
         };
@@ -145,6 +160,10 @@ impl World {
 
     fn turn(&mut self) -> Status {
         let (status, sealed) = self.machine.turn(self.now);
+        if !matches!(status, Status::Failed(_)) {
+            self.follow_trims();
+            self.follow_scrubs();
+        }
         let mut shared = self.shared.lock();
         shared.sealed_by.push(sealed);
         shared.turn += 1;
@@ -156,6 +175,24 @@ impl World {
             }
         }
         status
+    }
+
+    fn follow_trims(&self) {
+        let Shared { model, counts, .. } = &mut *self.shared.lock();
+        for queue in &mut model.queues {
+            queue.follow_trims(self.machine.engine(), self.is_disk_short, counts);
+        }
+    }
+
+    /// A scrub takes more steps than there are between most crashes. Says whether the cell still serves.
+    fn hurry(&mut self) -> bool {
+        (0..self.dice.u8(..40)).all(|_| {
+            self.machine.write(usize::MAX);
+            (0..3).for_each(|thread| self.run_job(thread));
+            self.collect();
+            self.now = self.now + Duration::from_millis(20);
+            matches!(self.turn(), Status::Serving)
+        })
     }
 
     fn collect(&mut self) {
@@ -187,7 +224,7 @@ impl World {
     fn step(&mut self) -> bool {
         let (group, rule, either) =
             (self.pick_group(), Rule::random(&mut self.dice), self.dice.u8(..4) > 0);
-        match self.dice.u8(..216) {
+        match self.dice.u8(..226) {
             0..40 => return matches!(self.turn(), Status::Serving),
             40..62 => self.machine.write(self.dice.usize(1..5)),
             62..72 => self.run_job(0),
@@ -210,6 +247,12 @@ impl World {
             197 | 198 => self.rebind(),
             199..213 => self.transact(),
             213 | 214 => self.set_way_to_grave(either),
+            215 | 216 => self.pause(group, !either),
+            217 => self.change_history(group.0, either),
+            218..221 => self.replay(group, if either { Rule::All } else { rule }),
+            221 | 222 => self.move_messages(group, rule),
+            223 => self.erase(group.0, rule),
+            224 => return self.hurry(),
             _ if self.dice.u8(..8) == 0 => {
                 self.now = self.now + Duration::from_secs(self.dice.u64(..60))
             }
@@ -223,7 +266,10 @@ impl World {
         match self.dice.u8(..8) {
             0 => disk.fail_once_after(after),
             1 => disk.fail_next_sync(),
-            2 => disk.set_capacity(disk.used_bytes() + after * 300),
+            2 => {
+                disk.set_capacity(disk.used_bytes() + after * 300);
+                self.is_disk_short = true;
+            }
             3..6 => {
                 disk.fail_after(after);
                 self.is_disk_dead = true;
@@ -267,6 +313,8 @@ impl World {
             self.machine.disk.power_cut();
         }
         self.is_disk_dead = false;
+        self.shared.lock().erasures.waiting.clear();
+        self.search_disk();
     }
 
     fn recover(&mut self) {
@@ -289,6 +337,7 @@ impl World {
         };
         self.machine.disk.heal();
         self.machine.disk.set_capacity(ROOMY);
+        self.is_disk_short = false;
         self.now = self.machine.engine().now();
         self.resume_from(recovered);
         let (client, receiver) = self.machine.cell().connect(Profile::default()).unwrap();
@@ -307,8 +356,17 @@ impl World {
         self.as_of = self.as_of.split_off(&recovered);
         shared.model =
             self.as_of.get(&recovered).expect("recovery went back past an earlier one").clone();
-        shared.model.restart();
-        shared.model.compare(self.machine.engine());
+        let engine = self.machine.engine();
+        shared.model.restart(engine);
+        drop(shared);
+        self.follow_trims();
+        let mut shared = self.shared.lock();
+        shared.model.compare(engine);
+        let groups = shared.model.queues.iter().flat_map(|queue| &queue.groups);
+        let replays = groups
+            .filter(|(id, it)| it.is_replaying && engine.backfill_progress(**id).unwrap().1 > 0);
+        self.counts.interrupted_replays += replays.count() as u64;
+        self.counts.interrupted_scrubs += u64::from(engine.owes_scrub());
 
         // Nobody has heard of what was lost, or the promise would have been broken.
         let Shared { stored, sealed_by, unconfirmed, .. } = &mut *shared;
@@ -323,18 +381,29 @@ impl World {
         for round in 0.. {
             let model = self.shared.lock().model.clone();
             let holds_any = self.machine.engine().live_bytes().next().is_some();
-            if model.queues.iter().all(|queue| queue.is_empty(self.now)) && !holds_any {
+            let is_scrubbing =
+                !model.unscrubbed.is_empty() || !self.shared.lock().erasures.waiting.is_empty();
+            if model.queues.iter().all(|queue| queue.is_empty(self.now))
+                && !holds_any
+                && !is_scrubbing
+            {
                 break;
             }
             assert!(
                 round < 500,
-                "a backlog is stuck, or the journal is kept for nothing: {model:#?}"
+                "a backlog or a scrub is stuck, or the journal is kept for nothing: {model:#?}"
             );
             for (at, queue) in model.queues.iter().enumerate() {
                 self.rematch(at);
+                if queue.history.is_some() {
+                    self.change_history(at, false);
+                }
                 for (&id, group) in &queue.groups {
                     if !group.enabled {
                         self.update_group((at, id), true);
+                    }
+                    if group.paused {
+                        self.pause((at, id), false);
                     }
                     // The exchange must take the dead letters without any help.
                     if !queue.has_exchange {
