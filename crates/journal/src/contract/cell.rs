@@ -71,6 +71,14 @@ impl Cell {
         self.journal.appender.append(&batches)
     }
 
+    /// A batch that is the last of its segment, however much room that has.
+    pub fn put_last(&mut self, text: &str) -> Result<(), JournalError> {
+        let batch = Batch { ends_segment: true, ..Batch::new(self.journal.next, text.to_owned()) };
+        self.history.batches.push((batch.at.records_position(), text.into()));
+        self.journal.next = batch.next(self.journal.segment_bytes);
+        self.journal.appender.append(&[batch])
+    }
+
     pub fn sync(&mut self) -> Result<(), JournalError> {
         self.journal.appender.sync()
     }

@@ -24,6 +24,8 @@ macro_rules! store_contract {
             a_checkpoint_stands_in_for_the_batches_before_it,
             a_checkpoint_that_is_given_up_harms_nothing,
             trimming_spares_what_either_checkpoint_replays,
+            a_batch_can_end_its_segment_early,
+            shredding_removes_only_what_neither_checkpoint_replays,
             a_needed_segment_that_is_gone_stops_the_opening,
             records_that_cannot_be_understood_stop_the_opening,
             an_earlier_opening_can_change_nothing,
@@ -125,6 +127,39 @@ pub fn trimming_spares_what_either_checkpoint_replays(store: &dyn Store) {
     let written = crash(cell);
     let cell = open(store);
     assert_eq!((segments(&cell), cell.history.batches), (vec![3, 4], written.batches));
+}
+
+pub fn a_batch_can_end_its_segment_early(store: &dyn Store) {
+    let mut cell = open(store);
+    cell.put(&["a"]).and_then(|()| cell.put_last("b")).and_then(|()| cell.put_last("c")).unwrap();
+    cell.put(&["d"]).and_then(|()| cell.put_last("e")).and_then(|()| cell.sync()).unwrap();
+    let (next, written) = (cell.journal.next, crash(cell));
+    let places = Vec::from_iter(written.batches.iter().map(|(at, _)| at.segment().0));
+    assert_eq!(places, [1, 1, 2, 3, 3]);
+    let mut cell = open(store);
+    assert_eq!((cell.journal.next, &cell.history), (next, &written));
+    for (at, text) in &written.batches {
+        assert_eq!(&read(cell.journal.archive.as_ref(), *at, 1).unwrap(), text);
+    }
+    cell.checkpoint().and_then(|_| cell.put(&["f"])).and_then(|()| cell.sync()).unwrap();
+    assert_eq!(crash(cell).batches, open(store).history.batches);
+}
+
+pub fn shredding_removes_only_what_neither_checkpoint_replays(store: &dyn Store) {
+    let mut cell = filled(store, 4);
+    cell.put_last("short").and_then(|()| cell.sync()).unwrap();
+    let archive = Arc::clone(&cell.journal.archive);
+    cell.checkpoint().and_then(|_| archive.shred(&[SegmentId(3)])).unwrap();
+    assert_eq!(segments(&cell), [1, 2, 3, 4], "one checkpoint frees nothing");
+    cell.checkpoint().and_then(|_| cell.trim(2)).unwrap();
+    assert!(archive.shred(&[SegmentId(3)]).unwrap());
+    assert_eq!((segments(&cell), archive.usage().unwrap().spare_bytes), (vec![2, 4], 0));
+    assert!(is_misuse(read(archive.as_ref(), cell.history.batches[4].0, 1)));
+    assert!(archive.shred(&[SegmentId(3)]).unwrap(), "it has gone already");
+    let written = crash(cell);
+    let cell = open(store);
+    assert!(archive.shred(&[SegmentId(2)]).is_err(), "that opening has ended");
+    assert_eq!((segments(&cell), cell.history.batches), (vec![2, 4], written.batches));
 }
 
 pub fn a_needed_segment_that_is_gone_stops_the_opening(store: &dyn Store) {
