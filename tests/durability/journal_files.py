@@ -13,7 +13,7 @@ RECORDS = {
     **{1: "nbb", 2: "n", 3: "n", 4: "nbnnnbbQ", 5: "n", 6: "nnnnnbG", 7: "n", 8: "nnnnbnT"},
     **{9: "nbnnLb", 10: "nn", 11: "nnnnS", 12: "nnP", 13: "nb", 14: "bnnnnX", 15: "b"},
     **{16: "Bbbb", 17: "Bbbb", 18: "nn", 19: "nbnn", 20: "n", 21: "n", 22: "nn", 23: "nn"},
-    **{24: "C", 25: "nbbbnb", 26: "nb"},
+    **{24: "C", 25: "nbbbnb", 26: "nb", 27: "nnn", 28: "nnnb", 29: "nnn", 30: "", 31: ""},
 }
 # The fields that are not one number.
 FIELDS = {

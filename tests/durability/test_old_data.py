@@ -11,7 +11,7 @@ from tests.harness import ROOT
 from tests.harness.amqp import Broker
 from tests.harness.cluster import Node
 
-from .directories import flip, report, serving
+from .directories import flip, lines, report, run, serving
 from .journal_files import batches, records, sections
 from .old_data.make import CELLS, HERE, contents, unpack
 
@@ -84,6 +84,18 @@ def test_old_data_has_every_version_record_and_section(tmp_path):
     assert numbers_in("engine/src/format/records.rs", r"^ +(\d+) => Self::") == kinds
     assert numbers_in("engine/src/format/snapshot.rs", r": u8 = (\d+);") == section_kinds
     assert catalogue >= {1, 2, 4, 6, 8, 14, 16, 19, 24, 25}
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_a_history_in_old_data_can_be_replayed(tmp_path, cell):
+    unpack("v1d", tmp_path)
+    with serving(tmp_path) as server:
+        recent = ("recent", "--cell", cell, "--group", "primary")
+        assert [it["content"] for it in lines(server, "peek", *recent)] == ["replayed"]
+        which = ":order > 0 AND :order < 5"
+        run(server, "replay", *recent, "--since", "2000-01-01T00:00:00Z", "--filter", which)
+        found = [it["content"] for it in lines(server, "peek", *recent)]
+        assert found == ["consumed", "moved", "replayed", "purged"]
 
 
 @pytest.mark.parametrize("cell", CELLS)

@@ -3,7 +3,7 @@
     python -m tests.durability.old_data.make NAME
 
 writes NAME.tar.xz and NAME.json here. Add a pair when the format gains a version or a kind, and
-never replace one. Both cells are set to the year 2200: a cell's time never goes backward, so
+never replace one. All cells are set to the year 2200: a cell's time never goes backward, so
 nothing in them expires.
 """
 
@@ -27,11 +27,12 @@ from ..journal_files import append_batch, batches, number, records
 HERE = Path(__file__).parent
 YEAR_2200 = 7_258_118_400_000
 CELLS = ("/", "log")
-CLOCK, PUBLISHED, COPIED_FORWARD, BACKFILL_STARTED = 2, 9, 13, 21
+CLOCK, PUBLISHED, COPIED_FORWARD, HISTORY_TRIMMED = 2, 9, 13, 27
+REPLAY_STARTED, ERASED, SCRUB_STARTED, SCRUB_ENDED = 28, 29, 30, 31
 
 
 def contents(server: Server) -> dict:
-    """The topology, the stored users, and every message in every backlog."""
+    """The topology, the stored users, and every message in every backlog and history."""
     backlogs = {}
     for queue in json.loads(run(server, "--json", "queue", "list")):
         listing = ("--json", "group", "list", queue["id"])
@@ -41,6 +42,15 @@ def contents(server: Server) -> dict:
         for place in [*places, *[(*it, "--dead") for it in places], ("--unmatched",)]:
             if messages := lines(server, "peek", queue["id"], *place):
                 backlogs[" ".join([queue["id"], *place])] = messages
+        if json.loads(run(server, "--json", "queue", "show", queue["id"]))["history"]:
+            backlogs[f"{queue['id']} --history"] = lines(server, "peek", queue["id"], "--history")
+            traces = lines(server, "trace", queue["id"], "--filter", ":order")
+            backlogs[f"{queue['id']} traces"] = [
+                # The wording of a reason may change.
+                {key: value for key, value in group.items() if key != "reason"}
+                for trace in traces
+                for group in trace["groups"]
+            ]
     users = server.request("GET", "/v1/users").json["items"]
     return {"topology": run(server, "export").splitlines(), "backlogs": backlogs, "users": users}
 
@@ -99,6 +109,22 @@ def work(server: Server, cell: str) -> None:
     fanq("user grant app --read ^capped")
     run(server, "cell", "update", cell, "--default-queue-type", "quorum")
     fanq("group create orders late --filter :late --backfill")
+    have_a_bad_day(server, cell)
+
+
+def have_a_bad_day(server: Server, cell: str) -> None:
+    def fanq(command: str) -> None:
+        run(server, *command.split(), "--cell", cell)
+
+    fanq("queue create recent --history 7d --max-history-bytes 2KiB")
+    fanq("group create recent paused --pause --filter :order<5")
+    fanq(f"send recent {'x' * 1500} -a order=0")
+    for order, body in enumerate(("consumed", "moved", "replayed", "purged", "erased"), 1):
+        fanq(f"send recent {body} -a order={order}")
+    fanq("receive recent --filter :order=1")
+    fanq("move recent capped --filter :order=2")
+    fanq("queue purge recent --yes")
+    fanq("replay recent --group primary --since 2000-01-01T00:00:00Z --filter :order=3")
 
 
 def delete_under_dead_letters(broker: Broker, cell: str) -> None:
@@ -122,6 +148,19 @@ def delete_under_dead_letters(broker: Broker, cell: str) -> None:
     eventually(lambda: channel.count("full"), "the first dead letter")
 
 
+def have_an_erasure(server: Server) -> None:
+    """In a cell of its own, since a scrub takes checkpoints. It ends a segment early."""
+    for command in (
+        "queue create people",
+        "send people erased -a name=a",
+        "send people kept",
+        "erase people --filter :name --yes",
+        "send people spared",
+        "erase people --filter :name --yes",
+    ):
+        run(server, *command.split(), "--cell", "scrubbed")
+
+
 def make(directory: Path) -> None:
     data = directory / "data"
 
@@ -130,17 +169,20 @@ def make(directory: Path) -> None:
 
     with serving(directory) as server:
         run(server, "cell", "create", "log")
+        (log,) = (it for it in segments() if it.parent.name != "default")
+        run(server, "cell", "create", "scrubbed")
         server.request("POST", "/v1/users", {"name": "app", "password": "secret"})
     for segment in segments():
         append_batch(segment, number(CLOCK) + number(YEAR_2200))
     with serving(directory) as server:
         for cell in CELLS:
             work(server, cell)
+        have_an_erasure(server)
         server.kill()
 
-    # A repair checkpoints the default cell, here as a crash in its backfill would have left it.
+    # A repair checkpoints the default cell, here as a crash in its replay would have left it.
     (segment,) = data.glob("cells/default/*.segment")
-    os.truncate(segment, next(it for it in batches(segment) if BACKFILL_STARTED in it.kinds).end)
+    os.truncate(segment, next(it for it in batches(segment) if REPLAY_STARTED in it.kinds).end)
     (segment.parent / "seal").unlink()
     report("repair", data)
     shutil.rmtree(data / "cells/default.damaged-1")
@@ -149,10 +191,15 @@ def make(directory: Path) -> None:
         contents(server)
 
     # A server copies forward only after hundreds of megabytes.
-    (segment,) = (it for it in segments() if it.parent.name != "default")
-    found = (record for batch in batches(segment) for record in records(batch.records))
-    id, *_, payload = next(values for kind, values in found if kind == PUBLISHED)
-    append_batch(segment, number(COPIED_FORWARD) + number(id) + number(len(payload)) + payload)
+    found = [record for batch in batches(log) for record in records(batch.records)]
+    published = [values for kind, values in found if kind == PUBLISHED]
+    id, *_, payload = published[0]
+    append_batch(log, number(COPIED_FORWARD) + number(id) + number(len(payload)) + payload)
+
+    # A real erasure's checkpoints would keep its records from being replayed.
+    queue = next(values[0] for kind, values in found if kind == HISTORY_TRIMMED)
+    id = next(values[0] for values in published if values[-1].endswith(b"erased"))
+    append_batch(log, b"".join(map(number, (ERASED, queue, id, 1, SCRUB_STARTED, SCRUB_ENDED))))
 
 
 def unpack(name: str, directory: Path) -> Path:
