@@ -9,6 +9,7 @@ use fanq_engine::{
 use fanq_model::{GroupId, Lease, MessageId, Side, Source, Timestamp};
 
 use super::message::{Rule, TAGS};
+use super::model::Model;
 use super::transactions::Transaction;
 use super::users::call;
 use super::world::World;
@@ -51,6 +52,15 @@ impl Consumers {
     pub(super) fn disconnect(&mut self) {
         (self.polls, self.subscribers) = Default::default();
         self.exclusive.retain(|_, (_, receipt)| receipt.is_some());
+    }
+
+    /// A restart drops transient messages with their leases, and a replay may bring them back.
+    pub(super) fn forget_leases_outside(&mut self, model: &Model) {
+        let holds = |group, id| {
+            let mut groups = model.queues.iter().filter_map(|queue| queue.groups.get(&group));
+            groups.any(|group| group.held.contains_key(&id))
+        };
+        self.exclusive.retain(|&(group, id), _| holds(group, id));
     }
 
     fn release(&mut self, group: GroupId, id: MessageId) {

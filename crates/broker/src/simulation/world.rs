@@ -21,6 +21,7 @@ use super::model::Model;
 use super::users::call;
 use crate::handle::client::Client;
 use crate::handle::notices::NoticeReceiver;
+use crate::jobs::job::Job;
 use crate::writer::{Event, Status};
 
 const ROOMY: u64 = 1 << 30;
@@ -130,6 +131,8 @@ pub(super) struct World {
     pub(super) is_disk_dead: bool,
     /// It has been all but full since the last start.
     is_disk_short: bool,
+    /// How many of the jobs' threads run. Without the last, a replay lasts until the next crash.
+    threads: usize,
     pub(super) counts: Counts,
     as_of: BTreeMap<Sequence, Model>,
 }
@@ -149,6 +152,7 @@ impl World {
             messages,
             is_disk_dead,
             is_disk_short: false,
+            threads: Job::THREADS.len(),
             counts,
             as_of,
         };
@@ -188,7 +192,7 @@ impl World {
     fn hurry(&mut self) -> bool {
         (0..self.dice.u8(..40)).all(|_| {
             self.machine.write(usize::MAX);
-            (0..3).for_each(|thread| self.run_job(thread));
+            (0..self.threads).for_each(|thread| self.run_job(thread));
             self.collect();
             self.now = self.now + Duration::from_millis(20);
             matches!(self.turn(), Status::Serving)
@@ -229,7 +233,7 @@ impl World {
             40..62 => self.machine.write(self.dice.usize(1..5)),
             62..72 => self.run_job(0),
             72..75 => self.run_job(1),
-            75..80 => self.run_job(2),
+            75..80 => (2..self.threads).for_each(|thread| self.run_job(thread)),
             80..98 => self.collect(),
             98..112 => self.now = self.now + Duration::from_millis(self.dice.u64(..400)),
             112..122 => self.put(),
@@ -251,7 +255,8 @@ impl World {
             217 => self.change_history(group.0, either),
             218..221 => self.replay(group, if either { Rule::All } else { rule }),
             221 | 222 => self.move_messages(group, rule),
-            223 => self.erase(group.0, rule),
+            // Seldom, since no file is reused during a scrub.
+            223 if self.dice.u8(..5) == 0 => self.erase(group.0, rule),
             224 => return self.hurry(),
             _ if self.dice.u8(..8) == 0 => {
                 self.now = self.now + Duration::from_secs(self.dice.u64(..60))
@@ -279,6 +284,7 @@ impl World {
     }
 
     pub(super) fn work_until_a_crash(&mut self) {
+        self.threads = Job::THREADS.len() - usize::from(self.dice.u8(..5) == 0);
         assert!((0..self.dice.u32(..250)).all(|_| self.step()), "the cell failed for no reason");
         self.bring_a_fault();
         let serves = (0..self.dice.u32(..120)).all(|_| self.step());
@@ -358,6 +364,7 @@ impl World {
             self.as_of.get(&recovered).expect("recovery went back past an earlier one").clone();
         let engine = self.machine.engine();
         shared.model.restart(engine);
+        self.consumers.forget_leases_outside(&shared.model);
         drop(shared);
         self.follow_trims();
         let mut shared = self.shared.lock();
