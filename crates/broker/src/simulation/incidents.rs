@@ -118,7 +118,10 @@ impl World {
             let (done, mut moved) = (done.unwrap(), 0);
             for listed in listed {
                 let message = shared.stored[&listed.id].0;
-                let is_in_flight = matches!(listed.status, Some(Status::Leased { .. }));
+                // Storing one message can hand the next to a consumer.
+                let stayed = engine.list(scope, &[listed.id]).unwrap().pop();
+                let is_in_flight =
+                    matches!(stayed.and_then(|it| it.status), Some(Status::Leased { .. }));
                 // A full disk stops it.
                 let has_stopped = done.stopped.is_some() && moved == done.moved;
                 if is_in_flight || has_stopped || !shared.model.queues[to].would_keep(&message) {
@@ -130,6 +133,10 @@ impl World {
                     _ => queue.remove(group, listed.id, Whereabouts::Moved, now),
                 };
                 assert!(held.is_some(), "{listed:?} was moved from where it was not");
+                assert!(
+                    !matches!(listed.status, Some(Status::Leased { .. })),
+                    "{listed:?} was moved"
+                );
                 let delay = (message.published + message.delay).since(now);
                 shared.publish(&[to], next, Message { delay, ..message.copy(now) });
                 (next.0, moved) = (next.0 + 1, moved + 1);

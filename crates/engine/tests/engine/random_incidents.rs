@@ -84,6 +84,9 @@ pub(crate) fn past(engine: &Engine, Source { queue, group, .. }: Source) -> Stri
         let is_held = held.iter().any(|side| side.contains(id));
         assert_eq!(matches!(found, Waiting | InFlight | Delayed | Dead), is_held, "{id:?}");
     }
+    // Whose turn it is decides which expired messages the start has just come across.
+    let is_settled = |time: Option<Timestamp>| time.is_some_and(|time| time != engine.now());
+    let traces = Vec::from_iter(traces.into_iter().map(|it| is_settled(it.3).then_some(it)));
     format!("{:?} {members:?} {traces:?}", engine.history_report(queue))
 }
 
