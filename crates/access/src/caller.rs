@@ -154,6 +154,14 @@ impl Caller {
         self.current(&rules).is_some_and(|user| rules.grants_anything(user, cell.name(), holds))
     }
 
+    /// Whether to offer a form for BindQueue or ChangeExchange, whose names are yet to be typed.
+    pub fn may_route_somehow(&self, operation: Operation, broker: &Broker, cell: &Cell) -> bool {
+        let Some(rules) = self.authenticator.rules() else { return true };
+        let holds = |compartment: &str| broker.cell_for_compartment(compartment).id() == cell.id();
+        self.current(&rules)
+            .is_some_and(|user| rules.allows_some_routing(user, operation, cell.name(), holds))
+    }
+
     /// As `may_enter`, for a connection, which no tag allows. A refusal is logged.
     pub fn enter(&self, broker: &Broker, cell: &Cell) -> bool {
         let allowed = self.may_enter(broker, cell)

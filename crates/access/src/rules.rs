@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use crate::key::PublicKey;
 use crate::operation::{Operation, Scope};
-use crate::policy::{Facts, Location, Statement};
+use crate::policy::{Facts, Location, Statement, Variable};
 use crate::stored::{Account, Accounts, Tag};
 use crate::target::Target;
 
@@ -231,6 +231,37 @@ impl Rules {
                     .compartment_of(statement)
                     .zip(compartment)
                     .is_none_or(|(given, asked)| given == asked)
+        })
+    }
+
+    /// Whether BindQueue or ChangeExchange could be allowed in the cell, given the right names.
+    pub(crate) fn allows_some_routing(
+        &self,
+        user: &User,
+        operation: Operation,
+        cell: &str,
+        holds: impl Fn(&str) -> bool,
+    ) -> bool {
+        use Variable::{CompartmentId, ExchangeName, QueueId, QueueName};
+        let is_of_a_queue = operation == Operation::BindQueue;
+        if let Some(account) = &user.account {
+            let takes_a_name = |it: &fanq_model::NamePattern| !["", "^$"].contains(&it.source());
+            return account.grants.get(cell).is_some_and(|it| match is_of_a_queue {
+                true => takes_a_name(&it.write) && takes_a_name(&it.read),
+                false => takes_a_name(&it.configure),
+            });
+        }
+        let open: &[_] = match is_of_a_queue {
+            true => &[ExchangeName, CompartmentId, QueueId, QueueName],
+            false => &[ExchangeName],
+        };
+        let is_there = |id| if is_of_a_queue { holds(id) } else { id == cell };
+        let facts = Facts { user, operation: Some(operation), target: &Target::cell(cell) };
+        self.statements.iter().any(|statement| {
+            statement.is_about(&user.groups)
+                && operation.permission().is_granted_by(statement.verb, statement.resource)
+                && self.compartment_of(statement).is_none_or(is_there)
+                && statement.condition.as_ref().is_none_or(|it| it.could_hold(&facts, open))
         })
     }
 

@@ -115,6 +115,9 @@ impl PageRequest {
         let number = |name| count(self.query.get(name).parse().unwrap_or_default());
         Some(match self.query.get("done") {
             "created" => "Created.".into(),
+            "closed" => "The connection was closed.".into(),
+            "exchange-deleted" => "The exchange was deleted.".into(),
+            "binding-deleted" => "The binding was deleted.".into(),
             "saved" => "Saved.".into(),
             "purged" => format!("Purged. Messages removed: {}.", number("removed")),
             "deleted" => format!("Deleted. Messages removed: {}.", number("removed")),

@@ -102,6 +102,7 @@ impl PageRequest {
             None if self.head.uri.path() == NEW_QUEUE && !self.head.method.is_safe() => {
                 Key::Compartment(self.form.get("compartment").trim())
             }
+            None if let Some(cell) = self.cell_to_reach() => Key::Name(cell),
             None => return Ok(()),
         };
         to_owner(self.service().cluster(), &self.head, &self.body, key).await

@@ -10,6 +10,7 @@ use axum::middleware::from_fn;
 use axum::response::Redirect;
 use axum::routing::{MethodRouter, any, get, post};
 
+use crate::pages::{binding_changes, connection_close, exchange_changes, route_trial};
 use crate::pages::{
     cluster, connections, exchanges, filter_check, group_changes, groups, login, messages,
     overview, queue_changes, queues, send,
@@ -20,7 +21,7 @@ use crate::{Console, guard};
 
 type Methods = MethodRouter<Arc<Console>>;
 
-fn pages() -> [(&'static str, Methods); 21] {
+fn pages() -> [(&'static str, Methods); 27] {
     [
         ("", get(queues::list)),
         ("/new", get(queue_changes::ask_new).post(queue_changes::create)),
@@ -47,7 +48,13 @@ fn pages() -> [(&'static str, Methods); 21] {
         ("/login", get(login::ask).post(login::sign_in)),
         ("/logout", post(login::sign_out)),
         ("/connections", get(connections::list)),
+        ("/connections/close", get(connection_close::ask).post(connection_close::close)),
         ("/exchanges", get(exchanges::list)),
+        ("/exchanges/try", get(route_trial::try_out)),
+        ("/exchanges/new", get(exchange_changes::ask_new).post(exchange_changes::create)),
+        ("/exchanges/delete", get(exchange_changes::ask_delete).post(exchange_changes::delete)),
+        ("/exchanges/bind", get(binding_changes::ask_new).post(binding_changes::create)),
+        ("/exchanges/unbind", get(binding_changes::ask_delete).post(binding_changes::delete)),
         ("/cluster", get(cluster::status)),
     ]
 }

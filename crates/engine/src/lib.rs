@@ -60,6 +60,7 @@ pub use insight::activity::{Activity, QueueActivity, Totals};
 pub use insight::browse::{Listed, Scope, Selection, Status};
 pub use insight::explain::{Audience, Forecast, GroupForecast, Outcome};
 pub use insight::report::{BacklogReport, GroupReport, QueueReport, TagReport, TagSummary};
+pub use insight::routes::{ExchangeRemoval, Hop, HopEnd, HopReason, RouteStop};
 pub use insight::status::{ExchangeStatus, Flow, Intake, QueueStatus, amqp_name};
 pub use insight::trace::{GroupTrace, Traces, Whereabouts};
 pub use publishing::Published;
@@ -68,6 +69,7 @@ pub use record::Cause;
 pub use recovery::salvage::{LostRun, Salvage};
 pub use recovery::{Recovery, Start};
 pub use refusal::Refusal;
+pub use routing::pattern_takes;
 pub use scan::{Judgement, Scan};
 pub use sessions::{
     Call, ClientId, ClientReport, Consume, ConsumerReport, DeclareQueue, Delivered, Fault,

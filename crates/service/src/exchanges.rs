@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use fanq_access::{Caller, Operation as Need, Target};
-use fanq_engine::{Engine, Forwarder, canonical_binding};
+use fanq_broker::Cell;
+use fanq_engine::{BindingEnd, Engine, ExchangeRemoval, Forwarder, canonical_binding};
 use fanq_model::bounds::MAX_NAME_BYTES;
 use fanq_model::settings::{Patch, Value};
 use fanq_model::text::quoted;
-use fanq_model::{Bind, ExchangeInfo, ExchangeKind, closest};
+use fanq_model::{Bind, ExchangeInfo, ExchangeKind, QueueInfo, closest};
 
 use crate::change::{detached, log_change};
 use crate::names::remedy;
 use crate::{Address, ErrorKind, Result, Service};
 
-fn existing(engine: &Engine, name: &str) -> Result<Arc<ExchangeInfo>> {
+pub(crate) fn existing(engine: &Engine, name: &str) -> Result<Arc<ExchangeInfo>> {
     engine.exchange(name).cloned().ok_or_else(|| {
         let all = engine.catalog().exchanges;
         let remedy =
@@ -49,7 +50,75 @@ fn through<'a>(target: Target<'a>, bind: &'a Bind) -> Target<'a> {
     Target { routing_key: Some(&bind.key), destination, ..target.exchange(&bind.source) }
 }
 
+/// Whether `set_binding` would be allowed. `queue` is the destination, unless that is an exchange.
+pub fn may_bind(caller: &Caller, cell: &Cell, bind: &Bind, queue: Option<&QueueInfo>) -> bool {
+    let (need, target) = binding_need(cell, bind, queue);
+    caller.may(need, &target) && !queue.is_some_and(|it| it.settings.declaration.exclusive)
+}
+
+fn binding_need<'a>(
+    cell: &'a Cell,
+    bind: &'a Bind,
+    queue: Option<&'a QueueInfo>,
+) -> (Need, Target<'a>) {
+    match queue {
+        Some(queue) => (Need::BindQueue, through(Target::of(cell, queue), bind)),
+        None => (Need::ChangeExchange, through(Target::cell(cell.name()), bind)),
+    }
+}
+
+pub struct BindingRemoval {
+    pub bind: Bind,
+    /// The OCID of a destination that is a queue, which no other queue's display name can shadow.
+    pub queue_ocid: Option<String>,
+    /// If it is the last binding of an auto-delete exchange, which then goes too.
+    pub source: Option<ExchangeRemoval>,
+}
+
 impl Service {
+    /// What `delete_exchange` would take with it, for one who may call that.
+    pub async fn exchange_removal(
+        &self,
+        caller: &Caller,
+        cell: &str,
+        name: String,
+    ) -> Result<ExchangeRemoval> {
+        authorize(caller, cell, &name, &Patch::default())?;
+        let foresee = move |engine: &mut Engine| match existing(engine, &name)?.is_built_in() {
+            true => Err(ErrorKind::Invalid.because("a built-in exchange cannot be deleted")),
+            false => Ok(engine.exchange_removal(&name)),
+        };
+        self.cells_named(caller, Some(cell))?[0].run(foresee).await?
+    }
+
+    /// The binding of `source` that `is_wanted` picks, for one who may see it and delete it.
+    pub async fn binding_removal(
+        &self,
+        caller: &Caller,
+        cell: &str,
+        source: String,
+        is_wanted: impl Fn(&Bind) -> bool + Send + 'static,
+    ) -> Result<BindingRemoval> {
+        caller.check(Need::GetCell, &Target::cell(cell))?;
+        let cell = self.cells_named(caller, Some(cell))?.remove(0);
+        let find = move |engine: &mut Engine| {
+            let all = engine.bindings(&BindingEnd::From(source.clone()));
+            let is_last = all.len() == 1 && engine.exchange(&source)?.auto_delete;
+            let bind = all.into_iter().find(is_wanted)?;
+            let queue = engine.queue_named(&bind.destination).filter(|_| !bind.to_exchange);
+            Some((queue.cloned(), bind, is_last.then(|| engine.exchange_removal(&source))))
+        };
+        let is_listed = |it: &QueueInfo| caller.may(Need::ListQueues, &Target::of(&cell, it));
+        let found = cell.run(find).await?.filter(|it| it.0.as_deref().is_none_or(is_listed));
+        let (queue, bind, source) = found.ok_or_else(|| {
+            ErrorKind::NotFound.because("there is no such binding; it may have been deleted")
+        })?;
+        let (need, target) = binding_need(&cell, &bind, queue.as_deref());
+        caller.check(need, &target)?;
+        let queue_ocid = queue.map(|it| cell.id().queue(it.id).to_string());
+        Ok(BindingRemoval { bind, queue_ocid, source })
+    }
+
     pub async fn exchange(
         &self,
         caller: &Caller,

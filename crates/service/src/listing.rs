@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use fanq_access::{Caller, Operation as Need, Target};
 use fanq_broker::{Cell, CellError};
-use fanq_engine::{Activity, Catalog, ClientReport, Engine, QueueReport};
+use fanq_engine::{Activity, Catalog, ClientReport, ConsumerReport, Engine, QueueReport};
 use fanq_model::{QueueId, QueueInfo};
 use futures_util::future::join_all;
 
@@ -48,6 +48,15 @@ impl<T> Listing<T> {
         self.items.retain(keep);
         self
     }
+}
+
+/// A consumer tells its group's name and counts, and the tags and attributes of its messages.
+fn shows_consumer(caller: &Caller, cell: &Cell, consumer: &ConsumerReport) -> bool {
+    let (queue, group) = (Arc::clone(&consumer.queue), Arc::clone(&consumer.group));
+    let found = Found { cell: cell.clone(), queue, group };
+    caller.may(Need::GetQueue, &found.queue_target())
+        && found.shows_counts(caller, &found.group)
+        && (found.group.is_primary() || found.shows_group(caller, &found.group))
 }
 
 impl Service {
@@ -180,9 +189,7 @@ impl Service {
         let all = self.ask_readable(caller, cells, |engine| engine.clients()).await;
         all.retain(|(_, client)| caller.sees_connections_of(&client.profile.user)).map(
             |(cell, mut client)| {
-                client
-                    .consumers
-                    .retain(|it| caller.may(Need::GetQueue, &Target::of(&cell, &it.queue)));
+                client.consumers.retain(|it| shows_consumer(caller, &cell, it));
                 (cell, client)
             },
         )

@@ -6,7 +6,7 @@ use fanq_engine::{BindingEnd, ClientReport, Engine, ExchangeStatus, Intake, Queu
 use fanq_model::Bind;
 
 use crate::change::log_change;
-use crate::{Listing, Result, Service};
+use crate::{ErrorKind, Listing, Result, Service};
 
 fn check_status(caller: &Caller, cell: &Cell, status: &QueueStatus, logs: bool) -> bool {
     let queue = Target::of(cell, &status.queue);
@@ -15,6 +15,22 @@ fn check_status(caller: &Caller, cell: &Cell, status: &QueueStatus, logs: bool) 
             if logs { caller.check(*need, target).is_ok() } else { caller.may(*need, target) }
         },
     )
+}
+
+fn is_own(caller: &Caller, client: &ClientReport) -> bool {
+    caller.has(Tag::Management) && caller.name() == Some(&client.profile.user)
+}
+
+/// Of a connection that the caller sees.
+pub fn may_close(caller: &Caller, cell: &Cell, client: &ClientReport) -> bool {
+    is_own(caller, client) || caller.may(Need::CloseConnection, &Target::cell(cell.name()))
+}
+
+fn check_close(caller: &Caller, cell: &Cell, client: &ClientReport) -> Result<()> {
+    if !is_own(caller, client) {
+        caller.check(Need::CloseConnection, &Target::cell(cell.name()))?;
+    }
+    Ok(())
 }
 
 impl Service {
@@ -91,6 +107,23 @@ impl Service {
         })
     }
 
+    /// The connection that `is_wanted` picks, for one who may see it and close it.
+    pub async fn connection_to_close(
+        &self,
+        caller: &Caller,
+        cell: &str,
+        is_wanted: impl Fn(&ClientReport) -> bool,
+    ) -> Result<(Cell, ClientReport)> {
+        caller.check(Need::GetCell, &Target::cell(cell))?;
+        let all = self.clients(caller, self.cells_named(caller, Some(cell))?).await.whole()?;
+        let (cell, client) = all.into_iter().find(|it| is_wanted(&it.1)).ok_or_else(|| {
+            ErrorKind::NotFound
+                .because("that connection is no longer listed, so nothing was closed")
+        })?;
+        check_close(caller, &cell, &client)?;
+        Ok((cell, client))
+    }
+
     /// Closes the connections that `is_wanted` picks among those that the caller sees, and gives them.
     /// Anybody who sees their own may close those.
     pub async fn close_connections(
@@ -102,9 +135,7 @@ impl Service {
     ) -> Result<Listing<(Cell, ClientReport)>> {
         let doomed = self.clients(caller, cells).await.retain(|(_, client)| is_wanted(client));
         for (cell, client) in &doomed.items {
-            if !(caller.has(Tag::Management) && caller.name() == Some(&client.profile.user)) {
-                caller.check(Need::CloseConnection, &Target::cell(cell.name()))?;
-            }
+            check_close(caller, cell, client)?;
         }
         for (cell, client) in &doomed.items {
             let (id, reason) = (client.id, reason.to_owned());

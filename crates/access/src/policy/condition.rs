@@ -120,6 +120,17 @@ pub(crate) enum Condition {
 }
 
 impl Condition {
+    /// Whether it could hold for some values of the `open` variables.
+    pub(crate) fn could_hold(&self, facts: &Facts<'_>, open: &[Variable]) -> bool {
+        match self {
+            Self::Compare { variable, .. } => {
+                open.contains(variable) || self.failure(facts).is_none()
+            }
+            Self::Any(choices) => choices.iter().any(|it| it.could_hold(facts, open)),
+            Self::All(parts) => parts.iter().all(|it| it.could_hold(facts, open)),
+        }
+    }
+
     /// The variable of a comparison that makes the condition fail, if it fails.
     pub(crate) fn failure(&self, facts: &Facts<'_>) -> Option<Variable> {
         match self {

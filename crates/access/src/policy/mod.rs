@@ -5,7 +5,7 @@ mod parse;
 
 use std::fmt;
 
-pub(crate) use condition::{Condition, Facts};
+pub(crate) use condition::{Condition, Facts, Variable};
 pub use parse::PolicyError;
 
 /// Each includes those before it.

@@ -1,18 +1,21 @@
 //! The exchanges and their bindings.
 
+use std::collections::BTreeMap;
+
 use askama::Template;
+use fanq_access::{Caller, Operation, Target};
 use fanq_broker::Cell;
-use fanq_engine::Catalog;
-use fanq_message::Table;
-use fanq_model::{Bind, ExchangeInfo};
-use fanq_service::Listing;
+use fanq_engine::{Catalog, pattern_takes};
+use fanq_model::{Bind, ExchangeInfo, ExchangeKind, QueueInfo};
+use fanq_service::{Listing, may_bind};
 use serde::{Deserialize, Serialize};
 
+use super::cells::{Sight, key_of, link};
+use super::table_text;
 use crate::form::Form;
 use crate::frame::{Frame, Section};
 use crate::problem::PageResult;
 use crate::request::PageRequest;
-use crate::show::message::attributes;
 use crate::show::pager::{Pager, Search};
 
 #[derive(Template)]
@@ -21,49 +24,94 @@ struct Page {
     frame: Frame,
     query: Form,
     shows_cells: bool,
+    sight: Sight,
+    /// No binding in a cell that is shown can have been left out.
+    sees_every_queue: bool,
+    may_declare: bool,
+    may_bind: bool,
     rows: Vec<Row>,
     pager: Pager,
 }
 
 /// One for each binding, or for an exchange that has none.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 struct Row {
     cell: String,
     exchange: String,
     badges: Vec<String>,
     alternate: Option<String>,
+    is_internal: bool,
+    may_delete: bool,
     binding: Option<Binding>,
     is_first: bool,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 struct Binding {
+    id: String,
     key: String,
     arguments: Vec<(String, String)>,
     destination: String,
     to_exchange: bool,
+    /// It is a pattern that takes the search's text as a routing key.
+    takes_search: bool,
+    may_delete: bool,
 }
 
 impl Row {
-    fn of(cell: &Cell, exchange: &ExchangeInfo, binding: Option<&Bind>) -> Self {
+    fn of(caller: &Caller, cell: &Cell, catalog: &Catalog, exchange: &ExchangeInfo) -> Self {
         let badges = [
             (true, exchange.kind.name()),
+            (exchange.delayed_type.is_some(), exchange.routes_as().name()),
             (exchange.internal, "internal"),
+            (exchange.auto_delete, "auto-delete"),
             (!exchange.durable, "transient"),
         ];
+        let by_policy = || catalog.policies.of_exchange(&exchange.name)?.alternate_exchange();
+        let alternate = exchange.alternate.as_deref().or_else(by_policy);
+        let target = Target::cell(cell.name()).exchange(&exchange.name);
         Self {
             cell: cell.name().into(),
             exchange: exchange.name.clone(),
             badges: badges.into_iter().filter(|it| it.0).map(|(_, badge)| badge.into()).collect(),
-            alternate: exchange.alternate.clone(),
-            binding: binding.map(|it| Binding {
-                key: it.key.clone(),
-                arguments: attributes(Table(&it.arguments)),
-                destination: it.destination.clone(),
-                to_exchange: it.to_exchange,
-            }),
+            alternate: alternate.filter(|name| !name.is_empty()).map(Into::into),
+            is_internal: exchange.internal,
+            may_delete: !exchange.is_built_in() && caller.may(Operation::ChangeExchange, &target),
+            binding: None,
             is_first: false,
         }
+    }
+
+    fn key(&self) -> String {
+        key_of((&self.cell, &self.exchange, self.binding.as_ref().map(|it| &it.id)))
+    }
+
+    fn url(&self, page: &str, (name, text): (&str, &str)) -> String {
+        let fields = [("cell", &*self.cell), ("exchange", &self.exchange), (name, text)];
+        link(&format!("exchanges/{page}"), &fields)
+    }
+
+    fn try_url(&self, query: &Form) -> String {
+        let is_a_key = self.binding.as_ref().is_some_and(|it| it.takes_search);
+        self.url("try", ("key", if is_a_key { query.get("q").trim() } else { "" }))
+    }
+
+    fn delete_url(&self) -> String {
+        link("exchanges/delete", &[("cell", &self.cell), ("exchange", &self.exchange)])
+    }
+
+    fn unbind_url(&self, binding: &Binding) -> String {
+        self.url("unbind", ("binding", &binding.id))
+    }
+
+    fn is_found_by(&self, search: &Search) -> bool {
+        let own = [&self.exchange].into_iter().chain(&self.alternate);
+        let bound = self.binding.iter().flat_map(|it| {
+            let arguments = it.arguments.iter().flat_map(|(key, value)| [key, value]);
+            [&it.destination, &it.key].into_iter().chain(arguments)
+        });
+        self.binding.as_ref().is_some_and(|it| it.takes_search)
+            || search.finds(own.chain(bound).map(String::as_str))
     }
 }
 
@@ -73,27 +121,42 @@ impl Binding {
     }
 }
 
-async fn rows(visit: &PageRequest, cells: Vec<Cell>) -> Listing<Row> {
-    let (Listing { items, missing }, mut rows) =
-        (visit.service().catalogs(&visit.caller, cells).await, Vec::new());
-    for (cell, Catalog { exchanges, bindings, .. }) in items {
-        let mut bindings = bindings.iter().peekable();
-        for exchange in &exchanges {
-            let (row, before) = (|binding| Row::of(&cell, exchange, binding), rows.len());
-            let own = std::iter::from_fn(|| bindings.next_if(|it| it.source == exchange.name));
-            rows.extend(own.map(Some).map(row));
-            // The built-in ones are always there, and so are of interest only when they are used.
-            if rows.len() == before && !exchange.is_built_in() {
-                rows.push(row(None));
-            }
+fn rows_of(visit: &PageRequest, cell: &Cell, catalog: &Catalog) -> Vec<Row> {
+    let (caller, sought) = (&visit.caller, visit.query.get("q").trim());
+    let queues: BTreeMap<&str, &QueueInfo> =
+        catalog.queues.iter().map(|(it, _)| (it.name.as_str(), &**it)).collect();
+    let (mut bindings, mut rows) = (catalog.bindings.iter().peekable(), Vec::new());
+    for exchange in &catalog.exchanges {
+        let (row, before) = (Row::of(caller, cell, catalog, exchange), rows.len());
+        let has_patterns = exchange.routes_as() == ExchangeKind::Topic && !sought.is_empty();
+        let bound = |bind: &Bind| {
+            let queue = queues.get(&*bind.destination).filter(|_| !bind.to_exchange);
+            let binding = Binding {
+                id: key_of(bind),
+                key: bind.key.clone(),
+                arguments: table_text::pairs(&bind.arguments),
+                destination: bind.destination.clone(),
+                to_exchange: bind.to_exchange,
+                takes_search: has_patterns && pattern_takes(&bind.key, sought),
+                may_delete: may_bind(caller, cell, bind, queue.copied()),
+            };
+            Row { binding: Some(binding), ..row.clone() }
+        };
+        let own = std::iter::from_fn(|| bindings.next_if(|it| it.source == exchange.name));
+        rows.extend(own.map(bound));
+        // The built-in ones are always there, and so are of interest only when they are used.
+        if rows.len() == before && !exchange.is_built_in() {
+            rows.push(row);
         }
     }
+    rows
+}
+
+async fn rows(visit: &PageRequest, cells: Vec<Cell>) -> Listing<Row> {
+    let Listing { items, missing } = visit.service().catalogs(&visit.caller, cells).await;
     let search = Search::of(&visit.query);
-    rows.retain(|row| {
-        let bound = row.binding.iter().flat_map(|it| [it.destination.as_str(), &it.key]);
-        search.finds(bound.chain([row.exchange.as_str()]))
-    });
-    Listing { items: rows, missing }
+    let all = items.iter().flat_map(|(cell, catalog)| rows_of(visit, cell, catalog));
+    Listing { items: all.filter(|row| row.is_found_by(&search)).collect(), missing }
 }
 
 pub(crate) async fn list(visit: PageRequest) -> PageResult {
@@ -102,8 +165,18 @@ pub(crate) async fn list(visit: PageRequest) -> PageResult {
         let pager = Pager::cut(&mut rows, &visit.query);
         rows.chunk_by_mut(|one, next| (&one.cell, &one.exchange) == (&next.cell, &next.exchange))
             .for_each(|rows| rows[0].is_first = true);
-        let query = visit.query.clone();
-        Page { frame, query, shows_cells: visit.service().broker().cells().len() > 1, rows, pager }
+        Page {
+            frame,
+            query: visit.query.clone(),
+            shows_cells: visit.cells_to_read().len() > 1,
+            sight: visit.sight_of_cells(),
+            sees_every_queue: visit.caller.is_stored()
+                || visit.caller.may(Operation::ListQueues, &Target::everything()),
+            may_declare: !visit.cells_to_declare_in().is_empty(),
+            may_bind: !visit.cells_to_bind_in().is_empty(),
+            rows,
+            pager,
+        }
     };
     visit
         .show_gathered(

@@ -4,5 +4,6 @@ pub(crate) mod activity;
 pub(crate) mod browse;
 pub(crate) mod explain;
 pub(crate) mod report;
+pub(crate) mod routes;
 pub(crate) mod status;
 pub(crate) mod trace;

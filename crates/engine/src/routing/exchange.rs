@@ -98,15 +98,15 @@ impl Exchange {
         }
     }
 
-    /// Visits the target of each binding that matches, perhaps more than once.
+    /// Visits each binding that matches, perhaps more than once.
     #[inline]
     pub(super) fn matching<'a>(
         &'a self,
         keys: &[&[u8]],
         head: &Head<'_>,
-        visit: &mut impl FnMut(&'a Target),
+        visit: &mut impl FnMut(&'a Binding),
     ) {
-        let mut visit = |binding: &'a Arc<Binding>| visit(&binding.target);
+        let mut visit = |binding: &'a Arc<Binding>| visit(binding);
         match &self.index {
             Index::Direct(by_key) => {
                 keys.iter().filter_map(|&key| by_key.get(key)).flatten().for_each(visit);

@@ -18,6 +18,7 @@ use crate::format::codec::{BadRecord, Decoded};
 
 pub(crate) use exchange::{Binding, Bindings, Exchange, Target};
 pub(crate) use headers::canonical_arguments;
+pub use topic::pattern_takes;
 
 /// Refuses a binding that means nothing to an exchange of this kind.
 pub(crate) fn check_terms(
@@ -170,35 +171,62 @@ impl Routes {
         queue_names: &HashMap<Box<[u8]>, QueueId>,
         queues: &mut Vec<QueueId>,
     ) {
+        self.walk(head, queue_names, |step| match step {
+            WalkStep::Named(queue) => queues.push(queue),
+            WalkStep::Matched(Binding { target: Target::Queue(queue), .. }) => queues.push(*queue),
+            _ => {}
+        });
+        queues.sort_unstable();
+        queues.dedup();
+    }
+
+    /// The one implementation of routing, for a publish and for a trial. A step may come twice.
+    #[inline]
+    pub(crate) fn walk<'a>(
+        &'a self,
+        head: &Head<'a>,
+        queue_names: &HashMap<Box<[u8]>, QueueId>,
+        mut take: impl FnMut(WalkStep<'a>),
+    ) {
         let mut keys: SmallVec<[&[u8]; 4]> = SmallVec::new();
         head.routing_keys().for_each(|key| keys.push(key));
         let mut reached = Reached { in_order: smallvec![head.exchange], index: None };
         let mut visited = 0;
         while let Some(&name) = reached.in_order.get(visited) {
             visited += 1;
+            take(WalkStep::Entered(name));
             if name.is_empty() {
                 let named = |key: &&[u8]| queue_names.get(*key);
-                keys.iter().filter_map(named).for_each(|&queue| queues.push(queue));
+                keys.iter().filter_map(named).for_each(|&queue| take(WalkStep::Named(queue)));
                 continue;
             }
             let Some(exchange) = self.exchanges.get(name) else { continue };
             let mut routed = false;
-            exchange.matching(&keys, head, &mut |target| {
+            exchange.matching(&keys, head, &mut |binding| {
                 routed = true;
-                match target {
-                    Target::Queue(queue) => queues.push(*queue),
-                    Target::Exchange(next) => reached.add(next),
+                take(WalkStep::Matched(binding));
+                if let Target::Exchange(next) = &binding.target {
+                    reached.add(next);
                 }
             });
             // To RabbitMQ an empty name here is none, and not the default exchange.
             if !routed && let Some(alternate) = exchange.alternate().filter(|name| !name.is_empty())
             {
+                take(WalkStep::Alternate(alternate));
                 reached.add(alternate);
             }
         }
-        queues.sort_unstable();
-        queues.dedup();
     }
+}
+
+/// All but the first are ways out of the exchange that was entered last.
+pub(crate) enum WalkStep<'a> {
+    /// It may not exist.
+    Entered(&'a [u8]),
+    /// By the default exchange.
+    Named(QueueId),
+    Matched(&'a Binding),
+    Alternate(&'a str),
 }
 
 /// The exchanges that a message has come to. Each is visited once, which is what ends a cycle.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{Binding, Bindings};
+use super::{Binding, Bindings, Target};
 
 #[derive(Debug, Default)]
 pub(super) struct TopicTrie {
@@ -22,6 +22,19 @@ type Reached<'a> = SmallVec<[(&'a TopicTrie, bool); 8]>;
 
 fn words(key: &[u8]) -> impl Iterator<Item = &[u8]> {
     key.split(|&byte| byte == b'.').filter(|_| !key.is_empty())
+}
+
+/// Whether a topic exchange would send this key along a binding with this pattern.
+pub fn pattern_takes(pattern: &str, key: &str) -> bool {
+    if !pattern.contains(['*', '#']) {
+        return pattern == key;
+    }
+    let (source, arguments) = Default::default();
+    let target = Target::Exchange(String::new());
+    let (mut trie, mut is_taken) = (TopicTrie::default(), false);
+    trie.insert(&Arc::new(Binding { target, source, key: pattern.into(), arguments }));
+    trie.matching(key.as_bytes(), &mut |_| is_taken = true);
+    is_taken
 }
 
 impl TopicTrie {
@@ -86,7 +99,6 @@ impl TopicTrie {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::routing::Target;
     use fanq_model::QueueId;
     use proptest::prelude::*;
     use std::collections::BTreeSet;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use fanq_filter::Filter;
-use fanq_model::{GroupInfo, QueueInfo, Timestamp};
+use fanq_model::{GroupInfo, QueueInfo, TagMatch, Timestamp};
+use foldhash::HashSet;
 
 use super::{Client, ClientId, Mode, Session, SubscriberId};
 use crate::backlog::consumers::Consumers;
@@ -46,7 +47,11 @@ pub struct ClientReport {
     pub connected_at: Timestamp,
     /// By number.
     pub sessions: Vec<SessionReport>,
+    /// By session and consumer tag.
     pub consumers: Vec<ConsumerReport>,
+    /// The deliveries that go back if it ends now, with those acknowledged in an open transaction.
+    pub held: usize,
+    pub exclusive_queues: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +78,8 @@ pub struct ConsumerReport {
     pub selector: Option<Filter>,
     /// 0 means no limit.
     pub prefetch: u16,
+    /// The limit for all consumers of its session together, or 0.
+    pub shared_prefetch: u16,
     /// `None` if it never acknowledges.
     pub unacked: Option<u64>,
 }
@@ -80,9 +87,29 @@ pub struct ConsumerReport {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TagsTaken {
     Any,
-    /// Untagged messages, and those of the tags seen lately that its consumer tag names.
-    Named(Vec<Arc<str>>),
+    /// The server made its consumer tag, which therefore names no tag.
+    Untagged,
+    /// Untagged messages, and each tag that is a word of its consumer tag or a run of them. These are
+    /// the words, and the runs that were seen lately.
+    Words(Vec<Arc<str>>),
+    /// Untagged messages, and each tag that is any part of its consumer tag. These were seen lately.
+    Parts(Vec<Arc<str>>),
     Only(Vec<Arc<str>>),
+}
+
+impl TagsTaken {
+    fn named_by(consumer_tag: &str, mode: TagMatch, seen: Vec<Arc<str>>) -> Self {
+        match mode {
+            _ if consumer_tag.is_empty() => Self::Untagged,
+            TagMatch::Contains => Self::Parts(seen),
+            TagMatch::Word => {
+                let words = consumer_tag.split(|it: char| !it.is_alphanumeric());
+                let all = words.filter(|word| !word.is_empty()).map(Arc::from).chain(seen);
+                let mut listed = HashSet::default();
+                Self::Words(all.filter(|tag| listed.insert(Arc::clone(tag))).collect())
+            }
+        }
+    }
 }
 
 impl Session {
@@ -103,31 +130,36 @@ impl Engine {
     /// In no order.
     pub fn clients(&self) -> Vec<ClientReport> {
         let report = |(&id, client): (&ClientId, &Client)| {
-            let subscribers =
-                client.sessions.values().flat_map(|it: &Session| it.subscribers.values());
             let mut sessions =
                 Vec::from_iter(client.sessions.iter().map(|(&number, it)| it.report(number)));
             sessions.sort_unstable_by_key(|it| it.number);
+            let consumers = sessions.iter().flat_map(|session| {
+                let subscribers = client.sessions[&session.number].subscribers.values();
+                subscribers.map(|&id| self.report_on_consumer(id, session.shared_prefetch))
+            });
             ClientReport {
                 id,
                 profile: Arc::clone(&client.profile),
                 connected_at: client.connected_at,
+                consumers: consumers.collect(),
                 sessions,
-                consumers: subscribers.map(|&id| self.report_on_consumer(id)).collect(),
+                held: client.sessions.values().map(|it| it.unacked.held()).sum(),
+                exclusive_queues: client.exclusive_queues.len(),
             }
         };
         self.sessions.clients.iter().filter(|(_, it)| !it.profile.is_brief).map(report).collect()
     }
 
-    fn report_on_consumer(&self, id: SubscriberId) -> ConsumerReport {
+    fn report_on_consumer(&self, id: SubscriberId, shared_prefetch: u16) -> ConsumerReport {
         let subscriber = &self.sessions.subscribers[&id];
         let group = self.group_of(subscriber.terms.backlog);
-        let is_tagged = group.queue.settings.tag_header.is_some();
         let backlog = group.backlog(subscriber.terms.backlog.side);
         let texts = |tags: &[Label]| tags.iter().flatten().map(|tag| tag.as_str().into()).collect();
         let takes = match backlog.consumers.claims.of(id) {
             Some((TagRule::Only(_), taken)) => TagsTaken::Only(texts(taken)),
-            Some((TagRule::NamedBy(_), taken)) if is_tagged => TagsTaken::Named(texts(taken)),
+            Some((TagRule::NamedBy(text), taken)) if let Some(mode) = backlog.placing.tag_match => {
+                TagsTaken::named_by(text, mode, texts(taken))
+            }
             _ => TagsTaken::Any,
         };
         let Consumers { active, succession, .. } = &backlog.consumers;
@@ -145,6 +177,7 @@ impl Engine {
                 .zip(subscriber.want.selector)
                 .map(|(all, id)| all.get(id).filter.clone()),
             prefetch: subscriber.prefetch,
+            shared_prefetch,
             unacked: subscriber.terms.ack_within.map(|_| subscriber.unacked),
         }
     }

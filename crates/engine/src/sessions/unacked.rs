@@ -58,6 +58,11 @@ impl Unacked {
         self.entries.iter().filter(|(_, status)| *status == Status::Open).map(|(held, _)| held)
     }
 
+    /// With those that a transaction has yet to settle.
+    pub(super) fn held(&self) -> usize {
+        self.entries.len() - self.gaps
+    }
+
     pub(super) fn open_up_to(&self, last: u64) -> Vec<u64> {
         self.open().map(|held| held.tag).take_while(|&tag| tag <= last).collect()
     }

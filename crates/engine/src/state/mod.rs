@@ -36,7 +36,7 @@ use crate::messages::Messages;
 use crate::messages::chunk::Stored;
 use crate::record::{Publication, Record, Step, Steps};
 use crate::recovery::IDS_SKIPPED_AFTER_A_CRASH;
-use crate::routing::Routes;
+use crate::routing::{Routes, WalkStep};
 
 const NO_QUEUE: BadRecord = BadRecord::Inconsistent("it names a queue that does not exist");
 const NO_GROUP: BadRecord = BadRecord::Inconsistent("it names a group that does not exist");
@@ -174,6 +174,10 @@ impl State {
     #[inline]
     pub(crate) fn route(&self, head: &Head<'_>, queues: &mut Vec<QueueId>) {
         self.routes.route(head, &self.queue_names, queues);
+    }
+
+    pub(crate) fn walk<'a>(&'a self, head: &Head<'a>, take: impl FnMut(WalkStep<'a>)) {
+        self.routes.walk(head, &self.queue_names, take);
     }
 
     /// The members of each of the queue's backlogs that has any, and of its history.

@@ -1,0 +1,91 @@
+//! Creating and deleting an exchange.
+
+use askama::Template;
+use fanq_engine::ExchangeRemoval;
+use fanq_model::{ExchangeInfo, ExchangeKind};
+use fanq_service::Error;
+
+use super::cells::go_to_list;
+use super::confirm::Confirm;
+use crate::form::Form;
+use crate::frame::{Frame, Section};
+use crate::problem::{PageResult, Problem};
+use crate::request::PageRequest;
+use crate::respond::show_form;
+use crate::settings::{Input, inputs};
+use crate::show::words::counted;
+
+#[derive(Template)]
+#[template(path = "exchange_form.html")]
+struct Page {
+    frame: Frame,
+    cells: Vec<String>,
+    form: Form,
+    refusal: Option<Problem>,
+}
+
+impl Page {
+    /// The settings of every type, or those that only some types have.
+    fn inputs(&self, are_common: bool) -> Vec<Input> {
+        const SPECIAL: [&str; 3] = ["delayed-type", "hash-header", "hash-property"];
+        inputs::<ExchangeInfo>(|row| SPECIAL.contains(&row.name) != are_common)
+    }
+}
+
+fn defaults() -> ExchangeInfo {
+    ExchangeInfo::new("", ExchangeKind::default())
+}
+
+fn form_page(visit: &PageRequest, form: Form, refusal: Option<Problem>) -> PageResult {
+    let frame = visit.frame("New exchange", Section::Exchanges);
+    let page = Page { frame, cells: visit.cells_to_declare_in(), form, refusal };
+    show_form(&page, page.refusal.as_ref())
+}
+
+pub(crate) async fn ask_new(visit: PageRequest) -> PageResult {
+    form_page(&visit, Form::filled_in(&defaults()).with("cell", visit.named_cell()), None)
+}
+
+pub(crate) async fn create(visit: PageRequest) -> PageResult {
+    let (service, name) = (visit.service(), visit.form.get("name").trim());
+    let created: Result<_, Error> = async {
+        let settings = visit.form.changes(&defaults(), service.rules())?;
+        service.create_exchange(&visit.caller, visit.named_cell(), name.into(), settings).await
+    }
+    .await;
+    match created {
+        Ok(_) => go_to_list("exchanges", "created", name),
+        Err(error) => form_page(&visit, visit.form.clone(), Some(error.into())),
+    }
+}
+
+/// A sentence on the exchanges that go as well, if any do.
+pub(super) fn auto_deleted(removal: ExchangeRemoval) -> String {
+    match removal.auto_deleted as u64 {
+        0 => String::new(),
+        count => format!(
+            " {} would have no binding left, and will go too.",
+            counted(count, "auto-delete exchange")
+        ),
+    }
+}
+
+pub(crate) async fn ask_delete(visit: PageRequest) -> PageResult {
+    let (cell, name) = (visit.named_cell(), visit.query.get("exchange"));
+    let removal = visit.service().exchange_removal(&visit.caller, cell, name.into()).await?;
+    let frame = visit.frame("Delete an exchange", Section::Exchanges);
+    let question = format!("Delete the exchange “{name}” in the cell “{cell}”?");
+    let mut confirm = Confirm::new(frame, "/console/exchanges".into(), "Delete exchange", question);
+    confirm.consequence = format!(
+        "{} will go with it.{} Queues keep their messages. A client that publishes to it will get an error.",
+        counted(removal.bindings as u64, "binding"),
+        auto_deleted(removal),
+    );
+    confirm.show()
+}
+
+pub(crate) async fn delete(visit: PageRequest) -> PageResult {
+    let name = visit.query.get("exchange").into();
+    visit.service().delete_exchange(&visit.caller, visit.named_cell(), name).await?;
+    go_to_list("exchanges", "exchange-deleted", "")
+}
