@@ -1,6 +1,7 @@
 """Every route and AMQP method: as nobody, with no grant, with all but its own, and with it."""
 
 import contextlib
+import html
 import json
 import re
 
@@ -145,7 +146,18 @@ CONSOLE = [
     ("POST /login", OPEN, "user=root&password=secret-of-root"),
     ("POST /logout", SIGNED_IN, ""),
     ("GET /connections", SIGNED_IN, None),
+    ("GET /connections/close?{connection_link}", MANAGE, None),
+    ("POST /connections/close?{connection_link}", MANAGE, ""),
     ("GET /exchanges", SIGNED_IN, None),
+    ("GET /exchanges/try?cell=/&key=k", READ, None),
+    ("GET /exchanges/new", SIGNED_IN, None),
+    ("POST /exchanges/new", MANAGE, "cell=/&name={new}"),
+    ("GET /exchanges/delete?cell=/&exchange={exchange}", MANAGE, None),
+    ("POST /exchanges/delete?cell=/&exchange={exchange}", MANAGE, ""),
+    ("GET /exchanges/bind", SIGNED_IN, None),
+    ("POST /exchanges/bind", USE, "cell=/&exchange={exchange}&destination={queue}"),
+    ("GET /exchanges/unbind?{binding_link}", USE, None),
+    ("POST /exchanges/unbind?{binding_link}", USE, ""),
     ("GET /", OPEN, None),
     ("GET /assets/{asset}", OPEN, None),
 ]
@@ -256,7 +268,13 @@ def filled(text, world, queue):
         world.channel(reader)
         return reader.name
 
+    def query_of(action, page):
+        text = world.server.request("GET", f"/console/{page}", user=world.root).body.decode()
+        return html.unescape(re.findall(rf'/{action}\?([^"]*)', text)[-1])
+
     makers = {
+        "connection_link": lambda: connected() and query_of("close", "connections?q=just"),
+        "binding_link": lambda: query_of("unbind", f"exchanges?q={exchange(is_bound=True)}"),
         "policy": lambda: created("/v1/queue-policies", **POLICY),
         "user": user,
         "connected": connected,
