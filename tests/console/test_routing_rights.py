@@ -5,7 +5,7 @@ import contextlib
 import pytest
 from playwright.sync_api import expect
 
-from tests.harness.access import AccessFile
+from tests.harness.access import AccessFile, User
 from tests.harness.amqp import Broker
 
 from .routing_support import link, reached, search, try_route
@@ -24,7 +24,7 @@ def start_as(page, start_server, tmp_path):
     """Gives a server with a few of everything, on which the page is signed in with some grants."""
     with contextlib.ExitStack() as cleanup:
 
-        def start(*grants):
+        def start(*grants, stored=None):
             access = AccessFile(tmp_path)
             root, ann = access.add_user("root"), access.add_user("ann")
             policies = (f"Allow group ann to {grant}" for grant in grants)
@@ -42,6 +42,11 @@ def start_as(page, start_server, tmp_path):
                 made = server.request("POST", "/v1/queues/orders/groups", group, user=root)
                 assert made.status < 300, made
                 channel.consume("orders", f"of-{name}", consumer_group=name, filter=f":{name} = 1")
+            if stored:
+                ann = User("web", "secret")
+                new = {"name": ann.name, "password": ann.password, "tags": ["management"]}
+                for path, body in (("/v1/users", new), ("/v1/users/web/actions/grant", stored)):
+                    assert server.request("POST", path, body, user=root).status < 300
             page.goto(f"{server.url}/console/login?next=/console/connections")
             page.get_by_label("User").fill(ann.name)
             page.get_by_label("Password").fill(ann.password)
@@ -107,3 +112,12 @@ def test_the_actions_offered_are_those_that_are_allowed(page, start_as):
     follow(page, "Unbind")
     press(page, "Delete binding")
     shows(page, "The binding was deleted.")
+
+
+def test_a_stored_user_gets_what_their_permissions_allow(page, start_as):
+    start_as(stored={"configure": "^$", "write": "^orders$", "read": "^events$"})
+    shows(page, "No connection that you may see is open")
+    follow(page, "Exchanges")
+    expect(link(page, "New")).to_have_text(["New binding"])
+    expect(link(page, "Delete")).to_have_count(0)
+    expect(row(page, "Unbind").locator("code")).to_have_text(["order.#"])

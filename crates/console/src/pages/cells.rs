@@ -31,9 +31,10 @@ pub(super) fn link(path: &str, fields: &[(&str, &str)]) -> String {
     format!("/console/{path}{}", query.query())
 }
 
-/// After a change, so that reloading does not repeat it.
-pub(super) fn go_to_list(path: &str, done: &str, search: &str) -> PageResult {
-    Ok(Redirect::to(&link(path, &[("q", search), ("done", done)])).into_response())
+/// After a change, so that reloading does not repeat it. With an `exchange` the list has only that,
+/// so that what was made is in view.
+pub(super) fn go_to_list(path: &str, done: &str, exchange: &str) -> PageResult {
+    Ok(Redirect::to(&link(path, &[("exchange", exchange), ("done", done)])).into_response())
 }
 
 impl PageRequest {

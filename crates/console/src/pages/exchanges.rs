@@ -156,7 +156,10 @@ async fn rows(visit: &PageRequest, cells: Vec<Cell>) -> Listing<Row> {
     let Listing { items, missing } = visit.service().catalogs(&visit.caller, cells).await;
     let search = Search::of(&visit.query);
     let all = items.iter().flat_map(|(cell, catalog)| rows_of(visit, cell, catalog));
-    Listing { items: all.filter(|row| row.is_found_by(&search)).collect(), missing }
+    let only = Some(visit.query.get("exchange")).filter(|name| !name.is_empty());
+    let is_wanted =
+        |row: &Row| only.is_none_or(|it| it == row.exchange) && row.is_found_by(&search);
+    Listing { items: all.filter(is_wanted).collect(), missing }
 }
 
 pub(crate) async fn list(visit: PageRequest) -> PageResult {
