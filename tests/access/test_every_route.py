@@ -1,6 +1,7 @@
 """Every route and AMQP method: as nobody, with no grant, with all but its own, and with it."""
 
 import contextlib
+import html
 import json
 import re
 
@@ -15,7 +16,7 @@ from tests.harness.wire import publish
 
 from .support import FORM, World, is_denied, unique
 
-OPEN, SIGNED_IN = "open", "signed-in"
+OPEN, SIGNED_IN, ANY = "open", "signed-in", "any right to the queue"
 INSPECT, READ, USE, MANAGE = (f"{verb} queues" for verb in ("inspect", "read", "use", "manage"))
 PUSH, PULL = "use queue-push", "use queue-pull"
 VERBS = ["inspect", "read", "use", "manage"]
@@ -113,39 +114,61 @@ V1 = [
     ("POST /filters/actions/check", SIGNED_IN, {"filter": ":a = 1"}),
     ("POST /filters/actions/check", PULL, {"filter": ":a = 1", "queueId": "{queue}"}),
 ]
-# Every page of a queue also needs `read queues`.
+# A queue's pages show somebody with any right to it what that right allows.
 CONSOLE = [
     ("GET ", SIGNED_IN, None),
-    ("GET /new", SIGNED_IN, None),
+    ("GET /new", MANAGE, None),
     ("POST /new", MANAGE, "name={new}&compartment=c"),
-    ("GET /queues/{queue}", READ, None),
+    ("GET /queues/{queue}", ANY, None),
     ("GET /queues/{queue}/settings", READ, None),
     ("POST /queues/{queue}/settings", USE, "name={new}"),
-    ("GET /queues/{queue}/purge", READ, None),
+    ("GET /queues/{queue}/purge", MANAGE, None),
     ("POST /queues/{queue}/purge", MANAGE, "live=on"),
-    ("GET /queues/{queue}/delete", READ, None),
+    ("GET /queues/{queue}/delete", MANAGE, None),
     ("POST /queues/{doomed_queue}/delete", MANAGE, ""),
-    ("GET /queues/{queue}/groups", READ, None),
-    ("GET /queues/{queue}/new-group", READ, None),
+    ("GET /queues/{queue}/groups", ANY, None),
+    ("GET /queues/{queue}/new-group", MANAGE_GROUP, None),
     ("POST /queues/{queue}/new-group", MANAGE_GROUP, "name={new}"),
-    ("GET /queues/{queue}/groups/{group}", READ, None),
+    ("GET /queues/{queue}/groups/{group}", READ_GROUP, None),
     ("POST /queues/{queue}/groups/{group}", USE_GROUP, "name={new}"),
+    ("GET /queues/{queue}/groups/{group}/pause", USE_GROUP, None),
+    ("POST /queues/{queue}/groups/{group}/pause", USE_GROUP, ""),
+    ("POST /queues/{queue}/groups/{group}/resume", USE_GROUP, ""),
     ("POST /queues/{queue}/groups/{group}/enable", USE_GROUP, ""),
-    ("GET /queues/{queue}/groups/{group}/disable", READ, None),
+    ("GET /queues/{queue}/groups/{group}/disable", USE_GROUP, None),
     ("POST /queues/{queue}/groups/{group}/disable", USE_GROUP, ""),
-    ("GET /queues/{queue}/groups/{group}/delete", READ, None),
+    ("GET /queues/{queue}/groups/{group}/delete", MANAGE_GROUP, None),
     ("POST /queues/{queue}/groups/{group}/delete", MANAGE_GROUP, ""),
-    ("GET /queues/{queue}/filter-check", READ, None),
+    ("GET /queues/{queue}/filter-check", ANY, None),
     ("GET /queues/{queue}/messages", PULL, None),
-    ("GET /queues/{queue}/redrive", READ, None),
+    ("GET /queues/{queue}/message?id={message}", PULL, None),
+    ("GET /queues/{queue}/redrive", PULL, None),
     ("POST /queues/{queue}/redrive", PULL, ""),
-    ("GET /queues/{queue}/send", READ, None),
+    ("GET /queues/{queue}/replay", USE_GROUP, None),
+    ("POST /queues/{queue}/replay", USE_GROUP, "since=1s"),
+    ("GET /queues/{queue}/move", PULL, None),
+    ("POST /queues/{queue}/move", USE, "to={doomed_queue}"),
+    ("GET /queues/{queue}/erase", MANAGE, None),
+    ("POST /queues/{queue}/erase", MANAGE, "filter=:none"),
+    ("GET /queues/{queue}/progress", SIGNED_IN, None),
+    ("GET /queues/{queue}/send", ANY, None),
     ("POST /queues/{queue}/send", PUSH, "send=on&body=m"),
     ("GET /login", OPEN, None),
     ("POST /login", OPEN, "user=root&password=secret-of-root"),
     ("POST /logout", SIGNED_IN, ""),
     ("GET /connections", SIGNED_IN, None),
+    ("GET /connections/close?{connection_link}", MANAGE, None),
+    ("POST /connections/close?{connection_link}", MANAGE, ""),
     ("GET /exchanges", SIGNED_IN, None),
+    ("GET /exchanges/try?cell=/&key=k", READ, None),
+    ("GET /exchanges/new", SIGNED_IN, None),
+    ("POST /exchanges/new", MANAGE, "cell=/&name={new}"),
+    ("GET /exchanges/delete?cell=/&exchange={exchange}", MANAGE, None),
+    ("POST /exchanges/delete?cell=/&exchange={exchange}", MANAGE, ""),
+    ("GET /exchanges/bind", SIGNED_IN, None),
+    ("POST /exchanges/bind", USE, "cell=/&exchange={exchange}&destination={queue}"),
+    ("GET /exchanges/unbind?{binding_link}", USE, None),
+    ("POST /exchanges/unbind?{binding_link}", USE, ""),
     ("GET /", OPEN, None),
     ("GET /assets/{asset}", OPEN, None),
 ]
@@ -256,7 +279,13 @@ def filled(text, world, queue):
         world.channel(reader)
         return reader.name
 
+    def query_of(action, page):
+        text = world.server.request("GET", f"/console/{page}", user=world.root).body.decode()
+        return html.unescape(re.findall(rf'/{action}\?([^"]*)', text)[-1])
+
     makers = {
+        "connection_link": lambda: connected() and query_of("close", "connections?q=just"),
+        "binding_link": lambda: query_of("unbind", f"exchanges?q={exchange(is_bound=True)}"),
         "policy": lambda: created("/v1/queue-policies", **POLICY),
         "user": user,
         "connected": connected,
@@ -273,6 +302,7 @@ def filled(text, world, queue):
         "database": lambda: world.database.url,
         "node": lambda: f"127.0.0.1:{world.server.ports['http']}",
         "receipt": receipt,
+        "message": lambda: str(queue.put("m")[0].id),
     }
     return re.sub(r"\{(\w+)\}", lambda match: makers[match[1]](), text)
 
@@ -304,12 +334,16 @@ def check_route(world, queue, route, grant, body):
         else:
             assert answer.status == 401
         answer = ask("idle")
-    if grant not in (OPEN, SIGNED_IN):
+    if grant == ANY:
+        assert is_denied(answer), answer
+        answer = ask(f"just {PUSH}")
+    elif grant not in (OPEN, SIGNED_IN):
         assert is_denied(answer), answer
         # Whoever may consume a group may also see it.
         # Two narrower grants together allow a move, which test_bad_day.py takes apart.
-        is_a_move = route.endswith("{queue}/actions/move")
-        if not (is_a_move or (route.startswith("GET /v1") and "/groups" in route)):
+        is_a_move = "{queue}/" in route and route.endswith("/move")
+        is_a_look = route.startswith("GET") and route.endswith(("/groups", "/groups/{group}"))
+        if not (is_a_move or is_a_look):
             assert is_denied(ask(f"all but {grant}"))
         answer = ask(f"{'reader' if is_page else 'just'} {grant}")
     assert answer.status < 400, answer

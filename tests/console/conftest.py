@@ -41,7 +41,7 @@ def page(browser):
         if response.status >= (400 if "/assets/" in response.url else 500):
             faults.append(f"{response.status} for {response.url}")
 
-    with browser.new_context(reduced_motion="reduce") as context:
+    with browser.new_context(reduced_motion="reduce", ignore_https_errors=True) as context:
         context.set_default_timeout(15_000)
         context.add_init_script(REPORT_VIOLATIONS)
         page = context.new_page()

@@ -30,6 +30,10 @@ def create_queue(server, *flags, name="orders"):
     return f"{server.url}/console/queues/{queue['id']}"
 
 
+def create_group(server, name):
+    assert server.request("POST", "/v1/queues/orders/groups", {"displayName": name}).status < 300
+
+
 def follow(page, *links):
     for name in links:
         with page.expect_navigation():
@@ -61,3 +65,10 @@ def figure(page, row_text, column):
 def shows(page, *texts):
     for text in texts:
         expect(page.get_by_role("main")).to_contain_text(text)
+
+
+def sign_in(page, server, user):
+    page.goto(server.url)
+    fill(page, {"User": user.name})
+    page.get_by_label("Password").fill(user.password)
+    press(page, "Sign in")

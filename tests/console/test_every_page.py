@@ -30,7 +30,7 @@ def tour(page, server, channel, text):
     created = fanq(server, "group", "create", name, group, "--filter", filter, "--json")
     group_url = f"{url}/groups/{json.loads(created)['id']}"
     headers = {key: value, "tag": tag, "a": text}
-    channel.send(body, body, key=name, headers=headers)
+    channel.send(body, body, key=name, headers=headers, message_id=text)
     channel.basic_reject(channel.get(name).delivery_tag, requeue=True)
     channel.exchange_declare(exchange, "headers")
     channel.queue_bind(name, exchange, key, {key: value})
@@ -45,7 +45,8 @@ def tour(page, server, channel, text):
         console: [name, vhost],
         console + query: [name],
         f"{console}/new": [],
-        f"{console}/connections{query}": [consumer, name, filter],
+        f"{console}/connections": [consumer, name, filter],
+        f"{console}/connections{query}": [consumer, name],
         f"{console}/exchanges{query}": [exchange, key, value, name],
         f"{console}/queues/{quote(text, safe='')}": [],
         url: [name, group, filter, tag, lane],
@@ -60,7 +61,12 @@ def tour(page, server, channel, text):
         f"{url}/messages": [key, value, body, lane],
         f"{url}/messages{query}": [body],
         f"{url}/messages?from=unmatched": [name],
-        f"{url}/redrive{query}": [filter],
+        f"{url}/redrive{query}": ["1 message"],
+        f"{url}/message?id={quote(text)}": [body, group, key, value],
+        f"{url}/replay?since=1h": [group],
+        f"{url}/move{query}&to={quote(text)}": [text],
+        f"{url}/erase{query}": ["1 message"],
+        f"{group_url}/pause": [group],
         f"{url}/send": [name],
     }.items():
         page.goto(address)

@@ -3,7 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from .support import bodies, create_queue, fanq, field, fill, follow, groups, press, row, shows
+from tests.harness.access import AccessFile
+
+from .support import bodies, create_group, sign_in, create_queue, fanq, field, fill, follow, groups, press, row, shows
 
 
 def test_a_group_from_its_first_filter_to_its_deletion(page, server):
@@ -61,3 +63,42 @@ def test_disabling_the_primary_offers_to_keep_unmatched_messages(page, server, k
     assert bodies(server, "--unmatched") == (["stray"] if keep else [])
     follow(page, "Overview")
     expect(page.locator(".flow")).to_contain_text(fate)
+
+
+def test_disabling_the_last_enabled_group_warns(page, server):
+    url = create_queue(server)
+    create_group(server, "billing")
+    page.goto(url + "/groups")
+    follow(page, "Disable billing")
+    expect(page.get_by_role("main")).not_to_contain_text("lost")
+    fanq(server, "group", "update", "orders", "primary", "--disable")
+    page.reload()
+    shows(page, "This is the last enabled group", "will be lost")
+
+
+def test_a_refused_disabling_changes_nothing(page, start_server, tmp_path):
+    access = AccessFile(tmp_path)
+    user = access.add_user("ann")
+    everything = "Allow group ann to manage queues in tenancy"
+    access.write(everything)
+    server = start_server(access=access)
+    shown = server.request("POST", "/v1/queues", {"displayName": "orders"}, user=user).json
+    sign_in(page, server, user)
+    follow(page, "orders", "Groups", "Disable")
+    access.write(f"{everything} where request.operation != 'UpdateConsumerGroup'")
+    server.reload()
+    press(page, "Disable")
+    shows(page, "needs the permission")
+    assert server.request("GET", "/v1/queues/orders", user=user).json == shown
+
+
+def test_a_refresh_keeps_the_focus_on_its_group_while_rows_come_and_go(page, server):
+    url = create_queue(server)
+    for name in "first", "second":
+        create_group(server, name)
+    page.goto(url + "/groups")
+    page.get_by_role("link", name="Delete second").focus()
+    fanq(server, "group", "delete", "orders", "first", "--yes")
+    create_group(server, "third")
+    shows(page, "third")
+    expect(page.get_by_role("link", name="Delete second")).to_be_focused()

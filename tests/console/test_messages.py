@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from .support import bodies, create_queue, fanq, field, fill, follow, press, shows
+from .support import bodies, create_group, create_queue, fanq, field, fill, follow, press, shows
 
 
 def test_explain_and_send(page, server):
@@ -65,7 +65,7 @@ def test_dead_letters_are_filtered_and_redriven(page, server, channel):
     fill(page, {"Filter": ':region = "eu"'})
     press(page, "Show")
     expect(page.locator(".message pre")).to_have_text(["to eu"])
-    follow(page, "Redrive…")
+    press(page, "Redrive…")
     press(page, "Redrive")
     shows(page, "1 moved")
     assert (bodies(server), bodies(server, "--dead")) == (["to eu"], ["to us"])
@@ -81,8 +81,66 @@ def test_unmatched_messages_are_redriven_through_new_filters(page, server):
     page.goto(url)
     follow(page, "Unmatched")
     expect(page.locator(".message pre")).to_have_text(["to eu", "to us"])
-    follow(page, "Redrive…")
+    press(page, "Redrive…")
     press(page, "Redrive")
     shows(page, "1 moved, 1 stayed")
     expect(page.locator(".message pre")).to_have_text(["to us"])
     assert bodies(server, "--group", "europe") == ["to eu"]
+
+
+def test_a_repeat_is_not_reported_as_stored(page, server):
+    page.goto(create_queue(server, "--dedup-window", "1h") + "/send")
+    fill(page, {"Attributes": "x-dedup-id=17", "Body": "once"})
+    press(page, "Send")
+    press(page, "Send")
+    shows(page, "Not stored", "repeat")
+    assert bodies(server) == ["once"]
+
+
+def test_dead_letters_of_any_group_are_counted_and_the_one_picked_is_redriven(page, server):
+    url = create_queue(server, "--max-deliveries", "1")
+    for group in "billing", "shipping":
+        create_group(server, group)
+    for region in "eu", "us":
+        fanq(server, "send", "orders", f"to {region}", "-a", f"region={region}")
+    for group in "billing", "shipping":
+        server.cli("receive", "orders", "--group", group, "--count", "2", "--exec", "false")
+    page.goto(url + "/messages")
+    follow(page, "Dead letters 4")
+    expect(page.locator(".message pre")).to_have_text(["to eu", "to us"])
+
+    page.get_by_label("Group", exact=True).select_option(label="shipping")
+    fill(page, {"Filter": ':region = "us"'})
+    press(page, "Redrive…")
+    shows(page, "This would redrive 1 message of the dead letters of shipping")
+    press(page, "Redrive")
+    assert bodies(server, "--group", "shipping") == ["to us"]
+    assert bodies(server, "--group", "billing") == []
+
+
+def test_every_group_can_be_picked_among_hundreds(page, server):
+    url = create_queue(server)
+    for number in range(130):
+        create_group(server, f"team-{number:03}")
+    fanq(server, "send", "orders", "for all")
+    page.goto(url + "/messages")
+    page.get_by_label("Group", exact=True).select_option(label="team-129")
+    press(page, "Show")
+    expect(page.locator(".message pre")).to_have_text(["for all"])
+
+
+def test_on_a_phone_a_result_is_in_view(page, server):
+    page.set_viewport_size({"width": 360, "height": 500})
+    url = create_queue(server)
+    page.goto(url + "/send")
+    for button, result in ("Explain only", "Not sent"), ("Send", "Sent as message"):
+        press(page, button)
+        expect(page.get_by_text(result)).to_be_in_viewport()
+    page.goto(url + "/replay")
+    fill(page, {"Since": "1h"})
+    press(page, "Count")
+    expect(page.get_by_text("This would replay")).to_be_in_viewport()
+    page.goto(url + "/settings")
+    fill(page, {"Retention": "soon"})
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_be_in_viewport()

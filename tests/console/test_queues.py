@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from .support import (
     bodies,
+    create_group,
     create_queue,
     described,
     fanq,
@@ -59,6 +60,23 @@ def test_create_edit_purge_and_delete(page, server):
     follow(page, "Settings", "Delete…")
     press(page, "Delete")
     shows(page, "No queues yet")
+
+
+def test_purge_and_delete_count_each_message_once_and_the_unmatched_too(page, server):
+    url = create_queue(server, "--keep-unmatched")
+    for name in "billing", "shipping":
+        create_group(server, name)
+    fanq(server, "send", "orders", "thrice")
+    for name in "primary", "billing", "shipping":
+        fanq(server, "group", "update", "orders", name, "--disable")
+    for body in "stray", "astray":
+        fanq(server, "send", "orders", body)
+    for action in "delete", "purge":
+        page.goto(f"{url}/{action}")
+        shows(page, "It holds 3 messages in all")
+    page.get_by_label("2 unmatched messages").check()
+    press(page, "Purge")
+    shows(page, "Purged 3 messages")
 
 
 @pytest.mark.parametrize("typed", [{}, {"Retention": ""}], ids=["untouched", "emptied"])

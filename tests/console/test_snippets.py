@@ -8,15 +8,18 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness import fanq_binary
+from tests.harness.access import AccessFile, Certificate
 from tests.harness.sdk import write_config
 
-from .support import create_queue
+from .support import bodies, create_queue, fanq, follow, sign_in
 
 BASH = ["bash", "-e", "-c"]
 PYTHON = [sys.executable, "-c"]
 
 
 def copy(page, label):
+    if not page.get_by_role("button", name=f"Copy {label}").is_visible():
+        page.locator("summary", has_text=label).click()
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     button = page.get_by_role("button", name=f"Copy {label}")
     button.click()
@@ -45,14 +48,48 @@ def paste(interpreter, code, home, **variables):
 )
 def test_a_queues_snippet(page, server, tmp_path, title, interpreter, address):
     page.goto(create_queue(server, name="""it's "$HOME" \\n é"""))
-    if not page.get_by_role("button", name=f"Copy {title}").is_visible():
-        page.locator("summary", has_text=title).click()
     code = copy(page, title)
     # Checked first, since without it a client would call some other server.
     assert address.format(**server.ports) in code
     write_config(tmp_path / ".oci")
     assert "hello" in paste(interpreter, code, tmp_path)
     assert server.metrics().value("fanq_deleted_total") == 1
+
+
+SNIPPETS = [("Command line", BASH), ("OCI SDK for Python", PYTHON), ("pika", PYTHON)]
+
+
+@pytest.mark.parametrize("flags", [[], ["--tag-header", "tag"]], ids=["plain", "tagged"])
+@pytest.mark.parametrize(("title", "interpreter"), SNIPPETS)
+def test_a_snippet_takes_no_message_but_its_own(page, server, tmp_path, title, interpreter, flags):
+    page.goto(create_queue(server, "--max-deliveries", "1", *flags))
+    for body in "real", "hello":
+        fanq(server, "send", "orders", body)
+    write_config(tmp_path / ".oci")
+    assert "hello" in paste(interpreter, copy(page, title), tmp_path)
+    assert bodies(server) == ["real", "hello"]
+    assert server.metrics().value("fanq_delivered_total") == 1
+
+
+@pytest.mark.parametrize(("title", "interpreter"), SNIPPETS)
+def test_a_snippet_works_with_tls_and_users(page, start_server, tmp_path, title, interpreter):
+    access, certificate = AccessFile(tmp_path), Certificate(tmp_path)
+    user = access.add_user("ann", key=True)
+    access.write("Allow group ann to manage queues in tenancy")
+    server = start_server(listen=["amqp"], access=access, certificate=certificate)
+    server.request("POST", "/v1/queues", {"displayName": "orders"}, user=user)
+    sign_in(page, server, user)
+    follow(page, "orders")
+    write_config(tmp_path / ".oci", user)
+    secrets = {"FANQ_PASSWORD": user.password, "FANQ_CA_FILE": str(certificate.path)}
+    assert "hello" in paste(interpreter, copy(page, title), tmp_path, **secrets)
+
+
+def test_a_snippet_names_the_public_address(page, start_server):
+    server = start_server("--public-url", "https://queue.example")
+    page.goto(create_queue(server))
+    assert "FANQ_URL=https://queue.example\n" in copy(page, "Command line")
+    assert 'service_endpoint="https://queue.example"' in copy(page, "OCI SDK for Python")
 
 
 def test_the_first_commands(page, server, tmp_path):

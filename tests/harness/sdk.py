@@ -204,9 +204,9 @@ def not_found() -> contextlib.AbstractContextManager[None]:
     return refused(404, "NotAuthorizedOrNotFound")
 
 
-def write_config(directory: Path) -> None:
-    """What `oci.config.from_file()` reads, for a user who does not exist."""
-    settings, key = dict(_config()), directory / "key.pem"
+def write_config(directory: Path, user: User | None = None) -> None:
+    """What `oci.config.from_file()` reads, by default for a user who does not exist."""
+    settings, key = dict(user.oci_config if user else _config()), directory / "key.pem"
     directory.mkdir()
     key.write_text(settings.pop("key_content"))
     lines = ["[DEFAULT]", f"key_file={key}", *map("=".join, settings.items())]

@@ -12,17 +12,17 @@ use axum::routing::{MethodRouter, any, get, post};
 
 use crate::pages::work::{self, Erase, Move, Redrive, Replay};
 use crate::pages::{
-    cluster, connections, exchanges, filter_check, group_changes, groups, login, messages,
-    overview, queue_changes, queues, send,
+    binding_changes, cluster, connection_close, connections, exchange_changes, exchanges,
+    filter_check, group_changes, group_states, groups, login, message, messages, overview,
+    progress, queue_changes, queue_removal, queues, route_trial, send,
 };
-use crate::pages::{group_states, message, progress, queue_removal};
 use crate::problem::Problem;
 use crate::request::PageRequest;
 use crate::{Console, guard};
 
 type Methods = MethodRouter<Arc<Console>>;
 
-fn pages() -> [(&'static str, Methods); 28] {
+fn pages() -> [(&'static str, Methods); 34] {
     [
         ("", get(queues::list)),
         ("/new", get(queue_changes::ask_new).post(queue_changes::create)),
@@ -59,7 +59,13 @@ fn pages() -> [(&'static str, Methods); 28] {
         ("/login", get(login::ask).post(login::sign_in)),
         ("/logout", post(login::sign_out)),
         ("/connections", get(connections::list)),
+        ("/connections/close", get(connection_close::ask).post(connection_close::close)),
         ("/exchanges", get(exchanges::list)),
+        ("/exchanges/try", get(route_trial::try_out)),
+        ("/exchanges/new", get(exchange_changes::ask_new).post(exchange_changes::create)),
+        ("/exchanges/delete", get(exchange_changes::ask_delete).post(exchange_changes::delete)),
+        ("/exchanges/bind", get(binding_changes::ask_new).post(binding_changes::create)),
+        ("/exchanges/unbind", get(binding_changes::ask_delete).post(binding_changes::delete)),
         ("/cluster", get(cluster::status)),
     ]
 }
