@@ -3,7 +3,6 @@
 use askama::Template;
 use fanq_engine::ExchangeRemoval;
 use fanq_model::{ExchangeInfo, ExchangeKind};
-use fanq_service::Error;
 
 use super::cells::go_to_list;
 use super::confirm::Confirm;
