@@ -1,4 +1,4 @@
-"""The system's Chromium, driven by Playwright."""
+"""The system's Chromium, driven by Playwright. To it, every name under `.test` is loopback."""
 
 import contextlib
 import shutil
@@ -18,6 +18,8 @@ def chromium() -> Iterator[Browser]:
     if not path:
         raise FileNotFoundError("chromium is not on PATH; run scripts/install-tools chromium")
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic"]
+        # Such a name is not a secure context over plain HTTP, as a real server's is not.
+        names = "--host-resolver-rules=MAP *.test 127.0.0.1"
+        flags = ["--disable-gpu", "--disable-quic", "--no-proxy-server", names]
         with playwright.chromium.launch(executable_path=path, args=flags) as browser:
             yield browser
