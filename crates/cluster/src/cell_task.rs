@@ -22,6 +22,7 @@ use crate::view::{PeerState, View};
 const BETWEEN_ATTEMPTS: Duration = Duration::from_secs(1);
 /// Another node may be able to reach a database that this one cannot.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(2);
+const PING_EVERY: Duration = Duration::from_secs(1);
 
 pub(crate) struct CellTask {
     pub(crate) member: Arc<Member>,
@@ -43,7 +44,10 @@ impl CellTask {
         member.refresh().await?;
         if let Some(cell) = member.broker.cell(self.id) {
             let mut runner = None;
-            self.serve(&cell, claim, &mut runner).await;
+            tokio::select! {
+                () = self.serve(&cell, claim, &mut runner) => {}
+                () = self.watch_database(claim) => {}
+            }
             if let Some(runner) = runner {
                 match spawn_blocking(|| runner.stop()).await {
                     Ok(Err(error)) => warn!(cell = ?cell.name(), %error, "let go of a failed cell"),
@@ -105,6 +109,28 @@ impl CellTask {
             tokio::select! {
                 _ = views.changed() => {}
                 _ = leaving.changed() => {}
+            }
+        }
+    }
+
+    /// An idle cell writes nothing, so nothing else would show that its own database is down. It
+    /// stays open meanwhile, and its clients stay connected. Never returns.
+    async fn watch_database(&self, claim: i64) {
+        loop {
+            sleep(PING_EVERY).await;
+            let view = self.member.view();
+            if let Some(entry) = self.entry(&view, claim).filter(|entry| entry.is_open)
+                && let Some(cell) = &entry.name
+                && let Some(url) = &entry.database
+                && let Ok(database) = self.member.database(Some(url))
+                && let problem = database.ping().await.err().map(|error| error.to_string())
+                && problem != entry.problem
+            {
+                match &problem {
+                    Some(error) => error!(?cell, error, "the cell's database is down"),
+                    None => info!(?cell, "the cell's database is back"),
+                }
+                _ = self.member.registry.note_problem(entry.id, claim, problem.as_deref()).await;
             }
         }
     }

@@ -78,7 +78,7 @@ pub(crate) async fn watch(member: Arc<Member>) {
             } else {
                 continue;
             };
-            if let Ok(true) = member.registry.remove_node(*id, Some(*beat)).await {
+            if let Ok(true) = member.registry.remove_dead_node(*id, *beat).await {
                 warn!(node = ?name, "removed a node whose {reason} has ended");
                 is_eager = true;
             }

@@ -34,7 +34,7 @@ pub use self::route::{Key, Protocol};
 pub use self::sessions::SharedSessions;
 pub use self::setup::Setup;
 pub use self::status::{
-    CellState, CellStatus, NodeState, NodeStatus, STORED_PASSWORD_ADVICE, Status,
+    CellState, CellStatus, GoneNode, NodeState, NodeStatus, STORED_PASSWORD_ADVICE, Status,
 };
 pub use self::users::{UserDocument, UserStore, read_users_file, write_users_file};
 

@@ -287,7 +287,10 @@ impl Member {
 
     pub(crate) fn figures(&self) -> Figures {
         let (view, counts) = (self.view(), &self.counts);
-        let is_served = |cell| view.server_of(cell).is_some_and(|node| !node.is_silent());
+        let is_served = |cell| {
+            view.server_of(cell).is_some_and(|node| !node.is_silent())
+                && view.cells[&cell].problem.is_none()
+        };
         let (databases, me) = (self.databases.lock().clone(), self.term().id);
         let own = view.cells.values().filter(|it| it.owner == Some(me) && it.is_open);
         let own = own.filter_map(|cell| cell.database.as_ref());

@@ -11,7 +11,7 @@ pub(crate) fn plan(nodes: &[NodeId], cells: &[CellEntry]) -> Vec<Option<NodeId>>
     let mut homes: Vec<_> = cells.iter().map(|cell| pin(cell).or(index(cell.owner))).collect();
     let mut loads = vec![0_usize; nodes.len()];
     // A failing cell goes from node to node, and must not push the others around.
-    let weight = |cell: &CellEntry| usize::from(cell.problem.is_none());
+    let weight = |cell: &CellEntry| usize::from(cell.problem.is_none() || cell.is_open);
     for (cell, home) in cells.iter().zip(&homes) {
         home.inspect(|&node| loads[node] += weight(cell));
     }

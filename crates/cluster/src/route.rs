@@ -14,8 +14,10 @@ use crate::member::Member;
 use crate::owner::Owner;
 use crate::view::View;
 
-/// A client waits so long for a cell that is being handed over, and for a reading of the registry.
+/// A client waits so long for a cell that is being handed over.
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(1);
+/// And so long for a reading of the registry.
+pub(crate) const READING_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -51,6 +53,15 @@ impl Cluster {
         }
     }
 
+    /// By what this node knows so far, and wherever it runs.
+    pub fn cell(&self, key: Key<'_>) -> Option<Cell> {
+        match key {
+            Key::Id(id) => self.broker.cell(id),
+            Key::Name(name) => self.broker.cell_named(name),
+            Key::Compartment(id) => Some(self.broker.cell_for_compartment(id)),
+        }
+    }
+
     /// `None` if this node is to answer: the cell is here, or there is no such cell. A client that
     /// `is_relayed` has made its one hop.
     pub async fn owner_of(
@@ -59,16 +70,11 @@ impl Cluster {
         is_relayed: bool,
     ) -> Result<Option<Owner>, Unserved> {
         let Some(member) = &self.member else { return Ok(None) };
-        let find = || match key {
-            Key::Id(id) => self.broker.cell(id),
-            Key::Name(name) => self.broker.cell_named(name),
-            Key::Compartment(id) => Some(self.broker.cell_for_compartment(id)),
-        };
         // Another node may have just made the cell, or assigned the compartment.
-        let mut cell = find().filter(|_| !matches!(key, Key::Compartment(_)));
+        let mut cell = self.cell(key).filter(|_| !matches!(key, Key::Compartment(_)));
         if cell.is_none() {
             member.catch_up().await?;
-            cell = find();
+            cell = self.cell(key);
         }
         match cell {
             Some(cell) => member.locate(&cell, is_relayed).await,
@@ -85,7 +91,7 @@ impl Member {
 
     /// `refresh` for a client, which must get a prompt answer.
     pub(crate) async fn catch_up(&self) -> Result<Arc<View>, Unserved> {
-        match timeout(HANDOVER_TIMEOUT * 2, self.refresh()).await {
+        match timeout(READING_TIMEOUT, self.refresh()).await {
             Ok(read) => read.map_err(|error| self.turn_away(error)),
             Err(_) => Err(self.turn_away(Unserved::NoRegistry)),
         }

@@ -1,13 +1,14 @@
 //! The cluster as people see it: in the API, on the command line and in the console.
 
 use fanq_model::CellId;
-use fanq_postgres::{CellEntry, DatabaseUrl, UrlError};
+use fanq_postgres::{CellEntry, DatabaseUrl, GoneEntry, UrlError};
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 use utoipa::ToSchema;
 
 use crate::Cluster;
-use crate::error::ClusterError;
-use crate::route::Protocol;
+use crate::error::{ClusterError, Unserved};
+use crate::route::{Protocol, READING_TIMEOUT};
 use crate::view::{PeerState, View};
 
 /// What to do about a cell that [has a stored password](CellStatus::has_stored_password).
@@ -26,7 +27,19 @@ pub struct Status {
     pub failover_can_lose_data: bool,
     /// In the order of their names, as are the cells.
     pub nodes: Vec<NodeStatus>,
+    /// Those that died in the last 24 hours and have not come back, the latest first.
+    #[serde(default)]
+    pub gone_nodes: Vec<GoneNode>,
     pub cells: Vec<CellStatus>,
+}
+
+/// A node that was not stopped, but removed by the others when its process or its lease had ended.
+#[derive(Deserialize, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GoneNode {
+    pub name: String,
+    pub version: String,
+    pub gone_for_seconds: u64,
 }
 
 #[derive(Deserialize, Serialize, ToSchema)]
@@ -96,6 +109,9 @@ impl Cluster {
     pub async fn status(&self) -> Result<Status, ClusterError> {
         let member = self.member()?;
         let (view, home) = (member.catch_up().await?, &member.registry.0);
+        let gone = timeout(READING_TIMEOUT, member.registry.gone_nodes()).await;
+        let mut gone = gone.map_err(|_| Unserved::NoRegistry)??;
+        gone.retain(|gone| view.nodes.iter().all(|node| node.entry.name != gone.name));
         let mut cells: Vec<_> =
             view.cells.iter().map(|(&id, it)| show_cell(&view, id, it)).collect();
         cells.sort_by(|one, other| one.name.cmp(&other.name));
@@ -104,6 +120,7 @@ impl Cluster {
             database: home.url().to_string(),
             failover_can_lose_data: !view.has_synchronous_standby,
             nodes: view.nodes.iter().map(|node| show_node(&view, node)).collect(),
+            gone_nodes: gone.into_iter().map(show_gone).collect(),
             cells,
         })
     }
@@ -120,6 +137,10 @@ fn show_node(view: &View, node: &PeerState) -> NodeStatus {
     let cells = view.cells.values().filter(|cell| cell.owner == Some(entry.id)).count();
     let (name, version) = (entry.name.clone(), entry.version.clone());
     NodeStatus { name, state, version, http, amqp, stomp, cells }
+}
+
+fn show_gone(GoneEntry { name, version, gone_for }: GoneEntry) -> GoneNode {
+    GoneNode { name, version, gone_for_seconds: gone_for.as_secs() }
 }
 
 fn show_cell(view: &View, id: CellId, cell: &CellEntry) -> CellStatus {

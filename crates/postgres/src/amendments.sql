@@ -27,6 +27,10 @@ WITH owner AS (
         INSERT INTO fanq.users VALUES (0, NULL)'
     WHERE to_regclass('fanq.users') IS NULL
     UNION ALL
+    SELECT 0, 'CREATE TABLE fanq.gone_nodes (
+        name text PRIMARY KEY, version text NOT NULL, removed_at timestamptz NOT NULL)'
+    WHERE to_regclass('fanq.gone_nodes') IS NULL
+    UNION ALL
     SELECT 1, format('ALTER SCHEMA fanq OWNER TO %s', role) FROM heir WHERE nspowner = me
     UNION ALL
     SELECT 2, format('ALTER FUNCTION %s OWNER TO %s', oid::regprocedure, role)

@@ -159,6 +159,11 @@ impl Database {
         self.pool.manager().primary().is_some_and(|primary| primary.has_synchronous_standby)
     }
 
+    /// Fails if no primary answers.
+    pub async fn ping(&self) -> Result<(), DatabaseError> {
+        self.read("SELECT", &[]).await.map(drop)
+    }
+
     pub(crate) fn error(&self, problem: Problem) -> DatabaseError {
         if problem.is_about_the_server() {
             self.pool.manager().distrust();

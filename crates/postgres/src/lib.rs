@@ -23,5 +23,5 @@ pub use database::{Database, runtime};
 pub use error::DatabaseError;
 pub use journal::{Claim, PostgresStore};
 pub use lease::Lease;
-pub use registry::{CellEntry, NewCell, NodeEntry, NodeId, Registry, Roster};
+pub use registry::{CellEntry, GoneEntry, NewCell, NodeEntry, NodeId, Registry, Roster};
 pub use url::{DatabaseUrl, UrlError};

@@ -4,6 +4,7 @@
 //! renewal and a removal both write that row, so exactly one of them wins.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,9 @@ type Result<T> = std::result::Result<T, DatabaseError>;
 
 /// The journal of the row that marks an unfinished migration.
 const MIGRATING: &str = "migrating";
+
+/// Long enough for whoever comes in the morning to see what died in the night.
+const GONE_FOR: &str = "interval '24 h'";
 
 /// Random, and new whenever a node joins.
 #[derive(
@@ -39,6 +43,13 @@ pub struct NodeEntry {
     pub is_leaving: bool,
     /// The revision of the stored users by which it decides. `None` for an earlier release.
     pub users_seen: Option<i64>,
+}
+
+/// A node that the others removed, and that has not joined since.
+pub struct GoneEntry {
+    pub name: String,
+    pub version: String,
+    pub gone_for: Duration,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -121,10 +132,14 @@ impl Registry {
 
     /// It may be repeated.
     pub async fn join(&self, node: &NodeEntry) -> Result<()> {
-        let statement = "
-            INSERT INTO fanq.nodes SELECT * FROM json_populate_record(NULL::fanq.nodes, $1::json)
-            ON CONFLICT (id) DO UPDATE SET beat = nodes.beat + 1";
-        self.change(statement, &[json(node).as_str().into()]).await.map(drop)
+        let steps = "
+            back AS (DELETE FROM fanq.gone_nodes WHERE name = $2),
+            changed AS (
+                INSERT INTO fanq.nodes
+                SELECT * FROM json_populate_record(NULL::fanq.nodes, $1::json)
+                ON CONFLICT (id) DO UPDATE SET beat = nodes.beat + 1 RETURNING 1)";
+        let row = json(node);
+        self.0.write_steps(steps, &[row.as_str().into(), node.name.as_str().into()]).await.map(drop)
     }
 
     /// False if the node has been removed, and must join anew.
@@ -157,6 +172,41 @@ impl Registry {
     pub async fn remove_node(&self, node: NodeId, beat: Option<i64>) -> Result<bool> {
         let statement = "DELETE FROM fanq.nodes WHERE id = $1 AND beat = coalesce($2, beat)";
         self.change(statement, &[node.into(), Value::Number(beat)]).await
+    }
+
+    /// As `remove_node`, and remembers it as gone unless it was stopping or has a successor.
+    pub async fn remove_dead_node(&self, node: NodeId, beat: i64) -> Result<bool> {
+        let steps = format!(
+            "changed AS (
+                DELETE FROM fanq.nodes WHERE id = $1 AND beat = $2
+                RETURNING name, version, is_leaving),
+            forgotten AS (
+                DELETE FROM fanq.gone_nodes
+                WHERE removed_at < now() - {GONE_FOR} AND name <> (SELECT name FROM changed)),
+            remembered AS (
+                INSERT INTO fanq.gone_nodes SELECT name, version, now() FROM changed
+                WHERE NOT is_leaving
+                    AND NOT EXISTS (SELECT FROM fanq.nodes WHERE name = changed.name AND id <> $1)
+                ON CONFLICT (name)
+                DO UPDATE SET version = excluded.version, removed_at = excluded.removed_at)"
+        );
+        Ok(!self.0.write_steps(&steps, &[node.into(), beat.into()]).await?.is_empty())
+    }
+
+    /// The latest hundred, the latest first.
+    pub async fn gone_nodes(&self) -> Result<Vec<GoneEntry>> {
+        let statement = format!(
+            "SELECT name, version, greatest(extract(epoch FROM now() - removed_at), 0)::bigint
+            FROM fanq.gone_nodes WHERE removed_at >= now() - {GONE_FOR}
+            ORDER BY removed_at DESC LIMIT 100"
+        );
+        let rows = self.0.read(&statement, &[]).await?;
+        let entries = rows.iter().map(|row| GoneEntry {
+            name: row.get(0),
+            version: row.get(1),
+            gone_for: Duration::from_secs(row.get::<_, i64>(2).cast_unsigned()),
+        });
+        Ok(entries.collect())
     }
 
     /// False if the name is taken. The compartment of that name is the cell's own from now on.
@@ -226,6 +276,13 @@ impl Registry {
             UPDATE fanq.cells SET is_open = false, problem = $3
             WHERE id = $1 AND claim = $2 AND owner IS NOT NULL";
         self.change(statement, &[cell.into(), claim.into(), problem.into()]).await
+    }
+
+    /// For a cell that stays open, because nothing that it had to write has failed.
+    pub async fn note_problem(&self, cell: i64, claim: i64, problem: Option<&str>) -> Result<bool> {
+        let statement =
+            "UPDATE fanq.cells SET problem = $3 WHERE id = $1 AND claim = $2 AND is_open";
+        self.change(statement, &[cell.into(), claim.into(), Value::Text(problem)]).await
     }
 
     /// The owner must have stopped serving the cell.

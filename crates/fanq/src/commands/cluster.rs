@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use fanq_client::types::Nothing;
 use fanq_client::{Client, routes};
-use fanq_cluster::{CellStatus, NodeStatus, STORED_PASSWORD_ADVICE, Status};
+use fanq_cluster::{CellStatus, GoneNode, NodeStatus, STORED_PASSWORD_ADVICE, Status};
 
 use crate::output::{self, Format};
 use crate::table::Table;
@@ -24,9 +24,9 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, client: &Client, format: Format) -> Result<()> {
         let status = client.ask(&routes::CLUSTER, &[], &Nothing {}).await?;
-        format.print(&status, |Status { nodes, cells, .. }| {
-            let nodes =
-                Table::new(["NODE", "STATE", "CELLS", "VERSION"], nodes.iter().map(node_row));
+        format.print(&status, |Status { nodes, gone_nodes, cells, .. }| {
+            let nodes = nodes.iter().map(node_row).chain(gone_nodes.iter().map(gone_row));
+            let nodes = Table::new(["NODE", "STATE", "CELLS", "VERSION"], nodes);
             let headings = ["CELL", "STATE", "NODE", "DATABASE", "COMPARTMENTS"];
             let cells = Table::new(headings, cells.iter().map(|cell| cell_row(cell, &status)));
             format!("{nodes}\n{cells}")
@@ -50,6 +50,10 @@ impl Command {
 
 fn node_row(node: &NodeStatus) -> [String; 4] {
     [node.name.clone(), node.state.word().into(), node.cells.to_string(), node.version.clone()]
+}
+
+fn gone_row(node: &GoneNode) -> [String; 4] {
+    [node.name.clone(), "gone".into(), "0".into(), node.version.clone()]
 }
 
 fn cell_row(cell: &CellStatus, status: &Status) -> [String; 5] {
