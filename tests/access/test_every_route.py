@@ -143,7 +143,7 @@ CONSOLE = [
     ("POST /queues/{queue}/send", PUSH, "send=on&body=m"),
     ("GET /login", OPEN, None),
     ("POST /login", OPEN, "user=root&password=secret-of-root"),
-    ("POST /logout", SIGNED_IN, ""),
+    ("POST /logout", OPEN, ""),
     ("GET /connections", SIGNED_IN, None),
     ("GET /exchanges", SIGNED_IN, None),
     ("GET /", OPEN, None),

@@ -4,10 +4,8 @@
 
 use std::sync::Arc;
 
-use data_encoding::HEXLOWER;
 use fanq_broker::{Broker, Cell};
 use fanq_engine::Forwarder;
-use ring::digest::{SHA256, digest};
 
 use crate::authenticator::Authenticator;
 use crate::denial::{Denied, log_denial};
@@ -38,9 +36,7 @@ impl Caller {
 
     /// Stands for a sign-in by password. It is no secret, so it must be kept where none can write.
     pub fn ticket(&self) -> String {
-        let hash = self.user.as_ref().and_then(|(user, _)| user.password_hash.as_deref());
-        let mark = digest(&SHA256, hash.unwrap_or_default().as_bytes());
-        format!("{} {}", HEXLOWER.encode(mark.as_ref()), self.name().unwrap_or_default())
+        self.user.as_ref().map(|(user, _)| user.ticket()).unwrap_or_default()
     }
 
     /// Whether no check can fail, so that a target need not be looked up.

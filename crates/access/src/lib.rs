@@ -20,6 +20,7 @@ mod signature;
 mod signer;
 mod stored;
 mod target;
+mod tickets;
 
 pub use authenticator::{Authenticator, NotAuthenticated, Rehash};
 pub use caller::Caller;
@@ -38,3 +39,4 @@ pub use stored::{
     write_accounts,
 };
 pub use target::{DEFAULT_EXCHANGE, Target};
+pub use tickets::VoidTickets;

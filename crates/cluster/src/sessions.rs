@@ -33,6 +33,10 @@ impl SharedSessions {
         Ok(self.0.home.session_holder(token).await?)
     }
 
+    pub async fn close_all_of(&self, holders: &[String]) -> Result<(), Unserved> {
+        Ok(self.0.home.close_sessions_of(holders).await?)
+    }
+
     pub async fn close(&self, token: &str) -> Result<(), Unserved> {
         Ok(self.0.home.close_session(token).await?)
     }

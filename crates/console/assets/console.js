@@ -1,12 +1,14 @@
 // Every page works without this. It keeps figures live, copies, and checks a filter as it is typed.
 
 const REFRESH_MS = 2000;
+const REFRESH_TIMEOUT_MS = 30000;
 const TYPING_PAUSE_MS = 200;
 
 async function load(url, signal) {
   const response = await fetch(url, { signal });
-  if (!response.ok) throw new Error(response.statusText);
-  return new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!response.ok) throw new Error(response.statusText, { cause: page });
+  return page;
 }
 
 // Changes only what differs, so that focus, a selection and animations carry on.
@@ -30,15 +32,28 @@ function morph(old, fresh) {
   had.slice(has.length).forEach((child) => child.remove());
 }
 
+// Shows the warnings of a fresh page, or else why there is none: the sign-in page and an error say.
+function showWarnings(page, isFresh) {
+  const shown = document.getElementById("warnings");
+  if (isFresh) return morph(shown, page.getElementById("warnings"));
+  const why = page?.getElementById("why-stale")?.content;
+  const notice = Object.assign(document.createElement("p"), { className: "notice bad", role: "alert" });
+  notice.append(why ?? "This page is not updating: the server does not answer.");
+  const warnings = shown.cloneNode();
+  warnings.append(notice);
+  morph(shown, warnings);
+}
+
 async function keepLive(region) {
   const stale = document.getElementById("stale");
   for (;;) {
     await new Promise((resume) => setTimeout(resume, REFRESH_MS));
     if (document.hidden) continue;
-    const page = await load(location.href).catch(() => null);
+    const page = await load(location.href, AbortSignal.timeout(REFRESH_TIMEOUT_MS)).catch((error) => error.cause);
     const fresh = page?.getElementById(region.id);
     if (fresh) morph(region, fresh);
     stale.hidden = Boolean(fresh);
+    showWarnings(page, Boolean(fresh));
   }
 }
 

@@ -95,7 +95,7 @@ impl PageRequest {
         Frame {
             user: self.caller.name().map(Into::into),
             section: Some(section),
-            is_cluster: !self.console.service.cluster().is_embedded(),
+            is_cluster: self.may_see_cluster(),
             notice: self.notice(),
             warning: self
                 .query

@@ -2,11 +2,12 @@
 
 use axum::extract::Request;
 use axum::http::header::{
-    CACHE_CONTROL, CONTENT_SECURITY_POLICY, HOST, ORIGIN, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use fanq_http::Arrival;
 
 use crate::problem::Problem;
 
@@ -14,10 +15,12 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
                       connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
 pub(crate) async fn protect(request: Request, next: Next) -> Response {
-    let mut response = if request.method().is_safe() || is_from_this_site(request.headers()) {
+    let is_ours = request.extensions().get().is_some_and(|it: &Arrival| it.is_from_own_site);
+    let mut response = if request.method().is_safe() || is_ours {
         next.run(request).await
     } else {
-        let why = "This request came from another site, so nothing was changed.";
+        let why = "This request came from another site, so nothing was changed. If this server \
+                   is behind a proxy, start it with the proxy's address as --public-url.";
         Problem::new(StatusCode::FORBIDDEN, why).into_response()
     };
     let headers = [
@@ -30,16 +33,4 @@ pub(crate) async fn protect(request: Request, next: Next) -> Response {
         .headers_mut()
         .extend(headers.map(|(name, text)| (name, HeaderValue::from_static(text))));
     response
-}
-
-/// A browser sends at least one of the two headers with a POST, and a page cannot forge either.
-fn is_from_this_site(headers: &HeaderMap) -> bool {
-    match (headers.get("sec-fetch-site"), headers.get(ORIGIN)) {
-        (Some(site), _) => site == "same-origin" || site == "none",
-        (None, Some(origin)) => {
-            let authority = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
-            authority.zip(headers.get(HOST)).is_some_and(|((_, authority), host)| host == authority)
-        }
-        (None, None) => true,
-    }
 }

@@ -1,6 +1,7 @@
 //! One request to the console: who sent it, what it brings, and which queue it names.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use askama::Template;
 use axum::body::{Body, Bytes};
@@ -8,16 +9,18 @@ use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::StatusCode;
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use fanq_access::{BodyDigest, Caller, Operation};
 use fanq_broker::Cell;
 use fanq_cluster::Key;
 use fanq_engine::QueueReport;
 use fanq_http::forward::{Diverted, ScatterGather, to_owner};
 use fanq_model::{GroupInfo, Ocid};
-use fanq_service::{Address, Found, Listing, Service};
+use fanq_service::{Address, ErrorKind, Found, Listing, Service};
+use futures_util::future::join_all;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::time::timeout;
 
 use crate::Console;
 use crate::form::Form;
@@ -28,7 +31,10 @@ use crate::queue::Queue;
 use crate::respond::show;
 
 const NEW_QUEUE: &str = "/console/new";
-const MAX_FORM_BYTES: usize = 1024 * 1024;
+pub(crate) const MAX_FORM_BYTES: usize = 1024 * 1024;
+/// For a cell to show that it is not stuck, and then for its rows of a list.
+const CELL_TIMEOUT: Duration = Duration::from_secs(2);
+const ROWS_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(crate) struct PageRequest {
     pub(crate) console: Arc<Console>,
@@ -46,20 +52,42 @@ impl FromRequest<Arc<Console>> for PageRequest {
 
     async fn from_request(request: Request, console: &Arc<Console>) -> Result<Self, Response> {
         let (head, body) = request.into_parts();
-        let session = console.sessions.find(&head.headers).await;
+        let session = console.sessions.find(&head).await;
         let admitted = match session.map_err(IntoResponse::into_response)? {
             Some(caller) => Ok((caller, BodyDigest::default())),
             None => console.authenticator.admit(&head).await,
         };
-        if admitted.is_err() && head.method.is_safe() && !head.headers.contains_key(AUTHORIZATION) {
-            let next = Form::default()
-                .with("next", head.uri.path_and_query().map_or("", |it| it.as_str()));
-            return Err(Redirect::to(&format!("{}{}", login::PATH, next.query())).into_response());
+        if admitted.is_err() && !head.headers.contains_key(AUTHORIZATION) {
+            return Err(login::demand(&head, body).await.into_response());
         }
         let read = async { Self::read(console, admitted?, head, body).await };
         let visit = read.await.map_err(IntoResponse::into_response)?;
         visit.forward().await.map(|()| visit).map_err(diverted)
     }
+}
+
+pub(crate) async fn read_form(body: Body, max_bytes: usize) -> PageResult<Bytes> {
+    axum::body::to_bytes(body, max_bytes).await.map_err(|_| {
+        let why = "A form may hold 1 MiB. Send a larger message with `fanq send`.";
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why)
+    })
+}
+
+/// A cell whose disk is stuck neither answers nor fails, and must not hold up the others' rows.
+async fn without_stuck_cells<T, F: Future<Output = Listing<T>>>(
+    cells: Vec<Cell>,
+    rows: impl FnOnce(Vec<Cell>) -> F,
+) -> Listing<T> {
+    let answers = join_all(cells.iter().map(|cell| timeout(CELL_TIMEOUT, cell.run(|_| ())))).await;
+    let (mut prompt, mut stuck) = (Vec::new(), Vec::new());
+    for (cell, answer) in cells.into_iter().zip(answers) {
+        if answer.is_ok() { prompt.push(cell) } else { stuck.push(cell.name().into()) }
+    }
+    let missing = prompt.iter().map(|cell| cell.name().into()).collect();
+    let listing = timeout(ROWS_TIMEOUT, rows(prompt)).await;
+    let mut listing = listing.unwrap_or(Listing { items: Vec::new(), missing });
+    listing.missing.extend(stuck);
+    listing
 }
 
 fn diverted(diverted: Diverted) -> Response {
@@ -78,10 +106,7 @@ impl PageRequest {
     ) -> PageResult<Self> {
         let path =
             RawPathParams::from_request_parts(&mut head, &()).await.map_err(Problem::invalid)?;
-        let body = axum::body::to_bytes(body, MAX_FORM_BYTES).await.map_err(|_| {
-            let why = "A form may hold 1 MiB. Send a larger message with `fanq send`.";
-            Problem::new(StatusCode::PAYLOAD_TOO_LARGE, why)
-        })?;
+        let body = read_form(body, MAX_FORM_BYTES).await?;
         digest.check(&body)?;
         let query = Form::parse(head.uri.query().unwrap_or_default().as_bytes());
         Ok(Self {
@@ -104,7 +129,23 @@ impl PageRequest {
             }
             None => return Ok(()),
         };
-        to_owner(self.service().cluster(), &self.head, &self.body, key).await
+        let sent = to_owner(self.service().cluster(), &self.head, &self.body, key).await;
+        sent.map_err(|it| self.without_hidden_names(it, key))
+    }
+
+    /// Why a cell cannot be reached names it or its node, which is only for those with a grant in it.
+    fn without_hidden_names(&self, diverted: Diverted, key: Key<'_>) -> Diverted {
+        let cell = self.service().cluster().cell(key);
+        match diverted {
+            Diverted::Failed(_)
+                if cell.is_some_and(|it| !self.service().may_enter(&self.caller, &it)) =>
+            {
+                ErrorKind::Unavailable
+                    .because("This cannot be done just now; try again shortly.")
+                    .into()
+            }
+            other => other,
+        }
     }
 
     pub(crate) fn in_path(&self, wanted: &str) -> &str {
@@ -148,14 +189,16 @@ impl PageRequest {
         page: impl FnOnce(Frame, Vec<T>) -> P,
     ) -> PageResult {
         let scatter = ScatterGather::new(self.service(), &self.caller, &self.head, &self.body);
+        let rows = |cells| without_stuck_cells(cells, rows);
         let Listing { items, missing } = match scatter.list(None, rows).await {
             Ok(listing) => listing,
             Err(other) => return Ok(diverted(other)),
         };
         let names =
             Vec::from_iter(missing.iter().map(|name| format!("the cell {name:?}"))).join(" and ");
-        frame.warning = (!missing.is_empty())
-            .then(|| format!("This page lacks {names}, which gave no answer."));
+        if !missing.is_empty() {
+            frame.warning = Some(format!("This page lacks {names}, which gave no answer."));
+        }
         show(&page(frame, items))
     }
 }

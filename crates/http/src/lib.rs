@@ -19,7 +19,7 @@ use std::time::SystemTime;
 
 use fanq_listen::Census;
 
-pub use server::{Endpoint, serve};
+pub use server::{Arrival, Endpoint, serve};
 pub use v1::contents::message_contents;
 
 /// What the process says of itself, in `/metrics` and `/api`.

@@ -35,6 +35,14 @@ impl Database {
         Ok(rows.first().map(|row| row.get(0)))
     }
 
+    pub async fn close_sessions_of(&self, holders: &[String]) -> Result<()> {
+        let statement = "
+            DELETE FROM fanq.sessions WHERE holder IN (SELECT json_array_elements_text($1::json))
+            RETURNING 1";
+        let holders = serde_json::Value::from(holders).to_string();
+        self.write(statement, &[holders.as_str().into()]).await.map(drop)
+    }
+
     pub async fn close_session(&self, token: &str) -> Result<()> {
         let statement = "DELETE FROM fanq.sessions WHERE token_hash = sha256($1) RETURNING 1";
         self.write(statement, &[Value::Bytes(token.as_bytes())]).await.map(drop)

@@ -1,12 +1,16 @@
 //! The nodes, and which of them serves each cell.
 
+use std::time::Duration;
+
 use askama::Template;
-use fanq_cluster::{CellState, NodeState, Status};
+use fanq_access::{Operation, Target};
+use fanq_cluster::{CellState, GoneNode, NodeState, Status};
 
 use crate::frame::{Frame, Section};
 use crate::problem::PageResult;
 use crate::request::PageRequest;
 use crate::respond::show;
+use crate::show::words;
 
 #[derive(Template)]
 #[template(path = "cluster.html")]
@@ -24,12 +28,23 @@ impl Page {
         }
     }
 
+    fn gone_for(&self, node: &GoneNode) -> String {
+        words::age(Duration::from_secs(node.gone_for_seconds))
+    }
+
     fn cell_tone(&self, state: &CellState) -> &'static str {
         match state {
             CellState::Serving => "good",
             CellState::Opening => "warn",
             CellState::Unowned | CellState::Failing => "bad",
         }
+    }
+}
+
+impl PageRequest {
+    pub(crate) fn may_see_cluster(&self) -> bool {
+        !self.service().cluster().is_embedded()
+            && self.caller.may(Operation::GetCluster, &Target::everything())
     }
 }
 

@@ -1,7 +1,7 @@
 //! Speaks HTTP on each connection.
 //!
-//! Invariant: no request reaches a route without the check of `Site`, and no answer leaves without
-//! a request id.
+//! Invariant: no request reaches a route without the check of `Site`, or a page without its verdict,
+//! and no answer leaves without a request id.
 
 pub(crate) mod call;
 pub(crate) mod error;
@@ -33,8 +33,10 @@ use tower_service::Service as _;
 
 use crate::forward::ProxyContext;
 use crate::metrics::traffic::Traffic;
+use crate::server::error::ApiError;
 use crate::server::limits::RequestLimits;
 use crate::server::request_ids::{REQUEST_ID, RequestIds};
+pub use crate::server::site::Arrival;
 use crate::server::site::{HasTls, Site};
 use crate::server::stall::StallLimited;
 use crate::{Host, Options};
@@ -102,7 +104,7 @@ async fn converse(connection: Connection, front: Arc<Front>) {
             if has_tls {
                 request.extensions_mut().insert(HasTls);
             }
-            front.clone().answer(request, Peer(peer.ip()))
+            front.clone().answer(request, Peer(peer.ip()), is_relayed)
         });
         // Without half-close, a client that hangs up drops its handler, which cancels a long poll.
         let connection = http1::Builder::new()
@@ -139,21 +141,44 @@ impl Front {
         self: Arc<Self>,
         mut request: Request<Incoming>,
         peer: Peer,
+        is_relayed: bool,
     ) -> Result<Response, Infallible> {
         if !self.api.authenticator.is_open() {
             request.extensions_mut().insert(peer);
         }
-        if request.uri().path().starts_with("/console") {
-            let endpoint =
-                Endpoint(self.api.site.endpoint(request.headers(), request.extensions()));
-            request.extensions_mut().insert(endpoint);
-        }
+        let admitted = if request.uri().path().starts_with("/console") {
+            self.admit_to_pages(&mut request, is_relayed)
+        } else {
+            self.api.site.admit(request.headers())
+        };
         let id = self.ids.for_request(request.headers());
-        let mut response = match self.api.site.admit(request.headers()) {
+        let mut response = match admitted {
             Ok(()) => self.router.clone().call(request).await?,
             Err(refusal) => refusal.into_response(),
         };
         response.headers_mut().insert(REQUEST_ID, id);
         Ok(response)
+    }
+
+    fn admit_to_pages(
+        &self,
+        request: &mut Request<Incoming>,
+        is_relayed: bool,
+    ) -> Result<(), ApiError> {
+        let (site, headers) = (&self.api.site, request.headers());
+        let endpoint = Endpoint(site.endpoint(headers, request.extensions()));
+        let mut arrival = site.arrival(headers, request.extensions());
+        if is_relayed {
+            // The node that the browser came to has judged it, by the names that it goes by.
+            arrival.is_from_own_site = true;
+        } else if request.method().is_safe() {
+            site.admit(headers)?;
+        } else {
+            // The pages refuse another site's form themselves, in words for a person.
+            site.admit_host(headers)?;
+        }
+        request.extensions_mut().insert(endpoint);
+        request.extensions_mut().insert(arrival);
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 
-use axum::http::header::{HOST, ORIGIN};
+use axum::http::header::{FORWARDED, HOST, ORIGIN};
 use axum::http::{Extensions, HeaderMap, HeaderValue, Uri};
 use fanq_model::text::quoted;
 
@@ -16,6 +16,16 @@ use crate::server::error::{ApiError, Code};
 /// An extension of each request that has come over TLS.
 #[derive(Clone)]
 pub(crate) struct HasTls;
+
+/// How a browser has come to one of the pages, as an extension of its request.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    /// Whether a page of this server, or no page at all, has sent it.
+    pub is_from_own_site: bool,
+    /// As the browser sees it, whatever lies between a proxy and this server.
+    pub is_over_https: bool,
+    pub listener: SocketAddr,
+}
 
 pub(crate) struct Site {
     public: Option<PublicUrl>,
@@ -75,19 +85,9 @@ impl Site {
     }
 
     pub(crate) fn admit(&self, headers: &HeaderMap) -> Result<(), ApiError> {
-        if self.any_origin {
-            return Ok(());
-        }
-        let host = headers.get(HOST).map(text);
-        if let Some(host) = host.filter(|host| !self.any_host && !self.goes_by(host)) {
-            return Err(Code::NotAllowed.because(format!(
-                "the Host {} is not a local name; give it to the server as --public-url, \
-                 or allow any with --insecure",
-                quoted(host)
-            )));
-        }
+        self.admit_host(headers)?;
         match headers.get(ORIGIN).map(text) {
-            Some(origin) if !self.is_own_origin(origin, host) => {
+            Some(origin) if !self.any_origin && !self.is_from_own_site(headers) => {
                 Err(Code::NotAllowed.because(format!(
                     "the Origin {} is another site's; call the server from a program, \
                      or allow any web page to with --insecure",
@@ -96,6 +96,38 @@ impl Site {
             }
             _ => Ok(()),
         }
+    }
+
+    pub(crate) fn admit_host(&self, headers: &HeaderMap) -> Result<(), ApiError> {
+        match headers.get(HOST).map(text) {
+            Some(host) if !self.any_host && !self.goes_by(host) => {
+                Err(Code::NotAllowed.because(format!(
+                    "the Host {} is not a local name; give it to the server as --public-url, \
+                     or allow any with --insecure",
+                    quoted(host)
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn arrival(&self, headers: &HeaderMap, extensions: &Extensions) -> Arrival {
+        // A client that makes these headers up changes only its own cookie.
+        let says = |name: &str, words: &str| {
+            let first = headers.get(name).map(text).and_then(|hops| hops.split(',').next());
+            let mut parts = first.unwrap_or_default().split(';');
+            parts.any(|part| part.trim().replace('"', "").eq_ignore_ascii_case(words))
+        };
+        let is_over_https = match headers.get(ORIGIN).and_then(|it| text(it).split_once("://")) {
+            Some((scheme, _)) => scheme == "https",
+            None => {
+                says("x-forwarded-proto", "https")
+                    || says(FORWARDED.as_str(), "proto=https")
+                    || self.endpoint(headers, extensions).starts_with("https:")
+            }
+        };
+        let is_from_own_site = self.is_from_own_site(headers);
+        Arrival { is_from_own_site, is_over_https, listener: self.listening_on }
     }
 
     /// The value of `messagesEndpoint` for the client that sent these headers.
@@ -115,6 +147,18 @@ impl Site {
                 || host.rsplit('.').next().is_some_and(|top| top.eq_ignore_ascii_case("localhost"))
                 || self.public.as_ref().is_some_and(|public| public.host.eq_ignore_ascii_case(host))
         })
+    }
+
+    /// A browser sends at least one of the two headers with a POST, and a page cannot forge either.
+    /// The first holds behind any proxy, but is sent only over HTTPS and to loopback.
+    fn is_from_own_site(&self, headers: &HeaderMap) -> bool {
+        match headers.get("sec-fetch-site").map(text) {
+            Some("same-origin") => true,
+            Some("none") | None => headers
+                .get(ORIGIN)
+                .is_none_or(|origin| self.is_own_origin(text(origin), headers.get(HOST).map(text))),
+            Some(_) => false,
+        }
     }
 
     fn is_own_origin(&self, origin: &str, host: Option<&str>) -> bool {
@@ -179,6 +223,33 @@ mod tests {
         ];
         for (host, origin, admitted) in cases {
             assert_eq!(site.admit(&headers(host, origin)).is_ok(), admitted, "{host} {origin:?}");
+        }
+    }
+
+    #[test]
+    fn a_browser_is_judged_by_what_it_says_of_the_page_and_not_by_the_last_hop() {
+        let site = site(Some("http://queue.example")).unwrap();
+        // The headers, whether it is from our site, and whether over HTTPS.
+        let cases = [
+            ("origin: http://queue.example", true, false),
+            ("origin: http://queue.example:81", false, false),
+            ("origin: https://queue.example", false, true),
+            ("origin: https://any.example\nsec-fetch-site: same-origin", true, true),
+            ("origin: http://queue.example\nsec-fetch-site: same-site", false, false),
+            ("origin: chrome-extension://a\nsec-fetch-site: none", false, false),
+            ("origin: http://queue.example\nx-forwarded-proto: https", true, false),
+            ("x-forwarded-proto: HTTPS, http", true, true),
+            ("x-forwarded-proto: http, https", true, false),
+            ("forwarded: for=a; proto=\"https\", proto=http", true, true),
+        ];
+        for (lines, is_own, is_over_https) in cases {
+            let mut given = headers("127.0.0.1:7780", None);
+            for (name, value) in lines.lines().filter_map(|line| line.split_once(": ")) {
+                given.insert(name, HeaderValue::from_static(value));
+            }
+            let it = site.arrival(&given, &Extensions::new());
+            assert_eq!((it.is_from_own_site, it.is_over_https), (is_own, is_over_https), "{lines}");
+            assert_eq!(site.admit(&given).is_ok(), is_own, "{lines}");
         }
     }
 
