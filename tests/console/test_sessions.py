@@ -148,6 +148,20 @@ def test_putting_a_user_back_revives_no_session(page, server):
     enter(page, server.url, ANN)
 
 
+def test_a_session_ends_when_it_is_used_after_a_restart_without_its_user(page, databases, tmp_path):
+    with databases.lend() as database, guarded_cluster(tmp_path, database, 1) as cluster:
+        [node] = cluster.nodes
+        enter(page, f"{node.url}/console/new", ANN)
+        cookie, before = copy_of_cookie(page), node.access.path.read_text()
+        del node.access.users[ANN.name]
+        node.access.write(*POLICIES)
+        node.restart()
+        assert not is_good(node, cookie)
+        node.access.path.write_text(before)
+        node.reload()
+        assert not is_good(node, cookie)
+
+
 def test_two_servers_on_one_host_keep_a_cookie_each(page, server, start_server):
     # Even one whose data is a copy of the other's.
     other = start_server(access=server.access)

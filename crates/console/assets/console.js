@@ -38,7 +38,7 @@ function showWarnings(page, isFresh) {
   if (isFresh) return morph(shown, page.getElementById("warnings"));
   const why = page?.getElementById("why-stale")?.content;
   const notice = Object.assign(document.createElement("p"), { className: "notice bad", role: "alert" });
-  notice.append(why ?? "This page is not updating: the server does not answer.");
+  notice.append(why ?? "This page has stopped updating: the server does not answer.");
   const warnings = shown.cloneNode();
   warnings.append(notice);
   morph(shown, warnings);
