@@ -65,10 +65,3 @@ def figure(page, row_text, column):
 def shows(page, *texts):
     for text in texts:
         expect(page.get_by_role("main")).to_contain_text(text)
-
-
-def sign_in(page, server, user):
-    page.goto(server.url)
-    fill(page, {"User": user.name})
-    page.get_by_label("Password").fill(user.password)
-    press(page, "Sign in")

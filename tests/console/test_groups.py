@@ -5,7 +5,8 @@ from playwright.sync_api import expect
 
 from tests.harness.access import AccessFile
 
-from .support import bodies, create_group, sign_in, create_queue, fanq, field, fill, follow, groups, press, row, shows
+from . import signing_in
+from .support import bodies, create_group, create_queue, fanq, field, fill, follow, groups, press, row, shows
 
 
 def test_a_group_from_its_first_filter_to_its_deletion(page, server):
@@ -83,7 +84,7 @@ def test_a_refused_disabling_changes_nothing(page, start_server, tmp_path):
     access.write(everything)
     server = start_server(access=access)
     shown = server.request("POST", "/v1/queues", {"displayName": "orders"}, user=user).json
-    sign_in(page, server, user)
+    signing_in.enter(page, server.url, user)
     follow(page, "orders", "Groups", "Disable")
     access.write(f"{everything} where request.operation != 'UpdateConsumerGroup'")
     server.reload()

@@ -70,9 +70,9 @@ def test_a_pause_and_its_end(page, server):
     shows(page, "2 messages waiting")
     press(page, "Pause")
     expect(row(page, "billing")).to_contain_text("paused")
-    assert groups(server)["billing"]["paused"]
+    assert groups(server)["billing"]["isPaused"]
     press(page, "Resume billing")
-    assert not groups(server)["billing"].get("paused")
+    assert not groups(server)["billing"].get("isPaused")
 
 
 def test_a_replay_gives_back_what_was_counted(page, server):

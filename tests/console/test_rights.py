@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 from tests.harness.access import AccessFile
 
-from .support import figure, follow, row, shows, sign_in
+from . import signing_in
+from .support import figure, follow, row, shows
 
 ON_ORDERS = "in tenancy where target.queue.name = 'orders'"
 OWN_GROUP = (
@@ -42,7 +43,7 @@ def enter(page, start_server, tmp_path):
         ours = {"content": "invoice", "attributes": {"team": "billing"}}
         theirs = {"content": "hush-body", "attributes": {"team": "hush-filter"}}
         post("/orders/messages", messages=[ours, *[theirs | {"channelId": "hush-lane"}] * 7])
-        sign_in(page, server, member)
+        signing_in.enter(page, server.url, member)
         return server
 
     return enter

@@ -11,7 +11,8 @@ from tests.harness import fanq_binary
 from tests.harness.access import AccessFile, Certificate
 from tests.harness.sdk import write_config
 
-from .support import bodies, create_queue, fanq, follow, sign_in
+from . import signing_in
+from .support import bodies, create_queue, fanq, follow
 
 BASH = ["bash", "-e", "-c"]
 PYTHON = [sys.executable, "-c"]
@@ -78,7 +79,7 @@ def test_a_snippet_works_with_tls_and_users(page, start_server, tmp_path, title,
     access.write("Allow group ann to manage queues in tenancy")
     server = start_server(listen=["amqp"], access=access, certificate=certificate)
     server.request("POST", "/v1/queues", {"displayName": "orders"}, user=user)
-    sign_in(page, server, user)
+    signing_in.enter(page, server.url, user)
     follow(page, "orders")
     write_config(tmp_path / ".oci", user)
     secrets = {"FANQ_PASSWORD": user.password, "FANQ_CA_FILE": str(certificate.path)}

@@ -48,7 +48,7 @@ def test_a_groups_form_does_not_put_an_old_filter_back(page, server):
     fanq(server, "group", "update", "orders", "europe", "--filter", ":new", "--pause")
     fill(page, {"Maximum of deliveries": "4"})
     press(page, "Save")
-    wanted = {"filter": ":new", "paused": True, "deadLetterQueueDeliveryCount": 4}
+    wanted = {"filter": ":new", "isPaused": True, "deadLetterQueueDeliveryCount": 4}
     assert wanted.items() <= groups(server)["europe"].items()
 
 

@@ -2,13 +2,15 @@
 // and shows how far long work has come.
 
 const REFRESH_MS = 2000;
+const REFRESH_TIMEOUT_MS = 30000;
 const TYPING_PAUSE_MS = 200;
 const PROGRESS_MS = 250;
 
 async function load(url, signal) {
   const response = await fetch(url, { signal });
-  if (!response.ok) throw new Error(response.statusText);
-  return new DOMParser().parseFromString(await response.text(), "text/html");
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!response.ok) throw new Error(response.statusText, { cause: page });
+  return page;
 }
 
 // Changes only what differs, so that focus, a selection and animations carry on.
@@ -48,15 +50,28 @@ function morphKeepingFocus(region, fresh) {
   next?.focus({ preventScroll: true });
 }
 
+// Shows the warnings of a fresh page, or else why there is none: the sign-in page and an error say.
+function showWarnings(page, isFresh) {
+  const shown = document.getElementById("warnings");
+  if (isFresh) return morph(shown, page.getElementById("warnings"));
+  const why = page?.getElementById("why-stale")?.content;
+  const notice = Object.assign(document.createElement("p"), { className: "notice bad", role: "alert" });
+  notice.append(why ?? "This page has stopped updating: the server does not answer.");
+  const warnings = shown.cloneNode();
+  warnings.append(notice);
+  morph(shown, warnings);
+}
+
 async function keepLive(region) {
   const stale = document.getElementById("stale");
   for (;;) {
     await new Promise((resume) => setTimeout(resume, REFRESH_MS));
     if (document.hidden) continue;
-    const page = await load(location.href).catch(() => null);
+    const page = await load(location.href, AbortSignal.timeout(REFRESH_TIMEOUT_MS)).catch((error) => error.cause);
     const fresh = page?.getElementById(region.id);
     if (fresh) morphKeepingFocus(region, fresh);
     stale.hidden = Boolean(fresh);
+    showWarnings(page, Boolean(fresh));
   }
 }
 
