@@ -126,7 +126,7 @@ CONSOLE = [
     ("POST /queues/{queue}/purge", MANAGE, "live=on"),
     ("GET /queues/{queue}/delete", MANAGE, None),
     ("POST /queues/{doomed_queue}/delete", MANAGE, ""),
-    ("GET /queues/{queue}/groups", ANY, None),
+    ("GET /queues/{queue}/groups", LIST_GROUPS, None),
     ("GET /queues/{queue}/new-group", MANAGE_GROUP, None),
     ("POST /queues/{queue}/new-group", MANAGE_GROUP, "name={new}"),
     ("GET /queues/{queue}/groups/{group}", READ_GROUP, None),

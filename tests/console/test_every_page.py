@@ -65,7 +65,7 @@ def tour(page, server, channel, text):
         f"{url}/message?id={quote(text)}": [body, group, key, value],
         f"{url}/replay?since=1h": [group],
         f"{url}/move{query}&to={quote(text)}": [text],
-        f"{url}/erase{query}": ["1 message"],
+        f"{url}/erase{query}": ["2 messages"],
         f"{group_url}/pause": [group],
         f"{url}/send": [name],
     }.items():

@@ -1,8 +1,12 @@
 """Finding a message, and pausing, replaying, moving and erasing. Each counts before it acts."""
 
 import json
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
+
+from tests.harness import eventually
 
 from .support import bodies, create_queue, fanq, figure, fill, follow, groups, press, row, shows
 
@@ -12,6 +16,12 @@ def send_orders(server, *customers):
         fanq(server, "send", "orders", f"for {customer}", "-a", f"customer={customer}")
 
 
+def find(page, id):
+    page.get_by_role("searchbox").fill(id)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
 def test_a_messages_page_has_its_properties_and_its_fate_in_each_group(page, server, channel):
     url = create_queue(server, "--history", "1h")
     fanq(server, "group", "create", "orders", "billing")
@@ -19,19 +29,16 @@ def test_a_messages_page_has_its_properties_and_its_fate_in_each_group(page, ser
     channel.send("taxi", key="orders", message_id="order-17", correlation_id="trip-4")
     fanq(server, "receive", "orders", "--group", "billing")
     page.goto(url + "/messages")
-    page.get_by_role("searchbox").fill("order-17")
-    press(page, "Find")
+    find(page, "order-17")
     shows(page, "taxi", "trip-4")
     states = {"primary": "waiting", "billing": "deleted", "europe": "not taken"}
     for group, state in states.items():
         expect(figure(page, group, "State")).to_have_text(state, ignore_case=True)
 
     number = json.loads(fanq(server, "peek", "orders", "--json"))["id"]
-    page.get_by_role("searchbox").fill(str(number))
-    press(page, "Find")
+    find(page, str(number))
     shows(page, f"Message {number}", "taxi")
-    page.get_by_role("searchbox").fill('no "such" \\')
-    press(page, "Find")
+    find(page, 'no "such" \\')
     expect(page.get_by_role("alert")).to_contain_text("no message with that id")
 
 
@@ -53,13 +60,30 @@ def test_a_search_covers_the_whole_queue_and_tells_how_far_it_is(page, server):
     assert server.cli("send", "orders", stdin='{"content": "hay"}\n' * 150_000).returncode == 0
     send_orders(server, "needle")
     page.goto(url + "/messages")
-    fill(page, {"Filter": ":customer LIKE '%eedl%'"})
+    fill(page, {"Filter": ":customer = 'needle'"})
     press(page, "Show")
     expect(page.locator(".message pre")).to_have_text(["for needle"])
 
-    fill(page, {"Filter": ":customer LIKE '%nobody%'"})
+    fill(page, {"Filter": ":customer = 'nobody'"})
     press(page, "Show")
     shows(page, "No message matches the filter, among all 150,001")
+
+    def progress_of_one_search():
+        path = url.removeprefix(server.url)
+        with ThreadPoolExecutor(1) as pool:
+            search = pool.submit(server.request, "GET", f"{path}/messages?filter=:none&progress=p")
+            while not search.done():
+                if (told := server.request("GET", f"{path}/progress?progress=p")).status == 200:
+                    return told.body
+        return None
+
+    # A real search may end before the page asks, so this one gets no answer, and the words are replayed.
+    told = eventually(progress_of_one_search, "a report of progress")
+    page.route("**/progress?*", lambda route: route.fulfill(body=told))
+    page.route("**/messages?*", lambda route: route.fulfill(status=204))
+    page.get_by_role("button", name="Show").click(no_wait_after=True)
+    expect(page.get_by_role("status")).to_have_text(re.compile(r"Now \w+: [\d,]+ of [\d,]+"))
+    expect(page.get_by_role("progressbar")).to_be_visible()
 
 
 def test_a_pause_and_its_end(page, server):
@@ -79,7 +103,7 @@ def test_a_replay_gives_back_what_was_counted(page, server):
     url = create_queue(server, "--history", "1h")
     fanq(server, "group", "create", "orders", "billing")
     send_orders(server, "ann", "bob")
-    fanq(server, "receive", "orders", "--group", "billing", "--count", "2")
+    fanq(server, "receive", "orders", "--group", "billing")
     page.goto(url + "/groups")
     follow(page, "Replay to billing")
     expect(page.get_by_role("button", name="Replay")).to_have_count(0)

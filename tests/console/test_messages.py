@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.harness import eventually
+
 from .support import bodies, create_group, create_queue, fanq, field, fill, follow, press, shows
 
 
@@ -104,7 +106,8 @@ def test_dead_letters_of_any_group_are_counted_and_the_one_picked_is_redriven(pa
     for region in "eu", "us":
         fanq(server, "send", "orders", f"to {region}", "-a", f"region={region}")
     for group in "billing", "shipping":
-        server.cli("receive", "orders", "--group", group, "--count", "2", "--exec", "false")
+        server.cli("receive", "orders", "--group", group, "--limit", "2", "--exec", "false")
+    eventually(lambda: len(bodies(server, "--group", "shipping", "--dead")) == 2, "dead letters")
     page.goto(url + "/messages")
     follow(page, "Dead letters 4")
     expect(page.locator(".message pre")).to_have_text(["to eu", "to us"])

@@ -82,7 +82,7 @@ def test_reloading_the_result_of_a_send_sends_nothing(page, server):
 
 def test_each_setting_says_where_it_comes_from(page, server):
     url = create_queue(server, "--visibility", "2m")
-    fanq(server, "queue-policy", "set", "short", "^orders$", "--max-length", "5")
+    fanq(server, "queue-policy", "set", "short", "^orders$", "max-length=5")
     page.goto(url)
     facts = page.locator("dd")
     expect(facts.filter(has_text="short")).to_contain_text("5")

@@ -60,10 +60,12 @@ impl Service {
         }
     }
 
+    /// Of the queues that the caller may list.
     pub async fn sights(&self, caller: &Caller, cells: Vec<Cell>) -> Listing<Sight> {
         self.ask_each(cells, |engine| engine.report()).await.filter_map(|(cell, report)| {
             let (queue, group) = (Arc::clone(&report.info), Arc::clone(&report.groups[0].info));
-            Sight::of(caller, Found { cell, queue, group }, report)
+            let found = Found { cell, queue, group };
+            caller.may(Need::ListQueues, &found.queue_target()).then(|| Sight::of(caller, found, report))?
         })
     }
 }
