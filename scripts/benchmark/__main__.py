@@ -80,7 +80,7 @@ def main() -> int:
     (arguments.json or TARGET / "bench.json").write_text(report.json())
     if arguments.chart and not report.failures:
         CHART.write_text(chart.draw(report), encoding="utf-8")
-        write_figures(report.table())
+        write_figures(report.table(has_goals=False))
     return 1 if report.failures else 0
 
 

@@ -18,8 +18,9 @@ class Report:
     #: Why each row that has no results has none.
     failures: dict[str, str] = field(default_factory=dict)
 
-    def table(self) -> str:
-        rows = [HEADINGS, *map(self._cells, self.results)]
+    def table(self, has_goals: bool = True) -> str:
+        columns = slice(None if has_goals else HEADINGS.index("goal"))
+        rows = [row[columns] for row in (HEADINGS, *map(self._cells, self.results))]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, tuple("-" * width for width in widths))
         lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]

@@ -21,7 +21,7 @@ macro_rules! parsers {
     };
 }
 
-parsers!(amqp filter journal policy signature stomp);
+parsers!(amqp document filter journal policy setting signature stomp);
 
 fn survives(name: &str, check: fn(&[u8])) {
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fuzz/seeds").join(name);

@@ -4,12 +4,14 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fanq_access::{Caller, Operation as Need, Target};
 use fanq_broker::{Cell, CellError};
 use fanq_engine::{Activity, Catalog, ClientReport, ConsumerReport, Engine, QueueReport};
 use fanq_model::{QueueId, QueueInfo};
 use futures_util::future::join_all;
+use tokio::time::timeout;
 
 use crate::{ErrorKind, Found, Result, Service};
 
@@ -209,7 +211,13 @@ impl Service {
     }
 
     /// What has changed in each cell since the last call, for the one reader that keeps a history.
-    pub async fn take_activity(&self) -> Listing<(Cell, Activity)> {
-        self.ask_each(self.broker().cells(), |engine| vec![engine.take_activity()]).await
+    /// One that is stuck for longer than `patience` is left out, and holds no other up.
+    pub async fn take_activity(&self, patience: Duration) -> Vec<(Cell, Activity)> {
+        let take = async |cell: Cell| {
+            let activity =
+                timeout(patience, cell.run(|engine| engine.take_activity())).await.ok()?.ok()?;
+            Some((cell, activity))
+        };
+        join_all(self.broker().cells().into_iter().map(take)).await.into_iter().flatten().collect()
     }
 }

@@ -65,7 +65,9 @@ impl Service {
         self.ask_each(cells, |engine| engine.report()).await.filter_map(|(cell, report)| {
             let (queue, group) = (Arc::clone(&report.info), Arc::clone(&report.groups[0].info));
             let found = Found { cell, queue, group };
-            caller.may(Need::ListQueues, &found.queue_target()).then(|| Sight::of(caller, found, report))?
+            caller
+                .may(Need::ListQueues, &found.queue_target())
+                .then(|| Sight::of(caller, found, report))?
         })
     }
 }

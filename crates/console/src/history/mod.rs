@@ -85,7 +85,7 @@ async fn sample(history: Weak<History>, service: Service) {
     loop {
         ticks.tick().await;
         let Some(history) = history.upgrade() else { return };
-        let sampled = service.take_activity().await.items;
+        let sampled = service.take_activity(PERIOD).await;
         let mut cells = history.0.write();
         // One that gave no answer has moved or is recovering, and its counts start again.
         cells.retain(|&id, _| sampled.iter().any(|(cell, _)| cell.id() == id));
