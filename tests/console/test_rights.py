@@ -55,7 +55,7 @@ def enter(page, start_server, tmp_path):
 
 def crawl(page, server):
     """Follows every link that the console offers, and returns each page's status and text."""
-    pages, waiting = {}, [page.url]
+    pages, waiting = {}, [page.url.split("?")[0]]
     while waiting:
         url = waiting.pop()
         if url not in pages:
