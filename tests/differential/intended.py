@@ -1,4 +1,4 @@
-"""The rules that recognise each row of docs/rabbitmq-differences.md."""
+"""The rules that recognise each difference that docs/rabbitmq.md marks with a rule's name."""
 
 import re
 

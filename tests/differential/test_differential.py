@@ -1,4 +1,4 @@
-"""fanq answers as a real RabbitMQ does, but for docs/rabbitmq-differences.md."""
+"""fanq answers as a real RabbitMQ does, but for the differences in docs/rabbitmq.md."""
 
 import re
 
@@ -30,8 +30,8 @@ def brokers():
 
 
 def test_each_row_of_the_manual_has_a_rule_and_each_rule_a_row():
-    page = (ROOT / "docs/rabbitmq-differences.md").read_text()
-    rows = re.findall(r"^\| `([a-z-]+)` \|", page, re.MULTILINE)
+    page = (ROOT / "docs/rabbitmq.md").read_text()
+    rows = re.findall(r"<!-- rule: ([a-z-]+) -->", page)
     assert sorted(rows) == sorted(set(RULES.rows.values()))
 
 
