@@ -263,3 +263,27 @@ def test_a_trace_finds_no_message_of_another_queue(fanq):
     fanq("queue", "create", "secret")
     id = str(fanq.json("send", "secret", "theirs")["id"])
     assert "has no message" in fanq.refusal("trace", "orders", id)
+
+
+@pytest.mark.parametrize("how", ["replay", "backfill"])
+def test_an_unmatched_message_stays_for_the_other_groups_that_take_it_now(fanq, how):
+    fanq("queue", "update", "orders", "--keep-unmatched")
+    fanq("group", "create", "orders", "audit", "--filter", ":never")
+    fanq("group", "update", "orders", "primary", "--disable")
+    for kind in "shared", "own":
+        fanq("send", "orders", kind, "-a", f"kind={kind}")
+    fanq("group", "update", "orders", "audit", "--filter", ":kind = 'shared'")
+    if how == "replay":
+        fanq("group", "create", "orders", "billing")
+        fanq("replay", "orders", "--group", "billing", "--since", "1h")
+    else:
+        fanq("group", "create", "orders", "billing", "--backfill")
+    assert fanq.contents("orders", "--group", "billing", "--wait", "5s") == ["shared", "own"]
+    assert fanq.json("redrive", "orders", "--unmatched")["moved"] == 1
+    assert fanq.contents("orders", "--group", "audit") == ["shared"]
+
+
+def test_a_pause_warns_of_a_queue_that_expires(fanq):
+    warning = "unused for 1h, it goes with all its messages"
+    assert warning in fanq.server.cli("queue", "update", "orders", "--expires", "1h").stderr
+    assert warning in fanq.server.cli("group", "update", "orders", "primary", "--pause").stderr

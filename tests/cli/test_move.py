@@ -106,3 +106,28 @@ def test_a_bad_name_or_filter_moves_nothing(fanq):
         assert cause in fanq.refusal("move", "orders", *args), args
     assert fanq.server.cli("move", "orders", "parked", "--filter", ":a ==").returncode == 1
     assert peeked(fanq, "orders") == ["stays"]
+
+
+def test_what_follows_a_message_in_flight_in_an_ordered_channel_stays_with_it(fanq):
+    for queue in "orders", "parked":
+        fanq("queue", "update", queue, "--ordered")
+    for content, channel in [("a0", "a"), ("b0", "b"), ("a1", "a")]:
+        fanq("send", "orders", content, "--channel", channel)
+    fanq("receive", "orders", "--channel", "a", "-n", "1", "--no-ack")
+    assert fanq.json("move", "orders", "parked")["stayed"] == 2
+    assert (peeked(fanq, "orders"), peeked(fanq, "parked")) == (["a0", "a1"], ["b0"])
+
+
+def test_what_would_expire_on_arrival_stays(fanq):
+    fanq("queue", "update", "parked", "--message-ttl", "0")
+    fanq("send", "orders", "precious")
+    assert "TTL of 0" in fanq.server.cli("move", "orders", "parked").stderr
+    assert peeked(fanq, "orders") == ["precious"]
+
+
+def test_a_full_store_of_unmatched_messages_is_named(fanq):
+    fanq("queue", "update", "parked", "--keep-unmatched", "--max-unmatched-bytes", "1KiB")
+    fanq("group", "create", "parked", "nobody", "--filter", ":never")
+    fanq("group", "update", "parked", "primary", "--disable")
+    fanq("send", "orders", "x" * 2000)
+    assert "max-unmatched-bytes" in fanq.server.cli("move", "orders", "parked").stderr

@@ -153,3 +153,13 @@ def test_a_binding_of_an_exclusive_queue_is_not_offered(page, server):
         expect(figure(page, "own", "Binding")).to_have_text("a")
         expect(row(page, "Unbind")).to_contain_text(["shared"])
         expect(link(page, "Unbind")).to_have_count(1)
+
+
+def test_removing_a_way_for_dead_letters_warns_of_their_loss(page, server, channel):
+    channel.exchange_declare("dx", "fanout")
+    channel.bound("dx", queue="dead")
+    channel.declare("work", arguments={"x-dead-letter-exchange": "dx"})
+    for action in "Unbind", "Delete":
+        page.goto(f"{server.url}/console/exchanges")
+        follow(page, action)
+        shows(page, "the dead-letter exchange of 1 queue", "will be lost")

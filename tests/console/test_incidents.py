@@ -156,3 +156,15 @@ def test_an_erasure_needs_a_filter_and_reaches_every_group(page, server):
     follow(page, "#", "Erase…")
     press(page, "Erase")
     assert bodies(server) == bodies(server, "--group", "billing") == ["for cy"]
+
+
+def test_a_number_finds_both_fanqs_message_and_the_publishers(page, server, channel):
+    url = create_queue(server)
+    channel.send("first", key="orders")
+    number = str(json.loads(fanq(server, "peek", "orders", "--json"))["id"])
+    channel.send("numbered alike", key="orders", message_id=number)
+    page.goto(url + "/messages")
+    follow(page, f"#{number}")
+    expect(page.locator(".message pre")).to_have_text(["first"])
+    find(page, number)
+    expect(page.locator(".message pre")).to_have_text(["first", "numbered alike"])

@@ -92,3 +92,17 @@ def test_each_setting_says_where_it_comes_from(page, server):
     press(page, "Save")
     fanq(server, "queue-policy", "delete", "short", "--yes")
     assert not described(server).get("maxLength")
+
+
+def test_a_confirmation_holds_only_for_the_values_that_were_counted(page, server):
+    page.goto(create_queue(server, "--max-length", "9") + "/settings")
+    for body in "abc":
+        fanq(server, "send", "orders", body)
+    page.locator("summary").click()
+    for limit, told, left in ("2", "1 message", 3), ("0", "3 messages", 3), ("0", "Saved", 0):
+        page.locator("input[name=max-length]").fill(limit)
+        if limit == "0":
+            page.get_by_label("Remove those messages").check()
+        press(page, "Save")
+        shows(page, told)
+        assert len(bodies(server)) == left

@@ -36,7 +36,7 @@ impl Queue {
     }
 
     pub(crate) fn message_url(&self, id: u64) -> String {
-        format!("{}/message?id={id}", self.url())
+        format!("{}/message?id=%23{id}", self.url())
     }
 
     pub(crate) fn address(&self) -> Address<'_> {

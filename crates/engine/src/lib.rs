@@ -60,7 +60,7 @@ pub use insight::activity::{Activity, QueueActivity, Totals};
 pub use insight::browse::{Listed, Scope, Selection, Status};
 pub use insight::explain::{Audience, Forecast, GroupForecast, Outcome};
 pub use insight::report::{BacklogReport, GroupReport, QueueReport, TagReport, TagSummary};
-pub use insight::routes::{ExchangeRemoval, Hop, HopEnd, HopReason, RouteStop};
+pub use insight::routes::{Dependents, ExchangeRemoval, Hop, HopEnd, HopReason, RouteStop};
 pub use insight::status::{ExchangeStatus, Flow, Intake, QueueStatus, amqp_name};
 pub use insight::trace::{GroupTrace, Traces, Whereabouts};
 pub use publishing::Published;

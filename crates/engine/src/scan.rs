@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use fanq_filter::{Filter, FilterIndex};
-use fanq_message::Head;
+use fanq_message::{DetachedAttributes, Head};
 use fanq_model::{BacklogId, GroupId, Location, MessageId, Side};
 
 use crate::backlog::selector::SelectorId;
@@ -39,6 +39,8 @@ pub struct Scan {
     ids: Vec<MessageId>,
     /// The range of which `ids` are all the members.
     covers: Option<Range<MessageId>>,
+    /// Whether the filters of other groups are to be asked about those that match.
+    keeps_attributes: bool,
     /// The payloads without their bodies.
     pub heads: Vec<Location>,
 }
@@ -46,7 +48,8 @@ pub struct Scan {
 /// Of a message that matches.
 #[derive(Clone, Debug)]
 pub struct Judgement {
-    delay: Duration,
+    pub(crate) delay: Duration,
+    pub(crate) attributes: Option<Box<DetachedAttributes>>,
     pub(crate) matching: Vec<SelectorId>,
 }
 
@@ -59,7 +62,15 @@ impl Scan {
         });
         let mut matching = Vec::new();
         index.matching(&head.attributes(), &mut matching);
-        (!matching.is_empty()).then(|| Judgement { delay: head.directives().delay, matching })
+        (!matching.is_empty()).then(|| Judgement {
+            delay: head.directives().delay,
+            attributes: self.keeps_attributes.then(|| head.attributes().detached().into()),
+            matching,
+        })
+    }
+
+    pub(crate) fn keeping_attributes(self, keeps_attributes: bool) -> Self {
+        Self { keeps_attributes, ..self }
     }
 
     pub(crate) fn covering(self, covers: Option<Range<MessageId>>) -> Self {
@@ -87,7 +98,7 @@ impl Engine {
         ids: Vec<MessageId>,
     ) -> Scan {
         let heads = ids.iter().map(|&id| self.state.messages.held(id).stored.head()).collect();
-        Scan { pass, filters, index: OnceLock::new(), ids, covers: None, heads }
+        Scan { pass, filters, index: OnceLock::new(), ids, covers: None, keeps_attributes: false, heads }
     }
 
     /// `judgements` has an entry for each head, or for those before the one that gave `failure`.
@@ -111,11 +122,8 @@ impl Engine {
                 );
             }
             Pass::Backfill(group, round) => {
-                let delay_if_all_match = |judgement: &Option<Judgement>| {
-                    let matched = judgement.as_ref()?;
-                    (matched.matching.len() == scan.filters.len()).then_some(matched.delay)
-                };
-                let judged = judged.map(|(id, it)| (id, delay_if_all_match(it)));
+                let all_match = |it: &&Judgement| it.matching.len() == scan.filters.len();
+                let judged = judged.map(|(id, it)| (id, it.as_ref().filter(all_match)));
                 self.finish_backfill_slice((group, round), judged);
             }
         }

@@ -75,7 +75,7 @@ fn kind_of(refusal: &Refusal) -> ErrorKind {
         Backfilling | Exclusive | DuplicateQueue(..) | FormerName(..) => ErrorKind::Conflict,
         Quota { .. } => ErrorKind::LimitReached,
         MessageTooLarge { .. } | PublishTooLarge { .. } => ErrorKind::TooLarge,
-        ChannelFull { .. } | QueueFull => ErrorKind::Full,
+        ChannelFull { .. } | QueueFull | UnmatchedFull => ErrorKind::Full,
         DiskFull | Stopping | Unreadable(_) => ErrorKind::Unavailable,
         RetryTokenSpent => ErrorKind::RetryTokenSpent,
     }

@@ -73,6 +73,8 @@ pub struct BindingRemoval {
     pub queue_ocid: Option<String>,
     /// If it is the last binding of an auto-delete exchange, which then goes too.
     pub source: Option<ExchangeRemoval>,
+    /// Of its source.
+    pub dependents: Dependents,
 }
 
 impl Service {
@@ -106,17 +108,18 @@ impl Service {
             let is_last = all.len() == 1 && engine.exchange(&source)?.auto_delete;
             let bind = all.into_iter().find(is_wanted)?;
             let queue = engine.queue_named(&bind.destination).filter(|_| !bind.to_exchange);
-            Some((queue.cloned(), bind, is_last.then(|| engine.exchange_removal(&source))))
+            let dependents = engine.dependents(|name| name == source);
+            Some((queue.cloned(), bind, is_last.then(|| engine.exchange_removal(&source)), dependents))
         };
         let is_listed = |it: &QueueInfo| caller.may(Need::ListQueues, &Target::of(&cell, it));
         let found = cell.run(find).await?.filter(|it| it.0.as_deref().is_none_or(is_listed));
-        let (queue, bind, source) = found.ok_or_else(|| {
+        let (queue, bind, source, dependents) = found.ok_or_else(|| {
             ErrorKind::NotFound.because("there is no such binding; it may have been deleted")
         })?;
         let (need, target) = binding_need(&cell, &bind, queue.as_deref());
         caller.check(need, &target)?;
         let queue_ocid = queue.map(|it| cell.id().queue(it.id).to_string());
-        Ok(BindingRemoval { bind, queue_ocid, source })
+        Ok(BindingRemoval { bind, queue_ocid, source, dependents })
     }
 
     pub async fn exchange(

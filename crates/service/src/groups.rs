@@ -9,6 +9,7 @@ use fanq_model::{GroupInfo, GroupSettings, PRIMARY, QueueSettings};
 
 use crate::change::commit;
 use crate::queues::noting_change;
+use crate::queues::describe_expiry;
 use crate::{Address, Conditions, Done, ErrorKind, Found, Result, Service};
 
 pub struct NewGroup {
@@ -179,13 +180,18 @@ fn describe_group_change(
         queue.declaration.has_length_limit().then(|| "length limit".into()),
     ];
     let limits = Vec::from_iter(limits.into_iter().flatten()).join(" and its ");
+    let is_paused_now = new.paused && !old.paused;
     let notes = [
+        queue.declaration.expires.filter(|_| is_paused_now).map(describe_expiry),
+        (is_paused_now && queue.declaration.auto_delete).then(|| {
+            "The queue is auto-delete: when its last consumer leaves, it goes with all its messages.".into()
+        }),
         (old.enabled && !new.enabled).then(|| {
             "A disabled group misses every message that is published until it is enabled again. To \
              stop only its deliveries, enable it and pause it (--enable --pause)."
                 .into()
         }),
-        (new.paused && !old.paused && !limits.is_empty()).then(|| {
+        (is_paused_now && !limits.is_empty()).then(|| {
             format!("While it is paused, the queue's {limits} can still remove its messages.")
         }),
     ];

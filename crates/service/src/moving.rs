@@ -59,10 +59,11 @@ impl Service {
             let stayed = [
                 (
                     done.in_flight,
-                    "in flight; pause the group, and move again once they have returned".to_owned(),
+                    "in flight, or behind one in an ordered channel; pause the group, and move again once they have returned".to_owned(),
                 ),
                 (done.not_taken, format!("that no group of {to:?} takes; `fanq explain` says why")),
                 (done.too_large, format!("too large for {to:?}")),
+                (done.expiring, format!("that a TTL of 0 would end on arrival in {to:?}")),
             ];
             let stayed = stayed.into_iter().filter(|(count, _)| *count > 0);
             let stayed =

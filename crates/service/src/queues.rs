@@ -195,6 +195,10 @@ fn authorize_consequences(
     Ok(())
 }
 
+pub(crate) fn describe_expiry(after: Duration) -> String {
+    format!("The queue expires: once it has been unused for {}, it goes with all its messages.", spell_duration(after))
+}
+
 /// Sentences on what a change does to the messages that the queue holds.
 pub fn describe_change(old: &QueueSettings, new: &QueueSettings, impact: &Impact) -> Vec<String> {
     let changed = Patch::between(old, new);
@@ -222,6 +226,7 @@ pub fn describe_change(old: &QueueSettings, new: &QueueSettings, impact: &Impact
             let most = spell_size(new.max_history_bytes);
             format!("The history begins with what the queue holds now, and keeps up to {most}.")
         }),
+        new.declaration.expires.filter(|_| changes(&["expires"])).map(describe_expiry),
         changes(&["tag-header"]).then(|| "Stored messages keep the tags that they have.".into()),
     ];
     notes.into_iter().flatten().collect()

@@ -40,12 +40,12 @@ impl Queue {
                 given.insert(at, Message { renewed: now, is_unsure, ..*message });
             }
         }
-        self.unmatched.retain(|at, _| !given.contains_key(at));
         let group = self.groups.get_mut(&id).unwrap();
         group.rejected.retain(|at| !given.contains_key(at));
         (group.claimed, group.incoming) = (all, given.keys().copied().collect());
         group.is_replaying = true;
         group.held.extend(&given);
+        self.rescue(&given);
         given.len()
     }
 }

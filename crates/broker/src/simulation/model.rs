@@ -177,8 +177,16 @@ impl Queue {
             let renewed = if self.history.is_some() { now } else { Timestamp::default() };
             *message = Message { is_unsure, renewed, ..*message };
         }
-        self.unmatched.retain(|id, _| !held.contains_key(id));
+        self.rescue(&held);
         held
+    }
+
+    /// Those of `given` that no group is left to take are unmatched no longer.
+    pub(super) fn rescue(&mut self, given: &Held) {
+        self.unmatched.retain(|id, message| {
+            let mut takers = self.groups.values().filter(|it| it.enabled && it.rule.takes(message));
+            !given.contains_key(id) || takers.any(|group| !group.held.contains_key(id))
+        });
     }
 
     pub(super) fn remove(

@@ -6,7 +6,7 @@ use fanq_service::BindingRemoval;
 
 use super::cells::{go_to_list, key_of};
 use super::confirm::Confirm;
-use super::exchange_changes::auto_deleted;
+use super::exchange_changes::{auto_deleted, silent_losses};
 use super::table_text;
 use crate::form::Form;
 use crate::frame::{Frame, Section};
@@ -63,7 +63,7 @@ async fn find(visit: &PageRequest) -> PageResult<BindingRemoval> {
 }
 
 pub(crate) async fn ask_delete(visit: PageRequest) -> PageResult {
-    let BindingRemoval { bind, source, .. } = find(&visit).await?;
+    let BindingRemoval { bind, source, dependents, .. } = find(&visit).await?;
     let kind = if bind.to_exchange { "exchange" } else { "queue" };
     let question =
         format!("Delete the binding from “{}” to the {kind} “{}”?", bind.source, bind.destination);
@@ -88,7 +88,7 @@ pub(crate) async fn ask_delete(visit: PageRequest) -> PageResult {
     }
     let frame = visit.frame("Delete a binding", Section::Exchanges);
     let mut confirm = Confirm::new(frame, "/console/exchanges".into(), "Delete binding", question);
-    confirm.consequence = text;
+    confirm.consequence = text + &silent_losses(dependents);
     confirm.show()
 }
 

@@ -71,6 +71,17 @@ pub(super) fn auto_deleted(removal: ExchangeRemoval) -> String {
     }
 }
 
+/// A sentence on what is silently lost if an exchange routes it nowhere, if anything is.
+pub(super) fn silent_losses(Dependents { queues, exchanges }: Dependents) -> String {
+    let roles = [("dead-letter exchange", queues, "queue"), ("alternate", exchanges, "exchange")];
+    let roles = roles.into_iter().filter(|&(_, count, _)| count > 0);
+    let roles = roles.map(|(role, count, of)| format!("the {role} of {}", counted(count as u64, of)));
+    match Vec::from_iter(roles).join(" and ") {
+        roles if roles.is_empty() => roles,
+        roles => format!(" The exchange is {roles}. What they send there will be lost if it reaches no queue."),
+    }
+}
+
 pub(crate) async fn ask_delete(visit: PageRequest) -> PageResult {
     let (cell, name) = (visit.named_cell(), visit.query.get("exchange"));
     let removal = visit.service().exchange_removal(&visit.caller, cell, name.into()).await?;
@@ -78,9 +89,10 @@ pub(crate) async fn ask_delete(visit: PageRequest) -> PageResult {
     let question = format!("Delete the exchange “{name}” in the cell “{cell}”?");
     let mut confirm = Confirm::new(frame, "/console/exchanges".into(), "Delete exchange", question);
     confirm.consequence = format!(
-        "{} will go with it.{} Queues keep their messages. A client that publishes to it will get an error.",
+        "{} will go with it.{} Queues keep their messages. A client that publishes to it will get an error.{}",
         counted(removal.bindings as u64, "binding"),
         auto_deleted(removal),
+        silent_losses(removal.dependents),
     );
     confirm.show()
 }

@@ -74,42 +74,46 @@ impl Line {
     }
 }
 
-/// A number is fanq's own id if the queue has such a message, and anything else AMQP's `message-id`.
-async fn trace(visit: &PageRequest, scene: &Scene, id: &str) -> PageResult<Traces> {
+/// Fanq's own id has a `#` before it. Without one it may be that, or AMQP's `message-id`.
+async fn trace(visit: &PageRequest, scene: &Scene, id: &str) -> PageResult<Vec<Traces>> {
     let find = async |id, filter| {
         let search =
             Search { progress: visit.watch(&visit.query), ..Search::new(filter, MAX_SHOWN) };
         visit.service().trace(&visit.caller, scene.queue.address(), (id, search)).await
     };
-    if let Ok(number) = id.trim_start_matches('#').parse() {
+    let mut found = Vec::new();
+    if let Ok(number) = id.strip_prefix('#').unwrap_or(id).parse() {
         match find(Some(MessageId(number)), Filter::default()).await {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
-            found => return Ok(found?),
+            traces if id.starts_with('#') => return Ok(vec![traces?]),
+            traces => found.push(traces?),
         }
     }
     let source = format!(r#"@message-id = "{}""#, id.replace('\\', r"\\").replace('"', r#"\""#));
     let filter = Filter::parse(&source, fanq_filter::Syntax::WIDEST).map_err(Problem::invalid)?;
-    Ok(find(None, filter).await?)
+    found.push(find(None, filter).await?);
+    Ok(found)
 }
 
 pub(crate) async fn show(visit: PageRequest) -> PageResult {
     let (scene, id) = (visit.scene().await?, visit.query.get("id").trim());
-    let Traces { page, traced, gap, .. } = trace(&visit, &scene, id).await?;
-    let describe = |(message, Traced { is_unmatched, groups })| {
-        (
-            Message::whole(message),
-            is_unmatched,
-            groups.iter().map(|it| Line::of(it, message)).collect(),
-        )
-    };
-    let found = Vec::from_iter(page.messages.iter().zip(traced).map(describe));
+    let (mut found, mut has_more, mut gap) = (Vec::<(Message, _, _)>::new(), false, None);
+    for traces in trace(&visit, &scene, id).await? {
+        (has_more, gap) = (traces.page.next.is_some(), traces.gap);
+        for (message, Traced { is_unmatched, groups }) in traces.page.messages.iter().zip(traces.traced) {
+            let lines = groups.iter().map(|it| Line::of(it, message)).collect();
+            found.push((Message::whole(message), is_unmatched, lines));
+        }
+    }
+    found.sort_by_key(|(message, ..)| message.id);
+    found.dedup_by_key(|(message, ..)| message.id);
     let hidden = if scene.may(Need::PeekMessages) { "" } else { " that you may see" };
     let missing = format!("The queue has no message{hidden} with that id.");
     let page = Page {
         frame: visit.frame_of(&scene, Tab::Messages),
         refusal: found.is_empty().then(|| ErrorKind::NotFound.because(missing).into()),
         query: visit.query.clone(),
-        has_more: page.next.is_some(),
+        has_more,
         scene,
         found,
         gap,

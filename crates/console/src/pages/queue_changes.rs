@@ -108,6 +108,7 @@ pub(crate) async fn edit(visit: PageRequest) -> PageResult {
     let scene = visit.scene().await?;
     scene.require(Need::GetQueue)?;
     let (queue, service) = (&scene.queue, visit.service());
+    let edits = visit.form.edits(&queue.info.settings);
     let attempt = async {
         let settings = visit.form.changes(&queue.info.settings, service.rules())?;
         if settings.is_empty() {
@@ -116,7 +117,7 @@ pub(crate) async fn edit(visit: PageRequest) -> PageResult {
         let conditions = Conditions {
             // What the edits were compared with.
             if_revision: Some(queue.info.revision.number.to_string()),
-            is_confirmed: visit.form.has("confirm"),
+            is_confirmed: visit.form.has("confirm") && visit.form.get("counted") == edits,
             ..Conditions::default()
         };
         let change = QueueChange { settings, ..QueueChange::default() };
@@ -126,7 +127,7 @@ pub(crate) async fn edit(visit: PageRequest) -> PageResult {
     match attempt.await {
         Ok(outcome) => Ok(visit.go_to(&queue.url(), outcome)),
         Err(unsaved) => {
-            let form = visit.form.brought_up_to(&queue.info.settings);
+            let form = visit.form.brought_up_to(&queue.info.settings).with("counted", &edits);
             form_page(&visit, Some(scene), form, Some(unsaved))
         }
     }

@@ -137,6 +137,9 @@ async fn try_out(visit: &PageRequest, scene: &Scene) -> PageResult<Trial> {
             ("good", format!("taken by {takers} of {}", counted(all as u64, "group")))
         }
         Fate::Kept => ("warn", "kept as unmatched, since no group takes it".into()),
+        Fate::Dropped if queue.info.settings.history.is_some() => {
+            ("warn", "taken by no group, so only a replay from the history can deliver it".into())
+        }
         Fate::Dropped => ("bad", "dropped, since no group takes it".into()),
     };
     // Near misses come before the other misses, since those are what one is looking for.

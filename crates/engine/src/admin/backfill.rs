@@ -17,7 +17,7 @@ use crate::id_set::IdSet;
 use crate::insight::browse::Selection;
 use crate::record::{Fate, Record, Step};
 use crate::refusal::Refusal;
-use crate::scan::{Pass, Scan};
+use crate::scan::{Judgement, Pass, Scan};
 
 /// Of a group's latest backfill or replay, since the cell started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -121,29 +121,31 @@ impl Engine {
     }
 
     pub(crate) fn next_backfill_slice(&self, id: GroupId, round: u64) -> Option<Scan> {
-        let ids = self.claim_in(id, round)?.iter().take(SLICE).collect();
+        let ids = Vec::from_iter(self.claim_in(id, round)?.iter().take(SLICE));
         let group = self.state.groups.get(id)?;
+        let unmatched = group.info.queue.primary().side(Side::Unmatched);
+        let has_unmatched = ids.iter().any(|&id| self.is_member(unmatched, id));
         let filters = std::iter::once(&group.info.settings.filter).chain(&group.replay_filter);
         let filters = (0..).map(SelectorId).zip(filters.cloned()).collect();
-        Some(self.scan_of(Pass::Backfill(id, round), filters, ids))
+        Some(self.scan_of(Pass::Backfill(id, round), filters, ids).keeping_attributes(has_unmatched))
     }
 
-    /// Each message that matches comes with its delay.
-    pub(crate) fn finish_backfill_slice(
+    /// Only a message that matches has a judgement.
+    pub(crate) fn finish_backfill_slice<'a>(
         &mut self,
         (group, round): (GroupId, u64),
-        judged: impl Iterator<Item = (MessageId, Option<Duration>)> + Clone,
+        judged: impl Iterator<Item = (MessageId, Option<&'a Judgement>)> + Clone,
     ) {
         let Some(claim) = self.claim_in(group, round) else { return };
         let through = judged.clone().last().map(|(id, _)| id);
         // An erasure takes messages out of a claim.
         let matches =
-            judged.filter_map(|(id, delay)| Some((id, delay?)).filter(|_| claim.contains(id)));
+            judged.filter_map(|(id, it)| Some((id, it?)).filter(|_| claim.contains(id)));
         let matches = Vec::from_iter(matches);
         let backlog = group.side(Side::Live);
         let is_replay = self.group_of(backlog).replay_filter.is_some();
         let (mut taken, mut refused) = (Vec::new(), 0);
-        for (id, delay) in matches {
+        for (id, judgement) in matches {
             if !is_replay && self.has_outlived_a_restart(backlog, id) {
                 continue;
             }
@@ -155,8 +157,8 @@ impl Engine {
             };
             if !stays {
                 refused += 1;
-            } else if self.add_stored(backlog, id, Step::Backfilled, delay) {
-                taken.push(id);
+            } else if self.add_stored(backlog, id, Step::Backfilled, judgement.delay) {
+                taken.push((id, judgement));
             }
         }
         self.follow_up(backlog, &taken, is_replay);
@@ -178,22 +180,33 @@ impl Engine {
     }
 
     /// Apart from the steps that add the messages, so that each kind makes one record.
-    fn follow_up(&mut self, backlog: BacklogId, taken: &[MessageId], is_replay: bool) {
+    fn follow_up(&mut self, backlog: BacklogId, taken: &[(MessageId, &Judgement)], is_replay: bool) {
         let queue = Arc::clone(&self.group_of(backlog).queue);
         // A history can be longer than the retention, which would end its messages at once.
         if queue.settings.retention.is_some() && (is_replay || queue.settings.history.is_some()) {
-            for &id in taken {
+            for &(id, _) in taken {
                 if self.state.messages.held(id).due() < self.now() {
                     self.renew(backlog, id);
                 }
             }
         }
         let unmatched = queue.id.primary().side(Side::Unmatched);
-        for &id in taken {
-            if self.is_member(unmatched, id) {
+        let mut takers = Vec::new();
+        for &(id, judgement) in taken {
+            let Some(attributes) = judgement.attributes.as_ref().filter(|_| self.is_member(unmatched, id)) else {
+                continue;
+            };
+            takers.clear();
+            self.state.queues[&queue.id].filters.matching(&attributes.borrowed(), &mut takers);
+            // A redrive must still be able to give it to the other groups that take it now.
+            if takers.iter().all(|&group| self.has(group, id)) {
                 self.commit_step(unmatched, id, Step::Removed(Fate::Rescued));
             }
         }
+    }
+
+    fn has(&self, group: GroupId, id: MessageId) -> bool {
+        [Side::Live, Side::Dead].into_iter().any(|side| self.is_member(group.side(side), id))
     }
 
     pub(super) fn is_member(&self, backlog: BacklogId, id: MessageId) -> bool {
@@ -209,7 +222,7 @@ impl Engine {
         step: Step,
         delay: Duration,
     ) -> bool {
-        if self.is_member(backlog, id) || self.is_member(backlog.group.side(Side::Dead), id) {
+        if self.has(backlog.group, id) {
             return false;
         }
         self.commit_step(backlog, id, step);

@@ -1,6 +1,7 @@
 //! Moving messages to another queue. Each leaves and arrives in one batch, so a crash leaves it in
 //! one queue or the other, and it leaves only if the other would keep it.
 
+use std::collections::BTreeSet;
 use std::slice::from_ref;
 use std::time::Duration;
 
@@ -16,14 +17,23 @@ use crate::refusal::Refusal;
 pub struct Moved {
     pub moved: u64,
     pub moved_body_bytes: u64,
-    /// These stayed, since a consumer is working on them.
+    /// These stayed, since a consumer is working on them, or on an earlier one of their ordered channel.
     pub in_flight: u64,
+    busy_channels: BTreeSet<Box<str>>,
+    /// These stayed, since a TTL of 0 would end them on arrival.
+    pub expiring: u64,
     /// These stayed, since no group of the other queue takes them.
     pub not_taken: u64,
     /// These stayed, since they are over the other queue's limit on a message.
     pub too_large: u64,
     /// Why the other queue takes no more. Going on would put later messages ahead of earlier ones.
     pub stopped: Option<Refusal>,
+}
+
+impl Moved {
+    pub fn stayed(&self) -> u64 {
+        self.in_flight + self.not_taken + self.too_large + self.expiring
+    }
 }
 
 impl Engine {
@@ -53,8 +63,13 @@ impl Engine {
             target.filters.matching(&head.attributes(), &mut groups);
             let unstored =
                 if is_dry_run { (so_far.moved, so_far.moved_body_bytes) } else { (0, 0) };
-            if standing == Standing::Leased {
+            let is_ordered = target.info.settings.ordered || self.group_of(source).queue.settings.ordered;
+            let channel = Some(head.channel).filter(|channel| is_ordered && !channel.is_empty());
+            if standing == Standing::Leased || channel.is_some_and(|it| so_far.busy_channels.contains(it)) {
                 so_far.in_flight += 1;
+                so_far.busy_channels.extend(channel.map(Into::into));
+            } else if copy.ttl_ms == Some(0) || target.info.settings.declaration.message_ttl == Some(Duration::ZERO) {
+                so_far.expiring += 1;
             } else if groups.is_empty() && !target.info.settings.keep_unmatched {
                 so_far.not_taken += 1;
             } else if self.check_sizes(target, from_ref(copy)).is_err() {
@@ -95,7 +110,11 @@ impl Engine {
             settings.declaration.has_length_limit()
                 && self.is_any_over_length(groups, earlier + 1, bytes)
         };
-        if is_full { Err(Refusal::QueueFull) } else { Ok(()) }
+        match (is_full, groups.is_empty()) {
+            (true, true) => Err(Refusal::UnmatchedFull),
+            (true, false) => Err(Refusal::QueueFull),
+            (false, _) => Ok(()),
+        }
     }
 
     /// Given whenever the header has a delay, so that nothing counts that one from the move.

@@ -46,6 +46,16 @@ pub struct ExchangeRemoval {
     pub bindings: usize,
     /// Other exchanges, which are deleted with their last binding.
     pub auto_deleted: usize,
+    pub dependents: Dependents,
+}
+
+/// What sends messages to an exchange with no publisher to hear that they reach nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Dependents {
+    /// Those that have it as their dead-letter exchange.
+    pub queues: usize,
+    /// Those that have it as their alternate.
+    pub exchanges: usize,
 }
 
 impl Engine {
@@ -96,6 +106,15 @@ impl Engine {
                 bindings.insert(binding);
             }
         }
-        ExchangeRemoval { bindings: bindings.len(), auto_deleted: seen.len() - 1 }
+        ExchangeRemoval { bindings: bindings.len(), auto_deleted: seen.len() - 1, dependents: self.dependents(|it| seen.contains(it)) }
+    }
+
+    pub fn dependents(&self, is_meant: impl Fn(&str) -> bool) -> Dependents {
+        let dead_letters_there = |it: &&Arc<QueueInfo>| it.settings.declaration.dead_letter_exchange.as_deref().is_some_and(&is_meant);
+        let alternates = self.state.routes.exchanges().into_iter().filter_map(|it| it.alternate());
+        Dependents {
+            queues: self.queues().filter(dead_letters_there).count(),
+            exchanges: alternates.filter(|name| is_meant(name)).count(),
+        }
     }
 }

@@ -91,7 +91,7 @@ pub(super) async fn move_messages(call: &Call, query: WorkQuery, asked: Move) ->
     };
     let progress = call.service().watch(&call.caller, query.progress.clone());
     let (done, notes) = call.service().move_messages(&call.caller, at, asked, progress).await?;
-    let stayed = done.in_flight + done.not_taken + done.too_large;
+    let stayed = done.stayed();
     Ok(Moved { moved: done.moved, stayed, is_stopped: done.stopped.is_some(), notes })
 }
 

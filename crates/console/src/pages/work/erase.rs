@@ -25,7 +25,8 @@ impl Work for Erase {
 
     fn describe(_: &Pick) -> (String, &'static str) {
         let what = "They leave every group, the dead letters, the unmatched messages and the history, \
-                    and their bytes leave the disk. This cannot be undone.";
+                    and their bytes leave the disk. So do those that match and arrive after \
+                    the count. This cannot be undone.";
         ("Erase messages".into(), what)
     }
 
