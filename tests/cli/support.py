@@ -83,3 +83,13 @@ def serving(directory, *flags, env=None, **options):
         yield {**eventually(event, "the server to start"), "pid": process.pid}
         process.terminate()
         assert process.wait(timeout=20) == 0
+
+
+@contextlib.contextmanager
+def ephemeral(directory, *flags, env=None):
+    """Runs a throwaway server in `directory`, its TMPDIR too. Yields it and its line of JSON."""
+    env = {"TMPDIR": str(directory), **(env or {})}
+    with spawn("serve", "--ephemeral", *flags, env=env, cwd=directory) as process:
+        line = process.stdout.readline()
+        assert line, process.stderr.read()
+        yield process, json.loads(line)

@@ -1,15 +1,14 @@
 """The README's commands do what it says."""
 
-import os
 import shlex
 import subprocess
 import tomllib
 
 from tests.cli.support import serving
-from tests.harness import ROOT, fanq_binary
-from tests.harness.binary import fanq_environment
+from tests.harness import ROOT
 
 from .pages import blocks, sections
+from .shell import readers_environment
 
 
 def test_the_quick_start(tmp_path):
@@ -23,8 +22,7 @@ def test_the_quick_start(tmp_path):
 
     # The default port may be a developer's own server.
     with serving(tmp_path, *serve[2:], env={"FANQ_HTTP": "127.0.0.1:0"}) as server:
-        path = f"{fanq_binary().parent}:{os.environ['PATH']}"
-        env = fanq_environment({"PATH": path, "FANQ_URL": f"http://{server['http']}"})
+        env = readers_environment(FANQ_URL=f"http://{server['http']}")
         *_, of_group, of_primary = (
             subprocess.check_output(["bash", "-c", line], env=env, text=True)
             for line in use.splitlines()

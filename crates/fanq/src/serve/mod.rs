@@ -4,6 +4,7 @@
 
 pub(crate) mod demo;
 mod descriptors;
+mod ephemeral;
 mod file;
 mod front_ends;
 mod listener;
@@ -14,6 +15,7 @@ mod settings;
 mod sources;
 mod storage;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -28,6 +30,7 @@ use fanq_topology::Topology;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::info;
 
+use self::ephemeral::TemporaryDirectory;
 use self::front_ends::{Addresses, FrontEnds};
 use self::security::Security;
 use self::storage::Wanted;
@@ -36,11 +39,19 @@ use crate::signals::Stop;
 pub(crate) use self::settings::Settings;
 
 pub(crate) fn run(settings: Settings) -> Result<()> {
-    run_beside(settings, async |_, _| {})
+    let is_ephemeral = settings.ephemeral;
+    run_beside(settings, async |_, addresses, data| {
+        if is_ephemeral {
+            ephemeral::print_addresses(&addresses, data);
+        }
+    })
 }
 
 /// `companion` runs for as long as the server serves, unless it ends sooner.
-fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)) -> Result<()> {
+fn run_beside(
+    settings: Settings,
+    companion: impl AsyncFnOnce(Broker, Addresses, &Path),
+) -> Result<()> {
     let is_trusted = settings.trust_postgres_durability.unwrap_or_default();
     let database = settings.postgres.as_deref().map(str::parse::<DatabaseUrl>).transpose()?;
     let database = database.map(|url| url.trusting_durability(is_trusted));
@@ -56,6 +67,8 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
             .map_err(|mistake| storage::in_file(settings.config.as_deref(), mistake))?;
     logging::start(settings.log_level, settings.log_format);
 
+    // Before the runtime, so that it is removed only once nothing can write to it.
+    let temporary = TemporaryDirectory::default();
     // A core is left to the writer loop. A second thread serves on while the first is stuck in a sync.
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(2);
     let runtime =
@@ -64,13 +77,17 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
     runtime.block_on(async {
         let secret = Node::new_secret();
         // Now, or a reload during a long recovery would end the process.
-        let (stop, hangups) = (Stop::on_signal()?, signal(SignalKind::hangup())?);
+        let hangups = signal(SignalKind::hangup())?;
+        let on_exit = temporary.clone();
+        let stop = Stop::on_signal_or_exit_after(move || on_exit.remove())?;
         let relays = database.is_some().then_some(&secret);
         let front_ends = FrontEnds::bind(addresses, &security, relays, &settings)?;
         let (addresses, wanted) =
             (front_ends.addresses.clone(), Wanted { topology, file: settings.config.clone() });
+        let directory =
+            if settings.ephemeral { temporary.create()? } else { settings.data.clone() };
         let cluster = match &database {
-            None => storage::open_directory(&settings.data, config, wanted).await?,
+            None => storage::open_directory(&directory, config, wanted).await?,
             Some(url) => {
                 let listeners = storage::advertised(&addresses, &settings)?;
                 let node = Node {
@@ -83,10 +100,9 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
                 storage::join(url.clone(), node, config, wanted).await?
             }
         };
-        let data =
-            database.map_or_else(|| settings.data.display().to_string(), |url| url.to_string());
+        let data = database.map_or_else(|| directory.display().to_string(), |url| url.to_string());
         let users = UserRoll::open(
-            cluster.user_store(&settings.data),
+            cluster.user_store(&directory),
             security.authenticator.clone(),
             cluster.broker().clone(),
         );
@@ -101,7 +117,7 @@ fn run_beside(settings: Settings, companion: impl AsyncFnOnce(Broker, Addresses)
         security.reload_on(hangups, cluster.broker().clone());
         front_ends.announce(&data);
         let companion = async {
-            companion(cluster.broker().clone(), addresses).await;
+            companion(cluster.broker().clone(), addresses, &directory).await;
             std::future::pending().await
         };
         let served = tokio::select! {

@@ -23,10 +23,11 @@ const CLUSTER: &str = "Cluster";
 
 const AFTER_HELP: &str = "\
 Each flag is also a variable and a key of the --config file: --max-queues is FANQ_MAX_QUEUES and \
-max-queues. A flag wins over a variable, and a variable over the file.
+max-queues. A flag wins over a variable, and a variable over the file. Only --ephemeral is a flag alone.
 
 Examples:
   fanq serve
+  fanq serve --ephemeral
   fanq serve --data /var/lib/fanq --http localhost:8080 --log-format json
   fanq serve --config fanq.toml --oci-limits
   fanq serve --config node.toml --postgres postgres://fanq@db1,db2/fanq --advertise node1";
@@ -38,6 +39,11 @@ pub(crate) struct Settings {
     /// Where queues and messages are stored; created if need be. Not used with --postgres
     #[arg(long, value_name = "DIR", default_value = "./fanq-data")]
     pub(super) data: PathBuf,
+
+    /// Be a throwaway server for tests: a temporary directory that is removed at exit, free ports,
+    /// and one line of JSON on standard output once it is ready. FANQ_* variables are ignored
+    #[arg(long, conflicts_with_all = ["data", "postgres", "trust_postgres_durability", "advertise"])]
+    pub(super) ephemeral: bool,
 
     /// Where the REST API, /api, the console, /metrics and /healthz listen: [http[s]://]HOST:PORT, or off; may be repeated
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7780", value_delimiter = ',')]

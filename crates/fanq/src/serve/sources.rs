@@ -1,5 +1,8 @@
 //! Takes each setting from its flag, else its variable, else the configuration file.
 //!
+//! `--ephemeral` is only ever a flag, so that no stray variable makes a real server forget its data.
+//! With it, no variable counts, and nothing in the file that belongs to a real deployment.
+//!
 //! Invariant: every value goes through its flag's parser, and a refusal says where it came from.
 
 use std::error::Error;
@@ -14,13 +17,32 @@ use fanq_model::closest;
 
 use super::{Settings, file};
 
+const LISTENERS: [&str; 3] = ["http", "amqp", "stomp"];
+/// With the listeners, the keys of a configuration file that a throwaway server passes over.
+const OF_A_DEPLOYMENT: [&str; 9] = [
+    "data",
+    "postgres",
+    "trust-postgres-durability",
+    "advertise",
+    "public-url",
+    "insecure",
+    "access",
+    "tls-cert",
+    "tls-key",
+];
+
 impl Settings {
     pub(crate) fn gather(flags: &ArgMatches) -> Result<Self> {
         let command = Self::command();
+        let ephemeral = flags.get_flag("ephemeral");
         let mut values = Values::new();
-        for setting in command.get_arguments() {
+        for setting in settings_of(&command) {
             if let Some(value) = from_flag(setting, flags) {
                 values.push((setting, value));
+            } else if ephemeral {
+                if LISTENERS.contains(&name(setting)) {
+                    values.push((setting, "127.0.0.1:0".into()));
+                }
             } else if let Some(value) = from_variable(setting)? {
                 values.push((setting, value));
             }
@@ -34,15 +56,23 @@ impl Settings {
             None => Default::default(),
         };
         all.retain(|(in_file, _)| values.iter().all(|(setting, _)| setting != in_file));
+        all.retain(|(in_file, _)| !(ephemeral && OF_A_DEPLOYMENT.contains(&name(in_file))));
         all.extend(values);
-        refuse_misspelt_variables(&command, &all)?;
+        if !ephemeral {
+            refuse_misspelt_variables(&command, &all)?;
+        }
         let arguments = all.iter().map(|(setting, value)| as_flag(setting, value));
         let settings = Self::try_parse_from([OsString::new()].into_iter().chain(arguments))?;
-        Ok(Self { config_text, ..settings })
+        Ok(Self { config_text, ephemeral, ..settings })
     }
 }
 
 type Values<'a> = Vec<(&'a Arg, OsString)>;
+
+/// Those that a variable or the file can give too.
+fn settings_of(command: &Command) -> impl Iterator<Item = &Arg> {
+    command.get_arguments().filter(|setting| name(setting) != "ephemeral")
+}
 
 fn from_flag(setting: &Arg, flags: &ArgMatches) -> Option<OsString> {
     let id = setting.get_id().as_str();
@@ -73,7 +103,7 @@ fn variable_of(setting: &Arg) -> String {
 /// Ignoring one could leave messages in the wrong place, or a listener without TLS. Other unknown
 /// variables are not ours to judge: Kubernetes sets several for a service named fanq.
 fn refuse_misspelt_variables(command: &Command, given: &Values<'_>) -> Result<()> {
-    let known: Vec<_> = command.get_arguments().map(|it| (it, variable_of(it))).collect();
+    let known: Vec<_> = settings_of(command).map(|it| (it, variable_of(it))).collect();
     for (typed, value) in std::env::vars_os() {
         let Some(typed) = typed.to_str().filter(|it| it.starts_with("FANQ_")) else { continue };
         if value.is_empty() || known.iter().any(|(_, variable)| variable == typed) {
@@ -99,11 +129,12 @@ fn is_near_miss(typed: &str, setting: &Arg) -> bool {
 }
 
 fn from_file<'a>(command: &'a Command, path: &Path, text: &str) -> Result<Values<'a>> {
-    let settings = || command.get_arguments().filter(|setting| name(setting) != "config");
+    let settings = || settings_of(command).filter(|setting| name(setting) != "config");
     let mut values = Values::new();
     for file::Entry { place, key, value, is_list } in file::settings(path, text)? {
         let spelling = key.to_ascii_lowercase().replace('_', "-");
         ensure!(spelling != "config", "{place}: a configuration file cannot name another one");
+        ensure!(spelling != "ephemeral", "{place}: ephemeral is only a flag; write --ephemeral");
         let Some(setting) = settings().find(|setting| name(setting) == spelling) else {
             match closest(&spelling, settings().map(name)) {
                 Some(meant) => bail!("{place}: unknown key {key:?}; did you mean {meant:?}?"),

@@ -3,10 +3,10 @@
 mod billing;
 mod notifications;
 
-use std::ffi::OsString;
 use std::net::TcpListener;
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, Parser};
 use fanq_broker::Broker;
 
@@ -35,8 +35,6 @@ pub(crate) struct Command {
 
 impl Command {
     pub(crate) fn run(self) -> Result<()> {
-        let directory = tempfile::Builder::new().prefix("fanq-demo-").tempdir();
-        let directory = directory.context("cannot make a temporary directory; set TMPDIR")?;
         let http = self.http.unwrap_or_else(|| if_free("127.0.0.1:7780"));
         let amqp = self.amqp.unwrap_or_else(|| if_free("127.0.0.1:5672"));
         let flags = [
@@ -49,9 +47,8 @@ impl Command {
             "off",
             "--log-level",
             "warn",
-            "--data",
+            "--ephemeral",
         ];
-        let flags = flags.map(OsString::from).into_iter().chain([directory.path().into()]);
         let settings = Settings::try_parse_from(flags).unwrap_or_else(|mistake| mistake.exit());
         let config_text = include_str!("topology.toml").into();
         super::run_beside(Settings { config_text, ..settings }, perform)
@@ -62,7 +59,7 @@ fn if_free(address: &str) -> String {
     if TcpListener::bind(address).is_ok() { address } else { "127.0.0.1:0" }.into()
 }
 
-async fn perform(broker: Broker, addresses: Addresses) {
+async fn perform(broker: Broker, addresses: Addresses, _data: &Path) {
     STORY.lines().chain([""]).for_each(note);
     if let Some(http) = addresses.first(fanq_cluster::Protocol::Http) {
         note(format_args!(
