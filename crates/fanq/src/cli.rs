@@ -8,8 +8,9 @@ use fanq_client::Client;
 
 use crate::commands::access::{policy, user};
 use crate::commands::{
-    binding, cell, cluster, completions, connection, erase, exchange, explain, filter, group, man,
-    moving, peek, queue, queue_policy, receive, redrive, replay, send, top, topology, trace,
+    binding, cell, cluster, completions, connection, erase, exchange, explain, filter, group,
+    lease, man, moving, peek, queue, queue_policy, receive, redrive, replay, send, top, topology,
+    trace,
 };
 use crate::connection::Options;
 use crate::output::Format;
@@ -72,6 +73,8 @@ enum ClientCommand {
     Cluster(cluster::Command),
     Send(send::Command),
     Receive(receive::Command),
+    Ack(lease::Ack),
+    Extend(lease::Extend),
     Export(topology::Export),
     Apply(topology::Apply),
     Import(topology::Import),
@@ -170,6 +173,8 @@ impl ClientCommand {
             Self::Cluster(command) => command.run(client, format).await,
             Self::Send(command) => command.run(client, format).await,
             Self::Receive(command) => command.run(client, format).await,
+            Self::Ack(command) => command.run(client, format).await,
+            Self::Extend(command) => command.run(client, format).await,
             Self::Export(command) => command.run(client, format).await,
             Self::Apply(command) => command.run(client, format).await,
             Self::Peek(command) => command.run(client, format).await,

@@ -14,6 +14,7 @@ pub(crate) mod explain;
 pub(crate) mod filter;
 pub(crate) mod group;
 mod hints;
+pub(crate) mod lease;
 pub(crate) mod man;
 pub(crate) mod moving;
 mod paging;

@@ -55,7 +55,8 @@ pub(crate) struct Command {
     /// Keep waiting for more, until Ctrl-C
     #[arg(short, long)]
     follow: bool,
-    /// Delete nothing: each message comes back when its visibility timeout ends
+    /// Delete nothing, and print receipts for `ack` and `extend`. A message comes back when its
+    /// visibility timeout ends
     #[arg(long)]
     no_ack: bool,
     /// Take the group's dead letters instead
