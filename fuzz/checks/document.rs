@@ -1,4 +1,4 @@
-//! A topology file, the stored users or a database's URL is read or refused, and no password is shown.
+//! A topology file, the stored users or a database's URL is read or refused. No password is shown.
 
 use fanq_access::read_accounts;
 use fanq_broker::Config;

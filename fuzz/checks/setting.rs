@@ -5,7 +5,9 @@ use fanq_filter::Syntax;
 use fanq_message::Table;
 use fanq_model::settings::{Notation, Rules, Settings};
 use fanq_model::units::Moment;
-use fanq_model::{ExchangeInfo, GroupSettings, QueueSettings, Timestamp, table_from_json, table_to_json};
+use fanq_model::{
+    ExchangeInfo, GroupSettings, QueueSettings, Timestamp, table_from_json, table_to_json,
+};
 use serde_json::Value as Json;
 
 const RULES: Rules = Rules { oci_limits: false, syntax: Syntax::WIDEST };

@@ -6,7 +6,19 @@ from playwright.sync_api import expect
 from tests.harness.access import AccessFile
 
 from . import signing_in
-from .support import bodies, create_group, create_queue, fanq, field, fill, follow, groups, press, row, shows
+from .support import (
+    bodies,
+    create_group,
+    create_queue,
+    fanq,
+    field,
+    fill,
+    follow,
+    groups,
+    press,
+    row,
+    shows,
+)
 
 
 def test_a_group_from_its_first_filter_to_its_deletion(page, server):

@@ -3,7 +3,18 @@
 import pytest
 from playwright.sync_api import expect
 
-from .support import bodies, create_queue, described, fanq, field, fill, follow, groups, press, shows
+from .support import (
+    bodies,
+    create_queue,
+    described,
+    fanq,
+    field,
+    fill,
+    follow,
+    groups,
+    press,
+    shows,
+)
 
 
 def test_saving_keeps_what_somebody_else_changed_meanwhile(page, server):
@@ -54,7 +65,10 @@ def test_a_groups_form_does_not_put_an_old_filter_back(page, server):
 
 @pytest.mark.parametrize(
     ("label", "flag", "key"),
-    [("Tag header", "--tag-header", "tagHeader"), ("Retention", "--retention", "retentionInSeconds")],
+    [
+        ("Tag header", "--tag-header", "tagHeader"),
+        ("Retention", "--retention", "retentionInSeconds"),
+    ],
 )
 def test_an_emptied_setting_loses_its_value(page, server, label, flag, key):
     page.goto(create_queue(server, flag, "2h") + "/settings")

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.harness import ROOT
-from tests.harness.sdk import API, entry, invalid, not_found
+from tests.harness.sdk import entry, invalid, not_found
 
 
 def test_message_counts_and_sizes(server, sdk):

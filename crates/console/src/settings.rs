@@ -129,7 +129,11 @@ impl Form {
     /// The person's edits in one text, by which a confirmation is tied to what it confirms.
     pub(crate) fn edits<T: Settings>(&self, current: &T) -> String {
         let edited = self.edited(current).into_iter();
-        edited.fold(Self::default(), |all, (row, _)| all.with(row.flag(), format!("={}", self.entry(row)))).encoded()
+        edited
+            .fold(Self::default(), |all, (row, _)| {
+                all.with(row.flag(), format!("={}", self.entry(row)))
+            })
+            .encoded()
     }
 
     /// To show again: today's values, with the person's edits over them.

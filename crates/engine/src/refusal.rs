@@ -61,7 +61,9 @@ pub enum Refusal {
          consume from it first"
     )]
     QueueFull,
-    #[error("the queue's unmatched messages are at its max-unmatched-bytes; raise that, or add a group that takes them")]
+    #[error(
+        "the queue's unmatched messages are at its max-unmatched-bytes; raise that, or add a group that takes them"
+    )]
     UnmatchedFull,
     #[error("the limit of {limit} {} is reached; raise {} to allow more", .of.words().0, .of.words().1)]
     Quota { of: Limit, limit: u64 },

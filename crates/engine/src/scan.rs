@@ -98,7 +98,15 @@ impl Engine {
         ids: Vec<MessageId>,
     ) -> Scan {
         let heads = ids.iter().map(|&id| self.state.messages.held(id).stored.head()).collect();
-        Scan { pass, filters, index: OnceLock::new(), ids, covers: None, keeps_attributes: false, heads }
+        Scan {
+            pass,
+            filters,
+            index: OnceLock::new(),
+            ids,
+            covers: None,
+            keeps_attributes: false,
+            heads,
+        }
     }
 
     /// `judgements` has an entry for each head, or for those before the one that gave `failure`.

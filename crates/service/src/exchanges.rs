@@ -109,7 +109,12 @@ impl Service {
             let bind = all.into_iter().find(is_wanted)?;
             let queue = engine.queue_named(&bind.destination).filter(|_| !bind.to_exchange);
             let dependents = engine.dependents(|name| name == source);
-            Some((queue.cloned(), bind, is_last.then(|| engine.exchange_removal(&source)), dependents))
+            Some((
+                queue.cloned(),
+                bind,
+                is_last.then(|| engine.exchange_removal(&source)),
+                dependents,
+            ))
         };
         let is_listed = |it: &QueueInfo| caller.may(Need::ListQueues, &Target::of(&cell, it));
         let found = cell.run(find).await?.filter(|it| it.0.as_deref().is_none_or(is_listed));

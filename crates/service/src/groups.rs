@@ -8,8 +8,8 @@ use fanq_model::units::spell_duration;
 use fanq_model::{GroupInfo, GroupSettings, PRIMARY, QueueSettings};
 
 use crate::change::commit;
-use crate::queues::noting_change;
 use crate::queues::describe_expiry;
+use crate::queues::noting_change;
 use crate::{Address, Conditions, Done, ErrorKind, Found, Result, Service};
 
 pub struct NewGroup {

@@ -196,7 +196,10 @@ fn authorize_consequences(
 }
 
 pub(crate) fn describe_expiry(after: Duration) -> String {
-    format!("The queue expires: once it has been unused for {}, it goes with all its messages.", spell_duration(after))
+    format!(
+        "The queue expires: once it has been unused for {}, it goes with all its messages.",
+        spell_duration(after)
+    )
 }
 
 /// Sentences on what a change does to the messages that the queue holds.

@@ -1,5 +1,5 @@
 //! The real engine, writer loop, appender and journal on a simulated disk and clock, on one thread.
-//! A seed decides the work, the order of every step and the faults. `docs/durability.md` says what
+//! A seed decides the work, the order of every step and the faults. `CONTRIBUTING.md` says what
 //! is checked.
 
 mod consumers;

@@ -75,10 +75,13 @@ pub(super) fn auto_deleted(removal: ExchangeRemoval) -> String {
 pub(super) fn silent_losses(Dependents { queues, exchanges }: Dependents) -> String {
     let roles = [("dead-letter exchange", queues, "queue"), ("alternate", exchanges, "exchange")];
     let roles = roles.into_iter().filter(|&(_, count, _)| count > 0);
-    let roles = roles.map(|(role, count, of)| format!("the {role} of {}", counted(count as u64, of)));
+    let roles =
+        roles.map(|(role, count, of)| format!("the {role} of {}", counted(count as u64, of)));
     match Vec::from_iter(roles).join(" and ") {
         roles if roles.is_empty() => roles,
-        roles => format!(" The exchange is {roles}. What they send there will be lost if it reaches no queue."),
+        roles => format!(
+            " The exchange is {roles}. What they send there will be lost if it reaches no queue."
+        ),
     }
 }
 

@@ -100,7 +100,9 @@ pub(crate) async fn show(visit: PageRequest) -> PageResult {
     let (mut found, mut has_more, mut gap) = (Vec::<(Message, _, _)>::new(), false, None);
     for traces in trace(&visit, &scene, id).await? {
         (has_more, gap) = (traces.page.next.is_some(), traces.gap);
-        for (message, Traced { is_unmatched, groups }) in traces.page.messages.iter().zip(traces.traced) {
+        for (message, Traced { is_unmatched, groups }) in
+            traces.page.messages.iter().zip(traces.traced)
+        {
             let lines = groups.iter().map(|it| Line::of(it, message)).collect();
             found.push((Message::whole(message), is_unmatched, lines));
         }

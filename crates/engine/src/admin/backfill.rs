@@ -127,7 +127,9 @@ impl Engine {
         let has_unmatched = ids.iter().any(|&id| self.is_member(unmatched, id));
         let filters = std::iter::once(&group.info.settings.filter).chain(&group.replay_filter);
         let filters = (0..).map(SelectorId).zip(filters.cloned()).collect();
-        Some(self.scan_of(Pass::Backfill(id, round), filters, ids).keeping_attributes(has_unmatched))
+        Some(
+            self.scan_of(Pass::Backfill(id, round), filters, ids).keeping_attributes(has_unmatched),
+        )
     }
 
     /// Only a message that matches has a judgement.
@@ -139,8 +141,7 @@ impl Engine {
         let Some(claim) = self.claim_in(group, round) else { return };
         let through = judged.clone().last().map(|(id, _)| id);
         // An erasure takes messages out of a claim.
-        let matches =
-            judged.filter_map(|(id, it)| Some((id, it?)).filter(|_| claim.contains(id)));
+        let matches = judged.filter_map(|(id, it)| Some((id, it?)).filter(|_| claim.contains(id)));
         let matches = Vec::from_iter(matches);
         let backlog = group.side(Side::Live);
         let is_replay = self.group_of(backlog).replay_filter.is_some();
@@ -180,7 +181,12 @@ impl Engine {
     }
 
     /// Apart from the steps that add the messages, so that each kind makes one record.
-    fn follow_up(&mut self, backlog: BacklogId, taken: &[(MessageId, &Judgement)], is_replay: bool) {
+    fn follow_up(
+        &mut self,
+        backlog: BacklogId,
+        taken: &[(MessageId, &Judgement)],
+        is_replay: bool,
+    ) {
         let queue = Arc::clone(&self.group_of(backlog).queue);
         // A history can be longer than the retention, which would end its messages at once.
         if queue.settings.retention.is_some() && (is_replay || queue.settings.history.is_some()) {
@@ -193,7 +199,9 @@ impl Engine {
         let unmatched = queue.id.primary().side(Side::Unmatched);
         let mut takers = Vec::new();
         for &(id, judgement) in taken {
-            let Some(attributes) = judgement.attributes.as_ref().filter(|_| self.is_member(unmatched, id)) else {
+            let Some(attributes) =
+                judgement.attributes.as_ref().filter(|_| self.is_member(unmatched, id))
+            else {
                 continue;
             };
             takers.clear();

@@ -63,12 +63,17 @@ impl Engine {
             target.filters.matching(&head.attributes(), &mut groups);
             let unstored =
                 if is_dry_run { (so_far.moved, so_far.moved_body_bytes) } else { (0, 0) };
-            let is_ordered = target.info.settings.ordered || self.group_of(source).queue.settings.ordered;
+            let is_ordered =
+                target.info.settings.ordered || self.group_of(source).queue.settings.ordered;
             let channel = Some(head.channel).filter(|channel| is_ordered && !channel.is_empty());
-            if standing == Standing::Leased || channel.is_some_and(|it| so_far.busy_channels.contains(it)) {
+            if standing == Standing::Leased
+                || channel.is_some_and(|it| so_far.busy_channels.contains(it))
+            {
                 so_far.in_flight += 1;
                 so_far.busy_channels.extend(channel.map(Into::into));
-            } else if copy.ttl_ms == Some(0) || target.info.settings.declaration.message_ttl == Some(Duration::ZERO) {
+            } else if copy.ttl_ms == Some(0)
+                || target.info.settings.declaration.message_ttl == Some(Duration::ZERO)
+            {
                 so_far.expiring += 1;
             } else if groups.is_empty() && !target.info.settings.keep_unmatched {
                 so_far.not_taken += 1;

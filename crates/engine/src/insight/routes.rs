@@ -106,11 +106,17 @@ impl Engine {
                 bindings.insert(binding);
             }
         }
-        ExchangeRemoval { bindings: bindings.len(), auto_deleted: seen.len() - 1, dependents: self.dependents(|it| seen.contains(it)) }
+        ExchangeRemoval {
+            bindings: bindings.len(),
+            auto_deleted: seen.len() - 1,
+            dependents: self.dependents(|it| seen.contains(it)),
+        }
     }
 
     pub fn dependents(&self, is_meant: impl Fn(&str) -> bool) -> Dependents {
-        let dead_letters_there = |it: &&Arc<QueueInfo>| it.settings.declaration.dead_letter_exchange.as_deref().is_some_and(&is_meant);
+        let dead_letters_there = |it: &&Arc<QueueInfo>| {
+            it.settings.declaration.dead_letter_exchange.as_deref().is_some_and(&is_meant)
+        };
         let alternates = self.state.routes.exchanges().into_iter().filter_map(|it| it.alternate());
         Dependents {
             queues: self.queues().filter(dead_letters_there).count(),
