@@ -27,7 +27,8 @@ pub(crate) fn check(input: &[u8]) {
     let mut parts = input.splitn(2, |&byte| byte == 0);
     let source = String::from_utf8_lossy(parts.next().unwrap_or_default());
     let value = Value::Text(parts.next().unwrap_or_default());
-    let attributes = Message([("a", value), ("b", Value::Integer(i64::MIN)), ("c", Value::Float(0.1))]);
+    let attributes =
+        Message([("a", value), ("b", Value::Integer(i64::MIN)), ("c", Value::Float(0.1))]);
     let narrow = Filter::parse(&source, Syntax { oci_only: true, ..Syntax::default() });
     let wide = Filter::parse(&source, Syntax::WIDEST);
     for error in [&narrow, &wide].into_iter().filter_map(|parsed| parsed.as_ref().err()) {

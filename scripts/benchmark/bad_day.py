@@ -23,11 +23,16 @@ NOTE = (
 
 
 def history(session: Session) -> Iterator[Result]:
-    with Fanq() as plain, Fanq() as keeping:
-        policy = {"name": "history", "pattern": ".", "settings": {"history": "7d"}}
-        keeping.request("POST", "/v1/queue-policies", policy)
-        rates = session.rates({"plain": Load.amqp(plain), Fanq.name: Load.amqp(keeping)})
-    yield Result("one queue with a history", rates[Fanq.name], Goal(0.85), rates["plain"])
+    cases = {
+        "a growing history": {},
+        "a history at its cap of 256 MiB": {"max-history-bytes": 2**28},
+    }
+    for case, cap in cases.items():
+        with Fanq() as plain, Fanq() as keeping:
+            policy = {"name": "history", "pattern": ".", "settings": {"history": "7d", **cap}}
+            keeping.request("POST", "/v1/queue-policies", policy)
+            rates = session.rates({"plain": Load.amqp(plain), Fanq.name: Load.amqp(keeping)})
+        yield Result(f"one queue with {case}", rates[Fanq.name], Goal(0.85), rates["plain"])
 
 
 def operations(session: Session) -> Iterator[Result]:

@@ -77,7 +77,7 @@ def test_a_search_covers_the_whole_queue_and_tells_how_far_it_is(page, server):
                     return told.body
         return None
 
-    # A real search may end before the page asks, so this one gets no answer, and the words are replayed.
+    # A search may end before the page asks, so the page gets no answer, and these words again.
     told = eventually(progress_of_one_search, "a report of progress")
     page.route("**/progress?*", lambda route: route.fulfill(body=told))
     page.route("**/messages?*", lambda route: route.fulfill(status=204))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fanq_access::{Caller, Operation as Need, Target};
 use fanq_broker::Cell;
-use fanq_engine::{BindingEnd, Engine, ExchangeRemoval, Forwarder, canonical_binding};
+use fanq_engine::{BindingEnd, Dependents, Engine, ExchangeRemoval, Forwarder, canonical_binding};
 use fanq_model::bounds::MAX_NAME_BYTES;
 use fanq_model::settings::{Patch, Value};
 use fanq_model::text::quoted;

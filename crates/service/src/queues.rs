@@ -1,9 +1,12 @@
 //! Creating and changing queues.
 
+use std::time::Duration;
+
 use fanq_access::{Caller, Operation as Need, Target};
 use fanq_engine::{Forwarder, Impact, Operation};
 use fanq_model::settings::{Patch, Setting, Settings, Value};
 use fanq_model::text::counted;
+use fanq_model::units::spell_duration;
 use fanq_model::units::spell_size;
 use fanq_model::{Capability, DEFAULT_CELL, DEFAULT_PRIMARY_NAME, QueueSettings};
 

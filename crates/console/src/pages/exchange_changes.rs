@@ -1,7 +1,7 @@
 //! Creating and deleting an exchange.
 
 use askama::Template;
-use fanq_engine::ExchangeRemoval;
+use fanq_engine::{Dependents, ExchangeRemoval};
 use fanq_model::{ExchangeInfo, ExchangeKind};
 
 use super::cells::go_to_list;

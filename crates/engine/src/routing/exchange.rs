@@ -65,7 +65,7 @@ impl Exchange {
         Self { info, bindings, index, serial, policy, published, routed }
     }
 
-    pub(super) fn alternate(&self) -> Option<&str> {
+    pub(crate) fn alternate(&self) -> Option<&str> {
         self.info.alternate.as_deref().or_else(|| self.policy.as_ref()?.alternate_exchange())
     }
 
