@@ -65,7 +65,7 @@ def test_a_long_poll_gets_nothing_once_its_grant_is_gone(world, change):
 
 
 def test_a_console_session_follows_the_rules(world):
-    page = f"/console/queues/{world.queue().id}"
+    page = f"/console/queues/{world.queue().id}/settings"
     world.allow("read queues in tenancy")
     session = world.session(world.ann)
     assert passes(world.server.request("GET", page, headers=session))

@@ -158,7 +158,7 @@ def test_a_binding_of_an_exclusive_queue_is_not_offered(page, server):
 def test_removing_a_way_for_dead_letters_warns_of_their_loss(page, server, channel):
     channel.exchange_declare("dx", "fanout")
     channel.bound("dx", queue="dead")
-    channel.declare("work", arguments={"x-dead-letter-exchange": "dx"})
+    channel.declare("work", dead_letter_exchange="dx")
     for action in "Unbind", "Delete":
         page.goto(f"{server.url}/console/exchanges")
         follow(page, action)

@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import pty
+from unittest.mock import ANY
 
 import pytest
 
@@ -106,6 +107,7 @@ def test_consumed_messages_go_too_from_spare_reused_and_torn_files(fanq):
         "erased": 0,
         "isScrubbed": True,
         "heldElsewhere": [],
+        "notes": [ANY],
     }
     assert files_with_secret(server) == []
     server.stop()

@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+# A test may change its directory.
+STARTED_IN = Path.cwd()
 
 
 def fanq_binary() -> Path:
-    path = Path(os.environ.get("FANQ_BIN") or ROOT / "target/debug/fanq").resolve()
+    path = (STARTED_IN / (os.environ.get("FANQ_BIN") or ROOT / "target/debug/fanq")).resolve()
     if not path.is_file():
         raise FileNotFoundError(f"{path} is missing; run `cargo build -p fanq` or set FANQ_BIN")
     return path

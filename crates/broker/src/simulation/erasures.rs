@@ -47,7 +47,7 @@ impl World {
             if !ids.is_empty() {
                 assert_eq!(engine.erase(queue.id, &ids), Ok(ids.len()));
             }
-            queue.erase(is_chosen);
+            queue.erase(&ids, is_chosen);
             shared
                 .model
                 .orphans

@@ -45,7 +45,7 @@ impl Queue {
         (group.claimed, group.incoming) = (all, given.keys().copied().collect());
         group.is_replaying = true;
         group.held.extend(&given);
-        self.rescue(&given);
+        self.rescue(&given, Some(id));
         given.len()
     }
 }
@@ -116,12 +116,20 @@ impl World {
             let mut next = engine.next_message();
             let done = engine.move_messages((source, target), &copies, Moved::default(), false);
             let (done, mut moved) = (done.unwrap(), 0);
-            for listed in listed {
+            let is_ordered =
+                [source.queue, target].iter().any(|&it| engine.queue(it).unwrap().settings.ordered);
+            let mut busy = Vec::new();
+            for (listed, (_, copy)) in listed.into_iter().zip(&copies) {
                 let message = shared.stored[&listed.id].0;
                 // Storing one message can hand the next to a consumer.
                 let stayed = engine.list(scope, &[listed.id]).unwrap().pop();
                 let is_in_flight =
                     matches!(stayed.and_then(|it| it.status), Some(Status::Leased { .. }));
+                let channel = copy.payload.head().channel;
+                let is_in_flight = is_in_flight || busy.contains(&channel);
+                if is_in_flight && is_ordered && !channel.is_empty() {
+                    busy.push(channel);
+                }
                 // A full disk stops it.
                 let has_stopped = done.stopped.is_some() && moved == done.moved;
                 if is_in_flight || has_stopped || !shared.model.queues[to].would_keep(&message) {

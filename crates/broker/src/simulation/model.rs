@@ -149,7 +149,9 @@ impl Queue {
             || self.holders().filter_map(|held| held.get(&id)).any(|it| self.must_last(it, now))
     }
 
-    pub(super) fn erase(&mut self, is_chosen: impl Fn(&Message) -> bool) {
+    /// `found` are those that the queue still had, whose dedup ids are free again.
+    pub(super) fn erase(&mut self, found: &[MessageId], is_chosen: impl Fn(&Message) -> bool) {
+        self.seen.retain(|_, (_, first)| !found.contains(first));
         let groups = self.groups.values_mut().flat_map(|it| [&mut it.held, &mut it.claimed]);
         let history = self.history.iter_mut().map(|history| &mut history.members);
         for held in groups.chain(history).chain([&mut self.unmatched]) {
@@ -159,7 +161,7 @@ impl Queue {
 
     fn fan_out(&mut self, id: MessageId, message: Message) -> bool {
         let takers = self.groups.values_mut().filter(|it| it.enabled && it.rule.takes(&message));
-        takers.map(|group| group.held.insert(id, message)).count() > 0
+        takers.map(|group| _ = group.held.entry(id).or_insert(message)).count() > 0
     }
 
     pub(super) fn rematch(&mut self, id: MessageId) {
@@ -177,15 +179,15 @@ impl Queue {
             let renewed = if self.history.is_some() { now } else { Timestamp::default() };
             *message = Message { is_unsure, renewed, ..*message };
         }
-        self.rescue(&held);
+        self.rescue(&held, None);
         held
     }
 
-    /// Those of `given` that no group is left to take are unmatched no longer.
-    pub(super) fn rescue(&mut self, given: &Held) {
+    /// Those of `given` that no group but `to` takes are unmatched no longer.
+    pub(super) fn rescue(&mut self, given: &Held, to: Option<GroupId>) {
         self.unmatched.retain(|id, message| {
-            let mut takers = self.groups.values().filter(|it| it.enabled && it.rule.takes(message));
-            !given.contains_key(id) || takers.any(|group| !group.held.contains_key(id))
+            let mut others = self.groups.iter().filter(|(id, it)| it.enabled && Some(**id) != to);
+            !given.contains_key(id) || others.any(|(_, group)| group.rule.takes(message))
         });
     }
 

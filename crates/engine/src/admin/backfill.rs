@@ -207,14 +207,10 @@ impl Engine {
             takers.clear();
             self.state.queues[&queue.id].filters.matching(&attributes.borrowed(), &mut takers);
             // A redrive must still be able to give it to the other groups that take it now.
-            if takers.iter().all(|&group| self.has(group, id)) {
+            if takers.iter().all(|&group| group == backlog.group) {
                 self.commit_step(unmatched, id, Step::Removed(Fate::Rescued));
             }
         }
-    }
-
-    fn has(&self, group: GroupId, id: MessageId) -> bool {
-        [Side::Live, Side::Dead].into_iter().any(|side| self.is_member(group.side(side), id))
     }
 
     pub(super) fn is_member(&self, backlog: BacklogId, id: MessageId) -> bool {
@@ -230,7 +226,7 @@ impl Engine {
         step: Step,
         delay: Duration,
     ) -> bool {
-        if self.has(backlog.group, id) {
+        if self.is_member(backlog, id) || self.is_member(backlog.group.side(Side::Dead), id) {
             return false;
         }
         self.commit_step(backlog, id, step);
