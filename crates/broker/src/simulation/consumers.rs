@@ -126,6 +126,8 @@ impl World {
                 let held = queue
                     .groups
                     .get(&source.group)
+                    // A purge ends a lease, and a redrive can then bring the message again.
+                    .filter(|group| !group.cut_short.contains(&lease.message))
                     .and_then(|group| group.held.get(&lease.message));
                 assert_eq!(held, None, "{lease:?} was refused while it ran");
             }
