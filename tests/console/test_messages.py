@@ -13,7 +13,7 @@ def test_explain_and_send(page, server):
     fanq(server, "group", "create", "orders", "large", "--filter", ":region AND :amount > 100")
     fill(page, {"Attributes": "region=eu\namount", "Body": "order 17"})
     press(page, "Send")
-    expect(page.get_by_role("alert")).to_contain_text("Line 2")
+    expect(page.get_by_role("alert")).to_contain_text("amount has no value")
     expect(field(page, "Body")).to_have_value("order 17")
 
     fill(page, {"Attributes": "region=eu\namount=40"})

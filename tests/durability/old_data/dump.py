@@ -2,7 +2,7 @@
 
     python -m tests.durability.old_data.dump NAME
 
-writes NAME.sql.xz here. Add one when the schema gains a version, and never replace one.
+writes NAME.sql.xz here. Add one when the schema gains a version or a table, and never replace one.
 """
 
 import lzma

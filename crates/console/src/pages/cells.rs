@@ -13,7 +13,7 @@ use crate::request::PageRequest;
 
 /// How much of a list the caller may see.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sight {
+pub(super) enum Coverage {
     Nothing,
     Part,
     Whole,
@@ -76,13 +76,13 @@ impl PageRequest {
         })
     }
 
-    pub(super) fn sight_of_cells(&self) -> Sight {
+    pub(super) fn coverage_of_cells(&self) -> Coverage {
         if self.caller.may(Operation::GetCell, &Target::everything()) {
-            Sight::Whole
+            Coverage::Whole
         } else if self.cells_to_read().is_empty() {
-            Sight::Nothing
+            Coverage::Nothing
         } else {
-            Sight::Part
+            Coverage::Part
         }
     }
 }

@@ -8,7 +8,7 @@ use fanq_engine::{ClientReport, ConsumerReport, TagsTaken};
 use fanq_service::{Listing, may_close};
 use serde::{Deserialize, Serialize};
 
-use super::cells::{Sight, key_of, link};
+use super::cells::{Coverage, key_of, link};
 use crate::form::Form;
 use crate::frame::{Frame, Section};
 use crate::problem::PageResult;
@@ -25,7 +25,7 @@ const MAX_TAGS: usize = 20;
 struct Page {
     frame: Frame,
     query: Form,
-    sight: Sight,
+    coverage: Coverage,
     rows: Vec<Row>,
     pager: Pager,
 }
@@ -178,7 +178,7 @@ pub(crate) async fn list(visit: PageRequest) -> PageResult {
     let page = |frame, mut rows: Vec<Row>| {
         rows.sort_by(|one, other| one.rank.cmp(&other.rank));
         let pager = Pager::cut(&mut rows, &visit.query);
-        Page { frame, query: visit.query.clone(), sight: visit.sight_of_cells(), rows, pager }
+        Page { frame, query: visit.query.clone(), coverage: visit.coverage_of_cells(), rows, pager }
     };
     visit
         .show_gathered(

@@ -10,7 +10,7 @@ use fanq_model::{Bind, ExchangeInfo, ExchangeKind, QueueInfo};
 use fanq_service::{Listing, may_bind};
 use serde::{Deserialize, Serialize};
 
-use super::cells::{Sight, key_of, link};
+use super::cells::{Coverage, key_of, link};
 use super::table_text;
 use crate::form::Form;
 use crate::frame::{Frame, Section};
@@ -24,7 +24,7 @@ struct Page {
     frame: Frame,
     query: Form,
     shows_cells: bool,
-    sight: Sight,
+    coverage: Coverage,
     /// No binding in a cell that is shown can have been left out.
     sees_every_queue: bool,
     may_declare: bool,
@@ -172,7 +172,7 @@ pub(crate) async fn list(visit: PageRequest) -> PageResult {
             frame,
             query: visit.query.clone(),
             shows_cells: visit.cells_to_read().len() > 1,
-            sight: visit.sight_of_cells(),
+            coverage: visit.coverage_of_cells(),
             sees_every_queue: visit.caller.is_stored()
                 || visit.caller.may(Operation::ListQueues, &Target::everything()),
             may_declare: !visit.cells_to_declare_in().is_empty(),

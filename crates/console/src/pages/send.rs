@@ -8,6 +8,7 @@ use fanq_message::Draft;
 use fanq_model::Side;
 use fanq_model::bounds::Bounds;
 
+use super::table_text;
 use crate::form::Form;
 use crate::frame::{Frame, Tab};
 use crate::outcomes::Outcome;
@@ -79,19 +80,12 @@ pub(crate) async fn send(visit: PageRequest) -> PageResult {
 }
 
 fn attributes(text: &str) -> PageResult<Vec<(&str, &str)>> {
-    let mut all: Vec<(&str, &str)> = Vec::new();
-    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
-        let wrong = |why| Problem::invalid(format!("Line {number} of the attributes {why}."));
-        let pair = line.split_once('=').map(|(key, value)| (key.trim(), value.trim()));
-        let (key, value) = pair
-            .filter(|(key, _)| !key.is_empty())
-            .ok_or_else(|| wrong("must look like key=value"))?;
-        if all.len() == 1000 || all.iter().any(|(earlier, _)| *earlier == key) {
-            return Err(wrong("repeats a key, or is past the 1,000 that a form takes"));
-        }
-        all.push((key, value));
-    }
-    Ok(all)
+    let pair = |(key, value): (_, Option<_>)| {
+        let why =
+            || Problem::invalid(format!("The attribute {key} has no value; write {key}=value."));
+        Ok((key, value.ok_or_else(why)?))
+    };
+    table_text::lines(text, "attributes")?.into_iter().map(pair).collect()
 }
 
 fn draft(visit: &PageRequest) -> PageResult<Draft> {

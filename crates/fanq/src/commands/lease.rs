@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use fanq_client::types::{InCell, Receipts, Settled};
 use fanq_client::{Client, routes};
+use fanq_model::text::counted;
 
 use super::pick::side;
 use super::queue_name::QueueName;
@@ -92,11 +93,11 @@ impl Leases {
 }
 
 fn summary(count: usize, visibility: Option<Seconds>) -> String {
-    let plural = if count == 1 { "" } else { "s" };
+    let messages = counted(count as u64, "message");
     match visibility {
         _ if count == 0 => String::new(),
-        None => format!("Deleted {count} message{plural}.\n"),
-        Some(Seconds(0)) => format!("Handed back {count} message{plural}.\n"),
-        Some(time) => format!("Leased {count} message{plural} for {time} from now.\n"),
+        None => format!("Deleted {messages}.\n"),
+        Some(Seconds(0)) => format!("Handed back {messages}.\n"),
+        Some(time) => format!("Leased {messages} for {time} from now.\n"),
     }
 }
