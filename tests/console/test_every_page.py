@@ -6,10 +6,10 @@ from urllib.parse import quote, urlencode
 import pytest
 from playwright.sync_api import expect
 
+from .signing_in import OVERFLOWS
 from .support import create_queue, fanq, fill, follow, press, shows
 
 MARKUP = """'"></textarea></title><x-injected x-injected=1>&lt;"""
-OVERFLOWS = "document.documentElement.scrollWidth > document.documentElement.clientWidth"
 
 
 def tour(page, server, channel, text):

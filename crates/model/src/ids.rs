@@ -127,6 +127,15 @@ pub enum Side {
 
 impl Side {
     pub const ALL: [Self; 3] = [Self::Live, Self::Dead, Self::Unmatched];
+
+    /// As the API and the log spell it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Dead => "dead",
+            Self::Unmatched => "unmatched",
+        }
+    }
 }
 
 /// A backlog, as a client names it.

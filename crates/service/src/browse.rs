@@ -105,10 +105,9 @@ impl Service {
                 true => cell.redrive(queue.id, group.id, filter).await?,
                 false => cell.rematch(queue.id, filter).await?,
             };
-            let from = if is_of_a_group { "dead" } else { "unmatched" };
             let work = Work {
                 operation: "REDRIVE",
-                from: Some(from),
+                from: Some(side.name()),
                 moved: Some(done.moved),
                 ..Work::default()
             };

@@ -42,13 +42,10 @@ impl Service {
                 ((found.source(side), target.queue.id), &target.queue.settings.display_name);
             let done = found.cell.move_messages(way, (filter, is_dry_run), &progress).await;
             if !is_dry_run && (done.is_ok() || progress.get().done > 0) {
-                let (from, moved) = (
-                    ["live", "dead", "unmatched"][side as usize],
-                    done.as_ref().ok().map(|it| it.moved),
-                );
+                let moved = done.as_ref().ok().map(|it| it.moved);
                 let work = Work {
                     operation: "MOVE",
-                    from: Some(from),
+                    from: Some(side.name()),
                     to: Some(to),
                     moved,
                     messages: None,

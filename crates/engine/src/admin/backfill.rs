@@ -53,7 +53,7 @@ impl Engine {
         filter: Filter,
     ) -> Result<u64, Refusal> {
         let ids = self.ids_to_replay(group, span)?;
-        self.disown_ended_deliveries(group.side(Side::Live));
+        self.disown_ended_deliveries(self.group(group)?.queue);
         self.commit(&Record::ReplayStarted { group, ids, filter });
         let progress = &mut self.state.groups.get_mut(group).expect("looked up above").backfill;
         *progress = BackfillProgress { round: progress.round + 1, ..BackfillProgress::default() };

@@ -1,7 +1,6 @@
 //! Giving messages another chance: dead letters in their own group, and unmatched messages under
 //! today's filters. Each message moves in one batch, so a crash leaves it on one side or the other.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use fanq_message::{DetachedAttributes, Head};
@@ -50,7 +49,9 @@ impl Engine {
     pub fn rematch(&mut self, queue: QueueId, candidates: &[Candidate]) -> Result<u64, Refusal> {
         let unmatched =
             self.resolve_shared(Source { queue, group: queue.primary(), side: Side::Unmatched })?;
-        let (mut groups, mut moved, mut reached) = (Vec::new(), 0, BTreeSet::new());
+        // A replay may have given a group some of these before.
+        self.disown_ended_deliveries(queue);
+        let (mut groups, mut moved) = (Vec::new(), 0);
         for Candidate { id, attributes, delay } in candidates {
             if !self.is_member(unmatched, *id) {
                 continue;
@@ -62,10 +63,6 @@ impl Engine {
                 continue;
             }
             for group in groups.drain(..) {
-                // A replay may have given the group some of these before.
-                if reached.insert(group) {
-                    self.disown_ended_deliveries(group.side(Side::Live));
-                }
                 self.add_stored(group.side(Side::Live), *id, Step::Rematched, *delay);
             }
             self.commit_step(unmatched, *id, Step::Removed(Fate::Rescued));

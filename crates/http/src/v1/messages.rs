@@ -21,8 +21,11 @@ use crate::server::call::Call;
 use crate::server::error::{ApiError, Code, Handled};
 use crate::time::{TimeText, rfc3339};
 
-pub(super) const SIDES: [(&str, Side); 3] =
-    [("live", Side::Live), ("dead", Side::Dead), ("unmatched", Side::Unmatched)];
+pub(super) const SIDES: [(&str, Side); 3] = [
+    (Side::Live.name(), Side::Live),
+    (Side::Dead.name(), Side::Dead),
+    (Side::Unmatched.name(), Side::Unmatched),
+];
 
 /// The first of `allowed` is the default.
 pub(super) fn side(given: &Option<String>, allowed: &[(&str, Side)]) -> Result<Side, ApiError> {
